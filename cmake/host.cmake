@@ -1,0 +1,5 @@
+tako_library(tako_host
+  FOLDERS store engine targets forms http api takod
+  PACKAGES libmicrohttpd gnutls sqlite3 libcmark)
+target_link_libraries(tako_host PUBLIC tako_common)
+tako_embed(tako_host host_files forms/*.json docs/*.md src/takod/*.json src/store/sqlite/*.sql)

@@ -1,0 +1,93 @@
+#include "base/buf.h"
+
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+char *buf_reserve(struct buf *buf, size_t more)
+{
+    if (buf->size - buf->len > more)
+        return buf->ptr + buf->len;
+
+    size_t size = buf->size ? buf->size * 2 : 512;
+    if (size <= buf->len + more)
+        size = buf->len + more + 1;
+    if (buf->secret && buf->ptr) {
+        /* realloc() could leave the old bytes behind. */
+        char *moved = memcpy(xmalloc(size), buf->ptr, buf->len);
+
+        free_wiped(buf->ptr);
+        buf->ptr = moved;
+    } else {
+        buf->ptr = xrealloc(buf->ptr, size, 1);
+    }
+    buf->size = size;
+    buf->ptr[buf->len] = '\0';
+    return buf->ptr + buf->len;
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t len = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    va_start(args, format);
+    vsnprintf(buf_reserve(buf, len), len + 1, format, args);
+    va_end(args);
+    buf_grew(buf, len);
+}
+
+void buf_put_int(struct buf *buf, int64_t value)
+{
+    char digits[20];
+    size_t at = sizeof digits;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    do
+        digits[--at] = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        digits[--at] = '-';
+    buf_add(buf, digits + at, sizeof digits - at);
+}
+
+void buf_put_hex(struct buf *buf, const void *bytes, size_t len)
+{
+    sodium_bin2hex(buf_reserve(buf, len * 2), len * 2 + 1, bytes, len);
+    buf_grew(buf, len * 2);
+}
+
+void buf_put_base64url(struct buf *buf, const void *bytes, size_t len)
+{
+    const int variant = sodium_base64_VARIANT_URLSAFE_NO_PADDING;
+    size_t size = sodium_base64_encoded_len(len, variant);
+
+    sodium_bin2base64(buf_reserve(buf, size), size, bytes, len, variant);
+    buf_grew(buf, size - 1);
+}
+
+void buf_truncate(struct buf *buf, size_t len)
+{
+    if (len >= buf->len)
+        return;
+    buf->len = len;
+    buf->ptr[len] = '\0';
+}
+
+char *buf_take(struct buf *buf)
+{
+    buf_reserve(buf, 0);
+    buf->len = buf->size = 0;
+    return TAKE(buf->ptr);
+}
+
+void buf_free(struct buf *buf)
+{
+    if (buf->secret)
+        free_wiped(buf->ptr);
+    else
+        free(buf->ptr);
+    *buf = (struct buf){.secret = buf->secret};
+}

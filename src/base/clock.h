@@ -1,0 +1,20 @@
+/* Time, in milliseconds. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <pthread.h>
+
+#define NEVER INT64_MAX
+
+/* Since 1970, for whatever is stored or shown. */
+int64_t clock_now(void);
+/* Since some moment, and never backwards: for durations. */
+int64_t clock_steady(void);
+int64_t clock_steady_us(void);
+
+/* Appends a clock_now() time as RFC 3339: 2027-01-02T03:04:05.678Z. */
+void clock_format(struct buf *out, int64_t time);
+
+/* Waits for a signal or for clock_steady() to reach `deadline`; false once it has. */
+bool clock_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline);

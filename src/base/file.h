@@ -1,0 +1,27 @@
+/* Whole files, durable and private to their owner. Errors name the path and leave errno set. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define AUTO_FD CLEANUP(close_pointer) int
+
+void close_pointer(const int *fd);
+
+/* Appends the file, which may hold at most `max` bytes. */
+int file_read(struct buf *out, const char *path, size_t max, struct error *error);
+/* The same, up to the end of a descriptor; `name` is for the error. */
+int file_read_fd(struct buf *out, int fd, const char *name, size_t max, struct error *error);
+
+/* Writes all of it, or returns -1 with errno set. */
+int file_write_fd(int fd, struct str content);
+
+/*
+ * Replaces the file in one step, with mode 0600, and syncs it and its folder. The content passes
+ * through PATH.tmp, so two writers of one path need a lock.
+ */
+int file_replace(const char *path, struct str content, struct error *error);
+
+/* Creates the folder and any missing parent, with mode 0700, and syncs them. */
+int folder_create(const char *path, struct error *error);
+int folder_sync(const char *path, struct error *error);

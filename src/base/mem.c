@@ -1,0 +1,98 @@
+#include "base/mem.h"
+
+#include <malloc.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    POOL_BLOCK_BYTES = 4000
+};
+
+struct pool_block {
+    struct pool_block *next;
+    size_t used, size;
+    char bytes[];
+};
+
+static void *must(void *pointer)
+{
+    if (!pointer) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *xmalloc(size_t size)
+{
+    return must(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return must(calloc(count ? count : 1, size));
+}
+
+void *xrealloc(void *old, size_t count, size_t size)
+{
+    return must(reallocarray(old, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+    return must(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t len)
+{
+    return must(strndup(text, len));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *text;
+    va_list args;
+
+    va_start(args, format);
+    int len = vasprintf(&text, format, args);
+    va_end(args);
+    return must(len < 0 ? NULL : text);
+}
+
+void free_wiped(void *pointer)
+{
+    if (!pointer)
+        return;
+    explicit_bzero(pointer, malloc_usable_size(pointer));
+    free(pointer);
+}
+
+char *pool_copy(struct pool *pool, const void *bytes, size_t len)
+{
+    struct pool_block *block = pool->blocks;
+
+    if (!block || block->size - block->used <= len) {
+        size_t size = len < POOL_BLOCK_BYTES ? POOL_BLOCK_BYTES : len + 1;
+
+        block = xmalloc(sizeof *block + size);
+        *block = (struct pool_block){.next = pool->blocks, .size = size};
+        pool->blocks = block;
+    }
+    char *copy = block->bytes + block->used;
+    if (len)
+        memcpy(copy, bytes, len);
+    copy[len] = '\0';
+    block->used += len + 1;
+    return copy;
+}
+
+void pool_free(struct pool *pool)
+{
+    while (pool->blocks) {
+        struct pool_block *block = pool->blocks;
+
+        pool->blocks = block->next;
+        free(block);
+    }
+}

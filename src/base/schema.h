@@ -1,0 +1,23 @@
+/* JSON Schema 2020-12, without $id, anchors, or remote and dynamic references. */
+#pragma once
+
+#include "base/json.h"
+
+struct schema;
+
+/* Where a value breaks its schema, and how. Neither part quotes a value from the instance. */
+struct violation {
+    char pointer[512]; /* to the value; to the member itself if it is unknown or missing */
+    char message[512]; /* what would be accepted: "must be a string of at most 128 characters" */
+};
+
+/* Keeps a reference to `source`. A keyword outside the profile is refused by name. */
+struct schema *schema_compile(const json_t *source, struct error *error);
+void schema_free(struct schema *schema);
+DEFINE_CLEANUP(struct schema, schema_free)
+
+/* Stops at the first violation. Any number of threads may share a schema. */
+bool schema_validate(const struct schema *schema, const json_t *value, struct violation *violation);
+
+/* A new value: `value` with the `default` of each absent property filled in, at any depth. */
+json_t *schema_with_defaults(const struct schema *schema, const json_t *value);

@@ -1,0 +1,50 @@
+/* Borrowed strings: a pointer and a length, so that NUL is a character like any other. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct str {
+    const char *ptr;
+    size_t len;
+};
+
+#define STR(literal) ((struct str){"" literal, sizeof(literal) - 1})
+
+/* NULL gives a string whose `ptr` is NULL. */
+static inline struct str str_of(const char *text)
+{
+    return (struct str){text, text ? strlen(text) : 0};
+}
+
+static inline bool str_equal(struct str a, struct str b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+    size_t len = strlen(prefix);
+
+    return strncmp(text, prefix, len) == 0 ? text + len : NULL;
+}
+
+/* The index of `text` among `names`, or -1. */
+int str_index(struct str text, const char *const *names, size_t count);
+
+/* Reads plain decimal digits, for a value of at most `max`. */
+bool str_to_uint(struct str text, int64_t max, int64_t *out);
+
+/* Decodes the character at the start of `text`. Returns its bytes, or 0 if it is not UTF-8. */
+size_t utf8_decode(struct str text, uint32_t *character);
+
+/* The length of the longest start of `text` that is UTF-8. */
+size_t utf8_valid_length(struct str text);

@@ -1,0 +1,132 @@
+#include "base/uri.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <strings.h>
+
+#define UNRESERVED "-._~"
+#define SUB_DELIMS "!$&'()*+,;="
+
+static bool is_allowed(char c, const char *marks)
+{
+    return (c > 0 && isalnum((unsigned char)c)) || (c && strchr(marks, c));
+}
+
+static bool is_escape(struct str text, size_t at)
+{
+    return at + 2 < text.len && isxdigit((unsigned char)text.ptr[at + 1]) &&
+           isxdigit((unsigned char)text.ptr[at + 2]);
+}
+
+/* Letters, digits and `marks` only; a '%' among the marks admits escapes. */
+static bool holds_only(struct str text, const char *marks)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!is_allowed(text.ptr[i], marks) || (text.ptr[i] == '%' && !is_escape(text, i)))
+            return false;
+    return true;
+}
+
+/* Cuts `text` at the first `delimiter`, and returns what followed it. */
+static struct str cut(struct str *text, char delimiter)
+{
+    const char *found = text->len ? memchr(text->ptr, delimiter, text->len) : NULL;
+
+    if (!found)
+        return (struct str){0};
+    struct str rest = {found + 1, text->len - (size_t)(found + 1 - text->ptr)};
+    text->len -= rest.len + 1;
+    return rest;
+}
+
+static bool is_ipv6(struct str text)
+{
+    char copy[INET6_ADDRSTRLEN] = "";
+    struct in6_addr address;
+
+    return text.len < sizeof copy && holds_only(text, ":.") &&
+           inet_pton(AF_INET6, memcpy(copy, text.ptr, text.len), &address) == 1;
+}
+
+static bool parse_host(struct uri *out, struct str text)
+{
+    if (text.len == 0 || text.ptr[0] != '[') {
+        out->port = cut(&text, ':');
+        out->host = text;
+        return holds_only(text, UNRESERVED SUB_DELIMS "%");
+    }
+    struct str rest = cut(&text, ']');
+    out->host = (struct str){text.ptr, text.len + 1};
+    out->port = cut(&rest, ':');
+    return rest.ptr && rest.len == 0 && is_ipv6((struct str){text.ptr + 1, text.len - 1});
+}
+
+static bool parse_authority(struct uri *out, struct str text)
+{
+    struct str host = cut(&text, '@');
+
+    if (host.ptr)
+        out->userinfo = text;
+    if (!parse_host(out, host.ptr ? host : text))
+        return false;
+    for (size_t i = 0; i < out->port.len; i++)
+        if (!isdigit((unsigned char)out->port.ptr[i]))
+            return false;
+    return holds_only(out->userinfo, UNRESERVED SUB_DELIMS "%:");
+}
+
+bool uri_parse(struct uri *out, struct str text)
+{
+    *out = (struct uri){0};
+    out->fragment = cut(&text, '#');
+    out->query = cut(&text, '?');
+    out->path = cut(&text, ':');
+    out->scheme = text;
+    if (!out->path.ptr || text.len == 0 || !isalpha((unsigned char)text.ptr[0]) ||
+        !holds_only(text, "+-."))
+        return false;
+
+    if (out->path.len >= 2 && memcmp(out->path.ptr, "//", 2) == 0) {
+        struct str authority = {out->path.ptr + 2, out->path.len - 2};
+
+        cut(&authority, '/');
+        out->path = (struct str){authority.ptr + authority.len, out->path.len - 2 - authority.len};
+        if (!parse_authority(out, authority))
+            return false;
+    }
+    return holds_only(out->path, "/" UNRESERVED SUB_DELIMS "%:@") &&
+           holds_only(out->query, "/" UNRESERVED SUB_DELIMS "%:@?") &&
+           holds_only(out->fragment, "/" UNRESERVED SUB_DELIMS "%:@?");
+}
+
+bool uri_is_https(const struct uri *uri)
+{
+    return uri->scheme.len == 5 && strncasecmp(uri->scheme.ptr, "https", 5) == 0 &&
+           uri->host.len > 0;
+}
+
+bool uri_decode(struct buf *out, struct str text)
+{
+    buf_reserve(out, text.len);
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.ptr[i] != '%') {
+            buf_putc(out, text.ptr[i]);
+        } else if (is_escape(text, i)) {
+            buf_putc(out, (char)strtol((char[]){text.ptr[i + 1], text.ptr[i + 2], 0}, NULL, 16));
+            i += 2;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+void uri_encode(struct buf *out, struct str text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if (is_allowed(text.ptr[i], UNRESERVED))
+            buf_putc(out, text.ptr[i]);
+        else
+            buf_printf(out, "%%%02X", (unsigned char)text.ptr[i]);
+    }
+}

@@ -1,0 +1,24 @@
+/* The certificate that the Host presents: the operator's, or one under a CA of its own. */
+#pragma once
+
+#include "base/error.h"
+
+#include <gnutls/abstract.h>
+
+struct tls_options {
+    const char *data_folder;  /* holds ca.pem, and the generated keys in tls/ */
+    const char *const *names; /* DNS names and IP addresses to certify; ends with NULL */
+    const char *certificate;  /* the operator's PEM chain, or NULL to generate one */
+    const char *key;
+};
+
+/* The process has one certificate, because GnuTLS gives its callback no context. */
+int tls_open(const struct tls_options *options, struct error *error);
+void tls_close(void);
+
+/* Reads the operator's files again, or renews what is generated and due. Failure changes nothing.
+ */
+int tls_refresh(struct error *error);
+
+/* For handshakes, on any thread. */
+gnutls_certificate_retrieve_function2 tls_present;

@@ -1,0 +1,32 @@
+/* The command line and the configuration file, checked. docs/configuration.md describes both. */
+#pragma once
+
+#include "base/json.h"
+#include "engine/settings.h"
+#include "targets/driver.h"
+
+#include <sys/socket.h>
+
+enum command {
+    COMMAND_SERVE,
+    COMMAND_ADMIN_TOKEN,
+    COMMAND_REPLACE_KEYS
+};
+
+struct config {
+    enum command command;
+    const char *data_folder;
+    struct sockaddr_storage listen; /* port 0 asks for any free one */
+    const char *origin;             /* without a trailing slash; NULL for the default */
+    const char *origin_host;        /* its host, without brackets; NULL likewise */
+    bool example_forms;
+    const char *tls_certificate, *tls_key; /* both or neither */
+    struct settings settings;
+    struct driver_options *drivers; /* `run_folder` is left for the caller */
+    size_t driver_count;
+    struct pool pool;
+};
+
+/* Returns 0, -1, or 1 after it has printed --help or --version. */
+int config_load(struct config *out, int argc, char **argv, struct error *error);
+void config_free(struct config *config);

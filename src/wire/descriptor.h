@@ -1,0 +1,39 @@
+/* A Form's descriptor: the part of its contract that is data. docs/drivers.md has the format. */
+#pragma once
+
+#include "base/schema.h"
+
+struct descriptor {
+    json_t *document; /* as given; the other members borrow from it */
+    const char *url;
+    const char *kind;
+    struct schema *schema;
+    const json_t *private_inputs; /* NAME: {required, kept}; NULL if the Form has none */
+};
+
+/* Checks the whole document, and keeps a reference to it. The error points into it. */
+struct descriptor *descriptor_new(json_t *document, struct error *error);
+void descriptor_free(struct descriptor *descriptor);
+DEFINE_CLEANUP(struct descriptor, descriptor_free)
+
+/* Appends, canonically, all that may never change under the URL: everything but its prose. */
+void descriptor_write_contract(struct buf *out, const struct descriptor *descriptor);
+
+/* The pointer of the first immutable field that differs, defaults considered, or NULL. */
+const char *descriptor_changed_immutable(const struct descriptor *descriptor, const json_t *before,
+                                         const json_t *after);
+
+/* One place in a spec where the descriptor expects a reference. */
+struct reference {
+    const char *pointer; /* with real indexes for the stars */
+    const char *form;    /* the URL that the target must have */
+    json_t *value;       /* whatever stands there: {resourceUid} if the spec is valid */
+};
+
+/* Visits those that are present, in order, until `visit` returns other than 0; returns that. */
+int descriptor_each_reference(const struct descriptor *descriptor, const json_t *spec,
+                              int (*visit)(const struct reference *reference, void *context),
+                              void *context);
+
+/* A flag of a private input: "required" or "kept". */
+bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag);
