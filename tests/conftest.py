@@ -1,0 +1,59 @@
+"""Fixtures for tests of the real binaries, which come from the folder in TAKO_BIN."""
+
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("lib.api", "lib.contract", "lib.host")
+
+from lib.host import Host  # noqa: E402
+from lib.target import Target  # noqa: E402
+
+
+@pytest.fixture
+def target(tmp_path_factory):
+    return Target(tmp_path_factory.mktemp("target"))
+
+
+@pytest.fixture
+def new_host(tmp_path_factory, target):
+    """Makes Hosts from Host's own arguments, and checks each when the test ends."""
+    with ExitStack() as hosts:
+        def make(config=None, start=True, **options):
+            host = Host(tmp_path_factory.mktemp("host"), config, **options)
+            hosts.callback(host.close)
+            return host.start() if start else host
+
+        yield make
+        target.release_all()
+
+
+@pytest.fixture
+def host(new_host, target):
+    """A Host of this test's own, with the example Forms and those of `target`."""
+    return new_host({"drivers": [target.driver()]})
+
+
+@pytest.fixture(scope="session")
+def shared_target(tmp_path_factory):
+    """Many tests use it, so give each scripted Resource a unique() name."""
+    return Target(tmp_path_factory.mktemp("target"))
+
+
+@pytest.fixture(scope="session")
+def shared_host(tmp_path_factory, shared_target):
+    """For tests that neither configure nor stop it. It makes no background observations."""
+    host = Host(tmp_path_factory.mktemp("host"), {"drivers": [shared_target.driver()],
+                                                  "observation": {"intervalSeconds": 3600}})
+    try:
+        yield host.start()
+        shared_target.release_all()
+    finally:
+        host.close()
+
+
+@pytest.fixture
+def api(shared_host):
+    """The admin's client in a fresh Space of the shared Host."""
+    yield shared_host.api.new_space()
+    shared_host.signal(0)

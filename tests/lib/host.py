@@ -1,0 +1,130 @@
+"""A real takod process on a free loopback port, in a folder of its own."""
+
+import json
+import os
+import re
+import signal
+import ssl
+import subprocess
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Optional, Sequence
+from urllib.parse import urlsplit
+
+from .api import Api
+from .waiting import PATIENCE, eventually
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("TAKO_BIN", ROOT / "build/release/bin")).resolve()
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+
+
+class StartFailed(Exception):
+    def __init__(self, status: int, log: str):
+        super().__init__(f"takod exited with {status}:\n{log}")
+        self.status = status
+        self.log = log
+
+
+def run(program: str, *args: object, **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Runs a built program to its end. `options` are those of subprocess.run."""
+    result = subprocess.run([BIN / program, *map(str, args)], capture_output=True, text=True,
+                            timeout=PATIENCE, **options)
+    assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+    return result
+
+
+class Host:
+    """`config`, `args` and `env` may be changed between starts. The port stays."""
+
+    def __init__(self, folder: Path, config: Any = None, args: Sequence[str] = ("--example-forms",),
+                 env: Optional[dict[str, str]] = None):
+        self.folder = folder
+        self.data = folder / "data"
+        self.ca = self.data / "ca.pem"
+        self.config = config or {}
+        self.args = list(args)
+        self.env = env or {}
+        self.origin = ""
+        self.port = 0
+        self.process: Optional[subprocess.Popen[bytes]] = None
+
+    def start(self) -> "Host":
+        assert self.process is None, "takod is already running"
+        config = self.folder / "config.json"
+        config.write_text(json.dumps(self.config, indent=1))
+        command = [str(BIN / "takod"), "--data", str(self.data), "--config", str(config),
+                   "--listen", f"127.0.0.1:{self.port}", *self.args]
+        with open(self.folder / "stdout", "wb") as out, open(self.folder / "stderr", "ab") as err:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err,
+                                       env={**os.environ, **self.env})
+        self.process = process
+
+        def ready() -> Optional["re.Match[str]"]:
+            if process.poll() is not None:
+                raise StartFailed(self.wait(), self.log)
+            return re.search(r"^Tako is ready at (\S+)\n", self.stdout, re.MULTILINE)
+
+        self.origin = eventually(ready, "takod to be ready")[1]
+        self.port = urlsplit(self.origin).port or self.port
+        return self
+
+    def signal(self, number: int) -> None:
+        assert self.process, "takod is not running"
+        assert self.process.poll() is None, f"takod died with {self.wait()}:\n{self.log}"
+        self.process.send_signal(number)
+
+    def wait(self) -> int:
+        """Waits for an exit that the test expects, and returns its status."""
+        process, self.process = self.process, None
+        assert process, "takod is not running"
+        try:
+            return process.wait(PATIENCE)
+        finally:
+            process.kill()
+
+    def stop(self) -> None:
+        self.signal(signal.SIGTERM)
+        status = self.wait()
+        assert status == 0, f"takod exited with {status} on SIGTERM:\n{self.log}"
+
+    def kill(self) -> None:
+        self.signal(signal.SIGKILL)
+        self.wait()
+
+    def restart(self, kill: bool = False) -> "Host":
+        if kill:
+            self.kill()
+        else:
+            self.stop()
+        return self.start()
+
+    def close(self) -> None:
+        """Fails if takod died by itself, does not stop cleanly, or upset a sanitizer."""
+        if self.process:
+            self.stop()
+        assert not SANITIZER_REPORT.search(self.log), self.log
+
+    @property
+    def stdout(self) -> str:
+        """Of the latest start."""
+        return (self.folder / "stdout").read_text()
+
+    @property
+    def log(self) -> str:
+        """The stderr of all starts."""
+        path = self.folder / "stderr"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def log_lines(self) -> list[Any]:
+        """Each finished line of the log, parsed. Fails on one that is not JSON."""
+        return [json.loads(line) for line in self.log.split("\n")[:-1]]
+
+    @property
+    def token(self) -> str:
+        return (self.data / "admin.token").read_text().strip()
+
+    @cached_property
+    def api(self) -> Api:
+        """The admin's client in the Space `default`. It outlives restarts."""
+        return Api(self.origin, ssl.create_default_context(cafile=self.ca), self.token)
