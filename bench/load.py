@@ -1,0 +1,58 @@
+"""Load from one wrk thread."""
+
+import re
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from server import ROOT, WORK, Client, Void
+
+CONNECTIONS = 64
+UNLIMITED_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Run:
+    answers: int
+    began: float  # time.monotonic()
+    seconds: float
+    p99_ms: float
+
+    @property
+    def rate(self) -> float:
+        return self.answers / self.seconds
+
+
+def send(client: Client, requests: Sequence[str], seconds: int, proof: str | None = None,
+         connections: int = CONNECTIONS) -> Run:
+    """
+    Without `proof`, goes round the requests for that long. With it, sends each at most once, stops
+    early if they run out, and requires that text in every answer.
+    """
+    client.close()
+    file = WORK / "requests"
+    file.write_text("\0".join(requests) + "\0")
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=10",
+               f"--script={ROOT}/bench/load.lua", f"https://127.0.0.1:{client.port}",
+               "--", str(file), *([proof] if proof else [])]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True) as wrk:
+        assert wrk.stdout
+        report = wrk.stdout.readline()
+        began = time.monotonic()
+        file.unlink()  # before the kernel writes it to the disk that the server syncs
+        report += wrk.stdout.read()
+
+    result = re.search(r"^result ([1-9]\d*) (\d+) (\d+)$", report, re.MULTILINE)
+    if not result:
+        raise Void(report.split("\nvoid ")[-1].strip())
+    answers, microseconds, p99 = map(int, result.groups())
+    return Run(answers, began, microseconds / 1e6, p99 / 1e3)
+
+
+def send_all(client: Client, requests: Sequence[str], proof: str) -> Run:
+    run = send(client, requests, UNLIMITED_SECONDS, proof)
+    if run.answers != len(requests):
+        raise Void(f"{run.answers} of {len(requests)} requests were answered")
+    return run
