@@ -16,9 +16,11 @@ struct tls_options {
 int tls_open(const struct tls_options *options, struct error *error);
 void tls_close(void);
 
-/* Reads the operator's files again, or renews what is generated and due. Failure changes nothing.
+/*
+ * Reads the operator's files again, or renews what is generated and due. After a failure, the
+ * earlier certificate is still presented. For one thread at a time.
  */
 int tls_refresh(struct error *error);
 
-/* For handshakes, on any thread. */
-gnutls_certificate_retrieve_function2 tls_present;
+/* For handshakes, on any thread: the value of MHD_OPTION_HTTPS_CERT_CALLBACK2. */
+gnutls_certificate_retrieve_function3 tls_present;

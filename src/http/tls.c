@@ -1,0 +1,214 @@
+/*
+ * 1. tls/authority.pem, the CA with its key, is the only file that can't be made again. ca.pem and
+ *    tls/server.pem are checked against it at every refresh, so a crash between writes heals.
+ * 2. Every handshake owns a copy of what it presents, so a refresh frees the original at once.
+ */
+#include "http/tls.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "http/certificate.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    DAY = 24 * 3600,
+    CA_LIFETIME = 3650 * DAY,
+    LEAF_LIFETIME = 90 * DAY,
+    LEAF_MARGIN = 30 * DAY /* what is left of a leaf's life when it is renewed */
+};
+
+static struct {
+    struct tls_options options;
+    struct pool pool;
+    pthread_mutex_t lock; /* over `current` */
+    struct certificate current;
+} tls = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static time_t seconds_left(const struct certificate *certificate)
+{
+    return gnutls_x509_crt_get_expiration_time(certificate->chain[0]) - time(NULL);
+}
+
+static const char *format_time(struct buf *out, time_t time)
+{
+    clock_format(out, (int64_t)time * 1000);
+    return out->ptr;
+}
+
+/* A CA that clients may trust is never dropped because of a fault that could pass. */
+static int read_ca(struct certificate *out, const char *path, struct error *error)
+{
+    AUTO_BUF date = {0};
+
+    if (certificate_read(out, path, path, error) < 0)
+        return error_prefix(error, "cannot use the CA (restore its file, or remove it to get a new "
+                                   "CA that clients must trust)");
+
+    time_t start = gnutls_x509_crt_get_activation_time(out->chain[0]);
+    if (start > time(NULL))
+        return error_set(error,
+                         "the CA in %s is not valid until %s: correct the clock, or remove the "
+                         "file to get a new CA that clients must trust",
+                         path, format_time(&date, start));
+    return 0;
+}
+
+static int ensure_ca(struct certificate *out, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/tls/authority.pem", tls.options.data_folder);
+    AUTO_FREE char *public_path = xasprintf("%s/ca.pem", tls.options.data_folder);
+    const char *reason = NULL;
+
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        reason = "its key was missing";
+    else if (read_ca(out, path, error) < 0)
+        return -1;
+    else if (!certificate_permits(out, tls.options.names))
+        reason = "it did not cover the Host's names";
+    else if (seconds_left(out) < LEAF_LIFETIME)
+        reason = "it was near its expiry";
+
+    if (reason) {
+        bool replacing = out->key || access(public_path, F_OK) == 0;
+
+        certificate_free(out);
+        if (certificate_new_ca(out, tls.options.names, CA_LIFETIME, error) < 0 ||
+            certificate_write(out, path, error) < 0)
+            return -1;
+        if (replacing)
+            log_warn("replaced the CA: clients must trust the new one", "file", public_path,
+                     "reason", reason);
+    }
+    return certificate_publish(out, public_path, error);
+}
+
+/* The leaf is kept on disk because a browser's exception for it lasts only while it is the same. */
+static int load_generated(struct certificate *out, struct error *error)
+{
+    AUTO_FREE char *folder = xasprintf("%s/tls", tls.options.data_folder);
+    AUTO_FREE char *path = xasprintf("%s/server.pem", folder);
+    AUTO_CERTIFICATE ca = {0};
+
+    if (folder_create(folder, error) < 0 || ensure_ca(&ca, error) < 0)
+        return -1;
+    if (certificate_read(out, path, path, error) == 0 &&
+        certificate_is_issued(out, &ca, tls.options.names) && seconds_left(out) > LEAF_MARGIN)
+        return 0;
+
+    certificate_free(out);
+    if (certificate_new_leaf(out, &ca, tls.options.names, LEAF_LIFETIME, error) < 0)
+        return -1;
+    /* A full disk is no reason to let the certificate expire. */
+    if (certificate_write(out, path, error) < 0)
+        log_warn("the new certificate is not saved", "error", error->message);
+    return 0;
+}
+
+static int load_operators(struct certificate *out, struct error *error)
+{
+    AUTO_BUF date = {0};
+
+    if (certificate_read(out, tls.options.certificate, tls.options.key, error) < 0)
+        return -1;
+    if (seconds_left(out) < 0)
+        return error_set(error, "the certificate in %s expired at %s", tls.options.certificate,
+                         format_time(&date, gnutls_x509_crt_get_expiration_time(out->chain[0])));
+    return 0;
+}
+
+static void announce(gnutls_x509_crt_t crt)
+{
+    AUTO_BUF date = {0};
+
+    log_info("presenting a certificate", "file", tls.options.certificate, "expires",
+             format_time(&date, gnutls_x509_crt_get_expiration_time(crt)));
+    for (const char *const *name = tls.options.names; *name; name++)
+        if (gnutls_x509_crt_check_hostname(crt, *name))
+            return;
+    log_warn("the certificate is for none of the Host's names: set --origin", "file",
+             tls.options.certificate);
+}
+
+int tls_refresh(struct error *error)
+{
+    AUTO_CERTIFICATE next = {0};
+
+    if ((tls.options.certificate ? load_operators(&next, error) : load_generated(&next, error)) < 0)
+        return -1;
+
+    pthread_mutex_lock(&tls.lock);
+    struct certificate previous = tls.current;
+    if (!previous.key || !gnutls_x509_crt_equals(previous.chain[0], next.chain[0]))
+        announce(next.chain[0]);
+    tls.current = next;
+    next = previous;
+    pthread_mutex_unlock(&tls.lock);
+    return 0;
+}
+
+static const char *keep(const char *text)
+{
+    return text ? pool_copy(&tls.pool, text, strlen(text)) : NULL;
+}
+
+int tls_open(const struct tls_options *options, struct error *error)
+{
+    size_t count = 0;
+
+    while (options->names[count])
+        count++;
+    const char **names = xcalloc(count + 1, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = keep(options->names[i]);
+    tls.options = (struct tls_options){.data_folder = keep(options->data_folder),
+                                       .names = names,
+                                       .certificate = keep(options->certificate),
+                                       .key = keep(options->key)};
+    if (tls_refresh(error) == 0)
+        return 0;
+    tls_close();
+    return -1;
+}
+
+void tls_close(void)
+{
+    certificate_free(&tls.current);
+    free((void *)tls.options.names);
+    tls.options = (struct tls_options){0};
+    pool_free(&tls.pool);
+}
+
+static bool copy_current(gnutls_pcert_st **chain, unsigned *length, gnutls_privkey_t key)
+{
+    *length = tls.current.length;
+    *chain = gnutls_calloc(*length, sizeof **chain);
+    if (*chain &&
+        gnutls_privkey_import_x509(key, tls.current.key, GNUTLS_PRIVKEY_IMPORT_COPY) >= 0 &&
+        gnutls_pcert_import_x509_list(*chain, tls.current.chain, length, 0) >= 0)
+        return true;
+    gnutls_free(*chain);
+    return false;
+}
+
+int tls_present(gnutls_session_t session, const struct gnutls_cert_retr_st *request,
+                gnutls_pcert_st **chain, unsigned *length, gnutls_ocsp_data_st **ocsp,
+                unsigned *ocsp_length, gnutls_privkey_t *key, unsigned *flags)
+{
+    (void)session;
+    (void)request;
+    *ocsp = NULL;
+    *ocsp_length = 0;
+    *flags = GNUTLS_CERT_RETR_DEINIT_ALL;
+    if (gnutls_privkey_init(key) < 0)
+        return -1;
+
+    pthread_mutex_lock(&tls.lock);
+    bool copied = copy_current(chain, length, *key);
+    pthread_mutex_unlock(&tls.lock);
+    if (!copied)
+        gnutls_privkey_deinit(*key);
+    return copied ? 0 : -1;
+}
