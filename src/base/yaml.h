@@ -18,3 +18,5 @@ int yaml_line(const struct yaml *yaml, size_t index, const char *pointer);
 
 /* One document in block style, ending in a newline, that reads back as the same value. */
 void yaml_write(struct buf *out, const json_t *value);
+/* A string in double quotes, on one line, with every control character escaped. */
+void yaml_write_quoted(struct buf *out, struct str text);
