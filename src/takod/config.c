@@ -1,0 +1,228 @@
+/* The command line. */
+#include "takod/config.h"
+
+#include "base/uri.h"
+#include "takod/config_file.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+
+#define DEFAULT_DATA "./data"
+#define DEFAULT_LISTEN "127.0.0.1:8443"
+
+enum {
+    HTTPS_PORT = 443,
+    HOST_MAX_BYTES = 253,
+    LABEL_MAX_BYTES = 63
+};
+
+/* Those from OPTION_LISTEN on are only for serving. */
+enum option_id {
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_DATA,
+    OPTION_LISTEN,
+    OPTION_ORIGIN,
+    OPTION_CONFIG,
+    OPTION_EXAMPLE_FORMS,
+    OPTION_COUNT
+};
+
+static const struct option options[OPTION_COUNT + 1] = {
+    [OPTION_HELP] = {.name = "help"},
+    [OPTION_VERSION] = {.name = "version"},
+    [OPTION_DATA] = {.name = "data", .has_arg = required_argument},
+    [OPTION_LISTEN] = {.name = "listen", .has_arg = required_argument},
+    [OPTION_ORIGIN] = {.name = "origin", .has_arg = required_argument},
+    [OPTION_CONFIG] = {.name = "config", .has_arg = required_argument},
+    [OPTION_EXAMPLE_FORMS] = {.name = "example-forms"},
+};
+
+static const char *const command_names[] = {
+    [COMMAND_ADMIN_TOKEN] = "admin-token",
+    [COMMAND_REPLACE_KEYS] = "replace-keys",
+};
+
+static const char help[] =
+    "Usage: takod [OPTION]...\n"
+    "       takod COMMAND [--data DIR]\n"
+    "\n"
+    "Serves Takoform Host API v2 over HTTPS.\n"
+    "\n"
+    "Options:\n"
+    "  --data DIR          folder for the store, keys and certificates (" DEFAULT_DATA ")\n"
+    "  --listen ADDR:PORT  IP address and port; port 0 takes a free one (" DEFAULT_LISTEN ")\n"
+    "  --origin URL        the URL that clients use (https://localhost:PORT)\n"
+    "  --config FILE       limits, TLS, drivers and Offerings, in YAML or JSON\n"
+    "  --example-forms     offer the specification's two example Forms\n"
+    "  -h, --help          print this text\n"
+    "  --version           print the version\n"
+    "\n"
+    "Commands:\n"
+    "  admin-token         issue a new token for the principal admin\n"
+    "  replace-keys        make new keys for a store that has lost its own\n";
+
+static int read_operand(struct config *config, const char *word, struct error *error)
+{
+    int command = str_index(str_of(word), command_names, COUNT(command_names));
+
+    if (config->command != COMMAND_SERVE)
+        return error_set(error, "unexpected argument '%s'; see takod --help", word);
+    if (command < 0)
+        return error_set(error, "unknown command '%s'; see takod --help", word);
+    config->command = command;
+    return 0;
+}
+
+/* Sets `given` to each option's value, or for a switch to its name. */
+static int read_arguments(struct config *config, const char *given[OPTION_COUNT], int argc,
+                          char **argv, struct error *error)
+{
+    /* "-" keeps the arguments in order, and ":" leaves the messages to us. */
+    optind = 0;
+    for (int at = 1, id = 0, found; (found = getopt_long(argc, argv, "-:h", options, &id)) != -1;
+         at = optind) {
+        if (found == '?')
+            return error_set(error, "unknown option '%s'; see takod --help", argv[at]);
+        if (found == 1) {
+            if (read_operand(config, optarg, error) < 0)
+                return -1;
+            continue;
+        }
+        if (found == 'h')
+            id = OPTION_HELP;
+        /* An option in a value's place means that the value was forgotten. */
+        if (found == ':' || (options[id].has_arg && (!*optarg || after_prefix(optarg, "--"))))
+            return error_set(error, "%.*s needs a value", (int)strcspn(argv[at], "="), argv[at]);
+        given[id] = options[id].has_arg ? optarg : options[id].name;
+    }
+    for (; optind < argc; optind++)
+        if (read_operand(config, argv[optind], error) < 0)
+            return -1;
+    return 0;
+}
+
+static int read_listen(struct sockaddr_storage *out, const char *text, struct error *error)
+{
+    struct sockaddr_in *ipv4 = (struct sockaddr_in *)out;
+    struct sockaddr_in6 *ipv6 = (struct sockaddr_in6 *)out;
+    const char *colon = strrchr(text, ':');
+    int64_t port;
+
+    if (colon && str_to_uint(str_of(colon + 1), UINT16_MAX, &port)) {
+        bool bracketed = text[0] == '[' && colon[-1] == ']';
+        AUTO_FREE char *address = xstrndup(text + bracketed, colon - text - (bracketed ? 2 : 0));
+
+        if (bracketed && inet_pton(AF_INET6, address, &ipv6->sin6_addr) == 1) {
+            ipv6->sin6_family = AF_INET6;
+            ipv6->sin6_port = htons(port);
+            return 0;
+        }
+        if (!bracketed && inet_pton(AF_INET, address, &ipv4->sin_addr) == 1) {
+            ipv4->sin_family = AF_INET;
+            ipv4->sin_port = htons(port);
+            return 0;
+        }
+    }
+    return error_set(error,
+                     "--listen must be an IP address and a port up to 65535, such as "
+                     "127.0.0.1:8443 or [::1]:8443, not '%s'",
+                     text);
+}
+
+/* Whether a certificate can hold it. A last label of digits would make it a mistyped address. */
+static bool is_dns_name(const char *host)
+{
+    if (strlen(host) > HOST_MAX_BYTES)
+        return false;
+    for (;;) {
+        size_t len = strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_");
+
+        if (len == 0 || len > LABEL_MAX_BYTES || host[0] == '-' || host[len - 1] == '-')
+            return false;
+        if (host[len] != '.')
+            return host[len] == '\0' && strspn(host, "0123456789") < len;
+        host += len + 1;
+    }
+}
+
+/* Writes it as browsers and URL libraries do: in lower case, and without the default port. */
+static int read_origin(struct config *config, const char *text, struct error *error)
+{
+    AUTO_BUF origin = {0};
+    int64_t port = HTTPS_PORT;
+    struct in_addr address;
+    struct uri uri;
+
+    if (!uri_parse(&uri, str_of(text)) || !uri_is_https(&uri) || uri.userinfo.ptr ||
+        uri.path.len > 1 || uri.query.ptr || uri.fragment.ptr)
+        return error_set(error, "--origin must be https://HOST or https://HOST:PORT in ASCII, "
+                                "without userinfo, path, query or fragment");
+    if (uri.port.ptr && (!str_to_uint(uri.port, UINT16_MAX, &port) || port == 0))
+        return error_set(error, "--origin must have a port from 1 to 65535, or none");
+
+    char *host = pool_copy(&config->pool, uri.host.ptr, uri.host.len);
+    for (char *c = host; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    buf_printf(&origin, "https://%s", host);
+    if (port != HTTPS_PORT)
+        buf_printf(&origin, ":%d", (int)port);
+
+    if (*host == '[') {
+        host[uri.host.len - 1] = '\0';
+        host++;
+    } else if (!is_dns_name(host) && inet_pton(AF_INET, host, &address) != 1) {
+        return error_set(error, "--origin must have a DNS name or an IP address, not '%s'", host);
+    }
+    config->origin = pool_copy(&config->pool, origin.ptr, origin.len);
+    config->origin_host = host;
+    return 0;
+}
+
+static int load(struct config *config, int argc, char **argv, struct error *error)
+{
+    const char *given[OPTION_COUNT] = {0};
+
+    if (read_arguments(config, given, argc, argv, error) < 0)
+        return -1;
+    if (given[OPTION_HELP] || given[OPTION_VERSION]) {
+        fputs(given[OPTION_HELP] ? help : "takod " TAKO_VERSION "\n", stdout);
+        return 1;
+    }
+    for (int id = OPTION_LISTEN; id < OPTION_COUNT; id++)
+        if (given[id] && config->command != COMMAND_SERVE)
+            return error_set(error, "%s does not take --%s", command_names[config->command],
+                             options[id].name);
+
+    const char *listen = given[OPTION_LISTEN] ? given[OPTION_LISTEN] : DEFAULT_LISTEN;
+    config->data_folder = given[OPTION_DATA] ? given[OPTION_DATA] : DEFAULT_DATA;
+    config->example_forms = given[OPTION_EXAMPLE_FORMS] != NULL;
+    if (read_listen(&config->listen, listen, error) < 0 ||
+        (given[OPTION_ORIGIN] && read_origin(config, given[OPTION_ORIGIN], error) < 0))
+        return -1;
+    return config_read_file(config, given[OPTION_CONFIG], error);
+}
+
+int config_load(struct config *out, int argc, char **argv, struct error *error)
+{
+    struct config config = {0};
+    int result = load(&config, argc, argv, error);
+
+    if (result == 0)
+        *out = config;
+    else
+        config_free(&config);
+    return result;
+}
+
+void config_free(struct config *config)
+{
+    for (size_t i = 0; i < config->driver_count; i++)
+        free((void *)config->drivers[i].command);
+    free(config->drivers);
+    json_decref(config->settings.offerings);
+    pool_free(&config->pool);
+    *config = (struct config){0};
+}

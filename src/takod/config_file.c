@@ -1,0 +1,228 @@
+/* config.schema.json holds the file's shape, ranges and defaults. Here are its other rules. */
+#include "takod/config_file.h"
+
+#include "base/embedded.h"
+#include "base/file.h"
+#include "base/schema.h"
+#include "base/uri.h"
+#include "base/yaml.h"
+#include "wire/api.h"
+
+#include <assert.h>
+
+enum {
+    FILE_MAX_BYTES = 16 << 20
+};
+
+struct source {
+    const char *path;
+    const struct yaml *yaml;
+    json_t *root; /* valid, and with its defaults */
+    struct config *config;
+    struct error *error;
+};
+
+static int refuse(const struct source *source, const char *pointer, const char *message)
+{
+    return error_set(source->error, "%s:%d: %s %s", source->path,
+                     yaml_line(source->yaml, 0, pointer), *pointer ? pointer : "the configuration",
+                     message);
+}
+
+static int refuse_offering(const struct source *source, size_t index, const char *key,
+                           const char *message)
+{
+    AUTO_FREE char *pointer = xasprintf("/offerings/%zu/%s", index, key);
+
+    return refuse(source, pointer, message);
+}
+
+/* A known key with nothing after it is as good as absent, at any depth that the schema knows. */
+static void drop_blanks(json_t *value, const json_t *schema)
+{
+    const char *key;
+    json_t *child;
+    size_t i;
+
+    json_object_foreach(json_object_get(schema, "properties"), key, child) {
+        if (json_is_null(json_object_get(value, key)))
+            json_object_del(value, key);
+        drop_blanks(json_object_get(value, key), child);
+    }
+    json_array_foreach(value, i, child)
+        drop_blanks(child, json_object_get(schema, "items"));
+}
+
+static int validate(struct source *source, json_t *document)
+{
+    struct str text = embedded_find(host_files, "src/takod/config.schema.json");
+    json_auto_t *definition = json_parse(text, 0, source->error);
+    CLEANUP(schema_free_pointer) struct schema *schema = schema_compile(definition, source->error);
+    struct violation violation;
+
+    assert(schema);
+    drop_blanks(document, definition);
+    if (!schema_validate(schema, document, &violation))
+        return refuse(source, violation.pointer, violation.message);
+    source->root = schema_with_defaults(schema, document);
+    return 0;
+}
+
+static int64_t integer_at(const json_t *value, const char *pointer)
+{
+    return (int64_t)json_number_value(json_pointer_get(value, pointer));
+}
+
+static struct settings settings_of(const json_t *root)
+{
+    return (struct settings){
+        .max_request_bytes = integer_at(root, "/limits/maxRequestBytes"),
+        .max_page_size = integer_at(root, "/limits/maxPageSize"),
+        .max_connections = integer_at(root, "/limits/maxConnections"),
+        .max_unfinished_operations = integer_at(root, "/limits/maxUnfinishedOperations"),
+        .replay_window_seconds = integer_at(root, "/limits/replayWindowSeconds"),
+        .private_input_seconds = integer_at(root, "/limits/privateInputSeconds"),
+        .cursor_seconds = integer_at(root, "/limits/cursorSeconds"),
+        .idle_seconds = integer_at(root, "/limits/idleSeconds"),
+        .drain_seconds = integer_at(root, "/limits/drainSeconds"),
+        .observation_interval_seconds = integer_at(root, "/observation/intervalSeconds"),
+        .observations_per_second = integer_at(root, "/observation/perSecond"),
+        .offerings = json_incref(json_object_get(root, "offerings")),
+    };
+}
+
+/* The string at `pointer`, kept with the configuration. */
+static const char *text_at(const struct source *source, const char *pointer)
+{
+    struct str text = json_str(json_pointer_get(source->root, pointer));
+
+    if (strlen(text.ptr) == text.len)
+        return pool_copy(&source->config->pool, text.ptr, text.len);
+    refuse(source, pointer, "may not hold NUL");
+    return NULL;
+}
+
+/* `path`, starting from the file's folder if it is relative. */
+static const char *beside_file(const struct source *source, const char *path)
+{
+    const char *slash = strrchr(source->path, '/');
+
+    if (!path || !slash || *path == '/')
+        return path;
+    AUTO_FREE char *joined = xasprintf("%.*s/%s", (int)(slash - source->path), source->path, path);
+    return pool_copy(&source->config->pool, joined, strlen(joined));
+}
+
+static int read_tls(const struct source *source)
+{
+    struct config *config = source->config;
+
+    if (!json_object_get(source->root, "tls"))
+        return 0;
+    config->tls_certificate = beside_file(source, text_at(source, "/tls/certificate"));
+    config->tls_key = beside_file(source, text_at(source, "/tls/key"));
+    return config->tls_certificate && config->tls_key ? 0 : -1;
+}
+
+static int read_driver(const struct source *source, size_t index, const json_t *driver)
+{
+    size_t count = json_array_size(json_object_get(driver, "command"));
+    const char **command = xcalloc(count + 1, sizeof *command);
+
+    source->config->drivers[index] =
+        (struct driver_options){.command = command,
+                                .timeout_seconds = (int)integer_at(driver, "/timeoutSeconds"),
+                                .concurrency = (int)integer_at(driver, "/concurrency")};
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *pointer = xasprintf("/drivers/%zu/command/%zu", index, i);
+
+        command[i] = text_at(source, pointer);
+        if (!command[i])
+            return -1;
+        if (!*command[0])
+            return refuse(source, pointer, "must name an executable");
+    }
+    if (strchr(command[0], '/'))
+        command[0] = beside_file(source, command[0]);
+    return 0;
+}
+
+static int read_drivers(const struct source *source)
+{
+    const json_t *drivers = json_object_get(source->root, "drivers");
+    struct config *config = source->config;
+
+    config->driver_count = json_array_size(drivers);
+    config->drivers = xcalloc(config->driver_count, sizeof *config->drivers);
+    for (size_t i = 0; i < config->driver_count; i++)
+        if (read_driver(source, i, json_array_get(drivers, i)) < 0)
+            return -1;
+    return 0;
+}
+
+static int read_offering(const struct source *source, size_t index, json_t *offering, json_t *seen)
+{
+    struct str id = json_str(json_object_get(offering, "id"));
+    struct str form = json_str(json_object_get(offering, "form"));
+    struct str terms = json_str(json_object_get(offering, "termsUrl"));
+    struct uri uri;
+
+    if (!is_name(id))
+        return refuse_offering(source, index, "id", "must be " NAME_RULE);
+    if (!is_form_url(form))
+        return refuse_offering(source, index, "form", "must be " FORM_URL_RULE);
+    if (terms.ptr && !(uri_parse(&uri, terms) && uri_is_https(&uri) && !uri.userinfo.ptr))
+        return refuse_offering(source, index, "termsUrl",
+                               "must be an absolute https URL in ASCII, without userinfo");
+
+    AUTO_FREE char *identity = xasprintf("%s %s", id.ptr, form.ptr);
+    if (json_object_get(seen, identity))
+        return refuse_offering(source, index, "id",
+                               "is a duplicate: an earlier Offering of this Form has the same id");
+    json_object_set_new(seen, identity, json_true());
+    if (!json_object_get(offering, "label"))
+        json_object_set_new(offering, "label", json_string(id.ptr));
+    return 0;
+}
+
+static int read_offerings(const struct source *source)
+{
+    json_auto_t *seen = json_object();
+    json_t *offering;
+    size_t i;
+
+    json_array_foreach(source->config->settings.offerings, i, offering)
+        if (read_offering(source, i, offering, seen) < 0)
+            return -1;
+    return 0;
+}
+
+static struct yaml *parse_file(const char *path, struct error *error)
+{
+    AUTO_BUF text = {0};
+
+    if (path && file_read(&text, path, FILE_MAX_BYTES, error) < 0)
+        return NULL;
+    return yaml_parse(buf_str(&text), path ? path : "", error);
+}
+
+int config_read_file(struct config *config, const char *path, struct error *error)
+{
+    CLEANUP(yaml_free_pointer) struct yaml *yaml = parse_file(path, error);
+    struct source source = {.path = path, .yaml = yaml, .config = config, .error = error};
+    json_auto_t *empty = json_object();
+
+    if (!yaml)
+        return -1;
+    if (yaml_count(yaml) > 1)
+        return error_set(error, "%s:%d: a second document; the configuration is one mapping", path,
+                         yaml_line(yaml, 1, ""));
+    if (validate(&source, yaml_count(yaml) ? yaml_document(yaml, 0) : empty) < 0)
+        return -1;
+
+    json_auto_t *root = source.root;
+    config->settings = settings_of(root);
+    if (read_tls(&source) < 0 || read_drivers(&source) < 0)
+        return -1;
+    return read_offerings(&source);
+}
