@@ -6,8 +6,9 @@ import pytest
 
 pytest.register_assert_rewrite("lib.api", "lib.contract", "lib.host")
 
+from lib.api import unique  # noqa: E402
 from lib.host import Host  # noqa: E402
-from lib.target import Target  # noqa: E402
+from lib.target import WIDGET, Target  # noqa: E402
 
 
 @pytest.fixture
@@ -57,3 +58,14 @@ def api(shared_host):
     """The admin's client in a fresh Space of the shared Host."""
     yield shared_host.api.new_space()
     shared_host.signal(0)
+
+
+@pytest.fixture
+def busy(api, shared_target):
+    """A Widget in api's Space whose create is `running`, until its name is released."""
+    name = shared_target.script(unique(), apply=["pause-before"])
+    op = api.create(WIDGET, {}, name=name).ok()
+    shared_target.wait_paused(name)
+    yield api.get(op["resourceUid"])
+    if shared_target.paused(name):
+        shared_target.release(name)

@@ -6,6 +6,7 @@ import select
 import ssl
 import threading
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator, Optional
 from urllib.parse import urlencode, urlsplit
@@ -159,8 +160,21 @@ class Api:
 
     def until(self, uid: str, holds: Callable[[Any], object]) -> Any:
         """The Resource, once `holds` is true of it."""
-        resource: Any = eventually(lambda: r if holds(r := self.get(uid)) else None, uid)
-        return resource
+        def probe() -> Any:
+            resource = self.get(uid)
+            return holds(resource) and resource
+
+        return eventually(probe, uid)
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Asserts that the block leaves this Space's Resources and Operations as they were."""
+        def state() -> Any:
+            return self.resources(), self.items(EXTENSION + "/operations", space=self.space)
+
+        before = state()
+        yield
+        assert state() == before
 
     # For admins.
 
