@@ -15,3 +15,5 @@ foreach(source IN LISTS unit_sources)
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+include(cmake/faults.cmake)
