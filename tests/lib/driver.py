@@ -9,7 +9,9 @@ Each call takes one step from its verb's script. A step is some of these words, 
     crash-before, crash-after      die by SIGKILL
     unknown-before, unknown-after  answer "unknown"
     fail-none, fail-partial        fail with that effect (apply only)
-    echo                           repeat the private inputs on stderr and in the answer
+    echo                           repeat all private inputs so far, on stderr and in the answer
+    encoded                        with echo: also their base64, hexadecimal and SHA-256
+    garbled                        print the answer without its last character
     always                         keep this step for later calls too
 """
 
@@ -58,7 +60,7 @@ class Record:
 def begin(record: "Any", verb: str, call: "Any") -> list[str]:
     """Notes the call, raises the fence, and returns the words of the call's step."""
     record["calls"].append({**call, "verb": verb, "pid": os.getpid(), "argv": sys.argv,
-                            "environment": dict(os.environ)})
+                            "environment": dict(os.environ), "time": time.monotonic()})
     if verb != "observe":
         uid = call["resource"]["uid"]
         record["fences"][uid] = max(record["fences"].get(uid, 0), call["operation"]["fence"])
@@ -122,12 +124,27 @@ def interrupt(folder: str, words: list[str], moment: str) -> None:
         sys.exit()
 
 
-def echo(call: "Any", answer: "Any") -> "Any":
-    text = "was given " + " ".join(call.get("privateInputs", {}).values())
+def encodings(secret: str) -> list[str]:
+    import base64  # here, since few calls need them and each would pay
+    import hashlib
+
+    raw = secret.encode()
+    return [base64.b64encode(raw).decode().rstrip("="),
+            base64.urlsafe_b64encode(raw).decode().rstrip("="),
+            raw.hex(), hashlib.sha256(raw).hexdigest()]
+
+
+def echo(record: "Any", words: list[str], answer: "Any") -> "Any":
+    secrets = [secret for call in record["calls"]
+               for secret in call.get("privateInputs", {}).values()]
+    if "encoded" in words:
+        secrets += [code for secret in secrets for code in encodings(secret)]
+    text = "was given " + " ".join(dict.fromkeys(secrets))
     print(text, file=sys.stderr)
     if "error" in answer:
-        return {**answer, "error": {**answer["error"], "message": text}}
-    return {**answer, "observed": {"echo": text}, "output": {"echo": text}}
+        return {**answer, "error": {**answer["error"], "message": text}, "state": text}
+    return {**answer, "observed": {"echo": text}, "output": {"echo": text, text: [{"in": text}]},
+            "state": text}
 
 
 def main(root: str, verb: str) -> None:
@@ -143,7 +160,8 @@ def main(root: str, verb: str) -> None:
     with Record(folder) as record:
         answer = act(record, verb, call, words)
     interrupt(folder, words, "after")
-    print(json.dumps(echo(call, answer) if "echo" in words else answer))
+    text = json.dumps(echo(record, words, answer) if "echo" in words else answer)
+    print(text[:-1] if "garbled" in words else text)
 
 
 if __name__ == "__main__":
