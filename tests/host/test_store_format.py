@@ -1,0 +1,65 @@
+"""A store that this takod cannot use is refused by name, and left as it was."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from lib.host import StartFailed
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(statement).fetchall()
+
+
+def check_refused(host, *hints):
+    store = host.data / "tako.db"
+    content, log = store.read_bytes(), host.log
+    with pytest.raises(StartFailed) as failure:
+        host.start()
+    message = failure.value.log.removeprefix(log)
+    assert failure.value.status == 1
+    assert all(hint in message for hint in ("tako.db", *hints)), message
+    assert store.read_bytes() == content
+
+
+def test_a_newer_format_is_refused(new_host):
+    host = new_host()
+    entry = host.api.entry()
+    host.stop()
+    store = host.data / "tako.db"
+    [(version,)] = execute(store, "PRAGMA user_version")
+    assert version >= 1
+    assert execute(store, "PRAGMA journal_mode") == [("wal",)]
+
+    execute(store, f"PRAGMA user_version = {version + 1}")
+    check_refused(host, "newer")
+    execute(store, f"PRAGMA user_version = {version}")
+    assert host.start().api.get(entry["uid"]) == entry
+
+
+def test_a_file_that_is_no_database_is_refused(new_host):
+    host = new_host(start=False)
+    host.data.mkdir(0o700)
+    (host.data / "tako.db").write_text("Notes that someone saved under the wrong name.\n" * 200)
+    check_refused(host, "not a database")
+
+
+@pytest.mark.parametrize("version", [0, 1])
+def test_another_programs_database_is_refused(new_host, version):
+    host = new_host(start=False)
+    host.data.mkdir(0o700)
+    execute(host.data / "tako.db", "CREATE TABLE recipes (name)")
+    execute(host.data / "tako.db", f"PRAGMA user_version = {version}")
+    check_refused(host)
+
+
+def test_a_store_that_was_cut_short_is_refused(new_host):
+    host = new_host()
+    host.api.entry()
+    host.stop()
+    store = host.data / "tako.db"
+    os.truncate(store, store.stat().st_size // 2)
+    check_refused(host)
