@@ -86,7 +86,7 @@ const char *json_pointer_next(const char *pointer, struct buf *token)
     return pointer;
 }
 
-static json_t *child(const json_t *parent, struct str token)
+json_t *json_child(const json_t *parent, struct str token)
 {
     int64_t index;
 
@@ -104,7 +104,7 @@ json_t *json_pointer_get(const json_t *root, const char *pointer)
 
     while (value && *pointer) {
         pointer = json_pointer_next(pointer, &token);
-        value = pointer ? child(value, buf_str(&token)) : NULL;
+        value = pointer ? json_child(value, buf_str(&token)) : NULL;
     }
     return value;
 }

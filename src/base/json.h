@@ -30,6 +30,9 @@ json_t *json_parse(struct str text, unsigned flags, struct error *error);
 /* Whether a decimal literal has the value that the shortest form of its nearest double has. */
 bool json_number_is_exact(struct str literal);
 
+/* Divides the shortest decimal forms, so 0.3 is a multiple of 0.1. The divisor is positive. */
+bool json_number_is_multiple(double number, double divisor);
+
 /* Compact, with keys in the order they were set. */
 void json_write(struct buf *out, const json_t *value);
 /* The same, indented by two spaces a level. */
@@ -61,6 +64,8 @@ const char *json_type_name(const json_t *value);
 
 /* RFC 6901. The value at `pointer`, borrowed, or NULL. */
 json_t *json_pointer_get(const json_t *root, const char *pointer);
+/* The member or element that one unescaped token names, borrowed, or NULL. */
+json_t *json_child(const json_t *parent, struct str token);
 /* Appends "/" and the escaped token. */
 void json_pointer_add(struct buf *pointer, struct str token);
 /* Unescapes the first token into `token`, and returns the rest; NULL at the end or if malformed. */

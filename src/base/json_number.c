@@ -106,6 +106,21 @@ bool json_number_is_exact(struct str literal)
     return kept.point == given.point && streq(kept.digits, given.digits);
 }
 
+bool json_number_is_multiple(double number, double divisor)
+{
+    if (number == 0 || (fabs(number) <= JSON_MAX_INTEGER && divisor == floor(divisor)))
+        return fmod(number, divisor) == 0;
+
+    struct decimal top = shortest(fabs(number)), bottom = shortest(divisor);
+    long zeros = (top.point - top.count) - (bottom.point - bottom.count);
+    uint64_t modulus = strtoull(bottom.digits, NULL, 10);
+    uint64_t rest = strtoull(top.digits, NULL, 10) % modulus;
+
+    for (long i = 0; i < zeros && rest != 0; i++)
+        rest = rest * 10 % modulus;
+    return zeros >= 0 && rest == 0;
+}
+
 /* The layouts are those of ECMAScript's Number::toString, which RFC 8785 adopts. */
 void json_write_number(struct buf *out, double number)
 {

@@ -21,3 +21,13 @@ bool schema_validate(const struct schema *schema, const json_t *value, struct vi
 
 /* A new value: `value` with the `default` of each absent property filled in, at any depth. */
 json_t *schema_with_defaults(const struct schema *schema, const json_t *value);
+
+/* Whether two values, with defaults filled in, have the same at `pointer`. Copies neither. */
+bool schema_same_at(const struct schema *schema, const char *pointer, const json_t *a,
+                    const json_t *b);
+
+/* False if the schema plainly leaves no room for a value at `pointer`, where `*` is any child. */
+bool schema_has_place(const struct schema *schema, const char *pointer);
+
+/* A new value: the source without the keywords title, description, examples and $comment. */
+json_t *schema_without_prose(const struct schema *schema);
