@@ -1,25 +1,18 @@
 #include "base/yaml_events.h"
 
+#include "base/yaml_scalar.h"
+
 #include <libfyaml.h>
 
+#define BOM STR("\xef\xbb\xbf")
+
 struct yaml_events {
-    struct str text;
+    struct buf text, unquoted;
     struct fy_diag *diag;
     struct fy_parser *parser;
     struct fy_event *source; /* owns the strings of `event` */
     struct yaml_event event;
 };
-
-static bool starts_with(struct str text, struct str start)
-{
-    return text.len >= start.len && memcmp(text.ptr, start.ptr, start.len) == 0;
-}
-
-static bool ends_line(struct str text, size_t at)
-{
-    return text.ptr[at] == '\n' ||
-           (text.ptr[at] == '\r' && (at + 1 == text.len || text.ptr[at + 1] != '\n'));
-}
 
 /* libfyaml takes a NUL, or a byte that is not UTF-8, for the end of the text. */
 static int check_characters(struct str text, struct error *error)
@@ -27,7 +20,7 @@ static int check_characters(struct str text, struct error *error)
     size_t valid = utf8_valid_length(text);
     int line = 1;
 
-    if (starts_with(text, STR("\xff\xfe")) || starts_with(text, STR("\xfe\xff")))
+    if (yaml_starts_with(text, STR("\xff\xfe")) || yaml_starts_with(text, STR("\xfe\xff")))
         return error_set(error, "1: the file is UTF-16; save it as UTF-8");
     for (size_t at = 0; at < valid; at++) {
         unsigned char c = (unsigned char)text.ptr[at];
@@ -40,11 +33,29 @@ static int check_characters(struct str text, struct error *error)
         if (c != '\n' && c != '\r')
             return error_set(error, "%d: a control character; write it as \\x%02x in double quotes",
                              line, c);
-        line += ends_line(text, at);
+        line += yaml_ends_line(text, at);
     }
     if (valid < text.len)
         return error_set(error, "%d: a byte that is not UTF-8; save the file as UTF-8", line);
     return 0;
+}
+
+static void copy_text(struct buf *out, struct str text)
+{
+    buf_reserve(out, text.len + strlen("--- "));
+    while (text.len > 0) {
+        /* Joining files leaves a BOM on later lines too, where it would become part of a key. */
+        while (yaml_starts_with(text, BOM))
+            text = (struct str){text.ptr + BOM.len, text.len - BOM.len};
+        /* While a JSON text might yet be a key, libfyaml holds all of its tokens in memory. */
+        if (out->len == 0 && (yaml_starts_with(text, STR("{")) || yaml_starts_with(text, STR("["))))
+            buf_puts(out, "--- ");
+
+        const char *newline = memchr(text.ptr, '\n', text.len);
+        size_t len = newline ? (size_t)(newline - text.ptr) + 1 : text.len;
+        buf_add(out, text.ptr, len);
+        text = (struct str){text.ptr + len, text.len - len};
+    }
 }
 
 struct yaml_events *yaml_events_new(struct str text, struct error *error)
@@ -55,7 +66,8 @@ struct yaml_events *yaml_events_new(struct str text, struct error *error)
         return NULL;
 
     struct yaml_events *events = xcalloc(1, sizeof *events);
-    events->text = text.len ? text : STR("");
+    events->text.secret = events->unquoted.secret = true;
+    copy_text(&events->text, text);
     events->event.line = 1;
     events->diag = fy_diag_create(&silent);
     fy_diag_set_collect_errors(events->diag, true);
@@ -63,7 +75,8 @@ struct yaml_events *yaml_events_new(struct str text, struct error *error)
         &(struct fy_parse_cfg){.flags = FYPCF_QUIET | FYPCF_DEFAULT_VERSION_1_2 | FYPCF_JSON_NONE |
                                         FYPCF_SLOPPY_FLOW_INDENTATION,
                                .diag = events->diag});
-    if (events->parser && fy_parser_set_string(events->parser, events->text.ptr, text.len) == 0)
+    if (events->parser &&
+        fy_parser_set_string(events->parser, events->text.ptr, events->text.len) == 0)
         return events;
     yaml_events_free(events);
     error_set(error, "1: cannot start the YAML parser");
@@ -77,8 +90,23 @@ void yaml_events_free(struct yaml_events *events)
     fy_parser_event_free(events->parser, events->source);
     fy_parser_destroy(events->parser);
     fy_diag_destroy(events->diag);
+    buf_free(&events->text);
+    buf_free(&events->unquoted);
     free(events);
 }
+
+/* The common mistakes, with what to do about them. */
+static const struct {
+    const char *theirs, *ours;
+} rewordings[] = {
+    {"tab ", "a tab is used for indentation; use spaces"},
+    {"missing document start", "there is more after the document's end; start another with ---"},
+    {"expected ':'", "a colon and a space must follow the key"},
+    {"multiline plain key", "a value runs on into a key; check the next line's indentation"},
+    {"invalid escape", "an unknown escape; write a backslash as \\\\, or use single quotes"},
+    {"cannot start with", "a string that starts with this character needs quotes"},
+    {"mapping on the same line", "a string that holds a colon and a space needs quotes"},
+};
 
 static int syntax_error(const struct yaml_events *events, struct error *error)
 {
@@ -87,12 +115,64 @@ static int syntax_error(const struct yaml_events *events, struct error *error)
 
     if (!found)
         return error_set(error, "%d: invalid YAML syntax", events->event.line);
-    return error_set(error, "%d: invalid YAML: %s", found->line, found->msg);
+    for (size_t i = 0; i < COUNT(rewordings); i++)
+        if (strstr(found->msg, rewordings[i].theirs))
+            return error_set(error, "%d: %s", found->line, rewordings[i].ours);
+    /* What libfyaml puts in quotes may come from a secret. */
+    const char *quote = strstr(found->msg, " '");
+    return error_set(error, "%d: invalid YAML: %.*s", found->line,
+                     quote ? (int)(quote - found->msg) : (int)strlen(found->msg), found->msg);
 }
 
 static const char *text_of(struct fy_token *token)
 {
     return token ? fy_token_get_text0(token) : NULL;
+}
+
+/* The token as it was written, without its quotes or its block header. */
+static struct str written(const struct yaml_events *events, struct fy_token *token)
+{
+    size_t start = fy_token_start_mark(token)->input_pos;
+
+    return (struct str){events->text.ptr + start, fy_token_end_mark(token)->input_pos - start};
+}
+
+static bool holds_only(struct str text, const char *set)
+{
+    yaml_take(&text, set, SIZE_MAX);
+    return text.len == 0;
+}
+
+/* Refuses the two kinds of block from which libfyaml 0.7 drops text. It pads the loss with NUL. */
+static int check_block(const struct yaml_event *event, struct str source, struct error *error)
+{
+    if (event->text.len > 0 && holds_only(source, " \t\r\n") && !holds_only(source, "\r\n"))
+        return error_set(error, "%d: a block of nothing but white space is not supported; quote it",
+                         event->line);
+    if (memchr(event->text.ptr, '\0', event->text.len))
+        return error_set(error,
+                         "%d: in a block after >, an empty line before a more indented one is not "
+                         "supported; use |",
+                         event->line);
+    return 0;
+}
+
+static int read_content(struct yaml_events *events, struct fy_token *token, struct error *error)
+{
+    enum fy_scalar_style style = fy_token_scalar_style(token);
+    struct yaml_event *event = &events->event;
+
+    if (style == FYSS_SINGLE_QUOTED || style == FYSS_DOUBLE_QUOTED) {
+        buf_truncate(&events->unquoted, 0);
+        yaml_unquote(&events->unquoted, written(events, token),
+                     style == FYSS_SINGLE_QUOTED ? '\'' : '"');
+        event->text = buf_str(&events->unquoted);
+        return 0;
+    }
+    event->text.ptr = fy_token_get_text(token, &event->text.len);
+    if (style == FYSS_LITERAL || style == FYSS_FOLDED)
+        return check_block(event, written(events, token), error);
+    return 0;
 }
 
 static int describe(struct yaml_events *events, enum yaml_event_type type, struct error *error)
@@ -112,9 +192,7 @@ static int describe(struct yaml_events *events, enum yaml_event_type type, struc
     if (type == YAML_SCALAR)
         event->plain = !token || fy_token_scalar_style(token) == FYSS_PLAIN;
     if (token && (type == YAML_SCALAR || type == YAML_ALIAS))
-        event->text.ptr = fy_token_get_text(token, &event->text.len);
-    if (!event->text.ptr || utf8_valid_length(event->text) < event->text.len)
-        return error_set(error, "%d: an escape that is not a Unicode character", event->line);
+        return read_content(events, token, error);
     return 0;
 }
 

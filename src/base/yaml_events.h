@@ -23,7 +23,6 @@ struct yaml_event {
 
 struct yaml_events;
 
-/* Borrows the text. */
 struct yaml_events *yaml_events_new(struct str text, struct error *error);
 void yaml_events_free(struct yaml_events *events);
 DEFINE_CLEANUP(struct yaml_events, yaml_events_free)

@@ -11,8 +11,7 @@ struct decimal {
     struct str whole, fraction, exponent;
 };
 
-/* Removes from the start of `text`, and returns, up to `max` of the characters in `set`. */
-static struct str take(struct str *text, const char *set, size_t max)
+struct str yaml_take(struct str *text, const char *set, size_t max)
 {
     struct str taken = {text->ptr, 0};
 
@@ -25,16 +24,16 @@ static struct str take(struct str *text, const char *set, size_t max)
 
 static bool read_decimal(struct decimal *out, struct str text)
 {
-    *out = (struct decimal){.negative = str_equal(take(&text, "+-", 1), STR("-"))};
-    out->whole = take(&text, DIGITS, SIZE_MAX);
-    if (take(&text, ".", 1).len)
-        out->fraction = take(&text, DIGITS, SIZE_MAX);
+    *out = (struct decimal){.negative = str_equal(yaml_take(&text, "+-", 1), STR("-"))};
+    out->whole = yaml_take(&text, DIGITS, SIZE_MAX);
+    if (yaml_take(&text, ".", 1).len)
+        out->fraction = yaml_take(&text, DIGITS, SIZE_MAX);
     if (out->whole.len + out->fraction.len == 0)
         return false;
     out->exponent = text;
-    if (take(&text, "eE", 1).len) {
-        take(&text, "+-", 1);
-        if (take(&text, DIGITS, SIZE_MAX).len == 0)
+    if (yaml_take(&text, "eE", 1).len) {
+        yaml_take(&text, "+-", 1);
+        if (yaml_take(&text, DIGITS, SIZE_MAX).len == 0)
             return false;
     }
     return text.len == 0;
@@ -71,13 +70,13 @@ static int radix_of(struct str text)
 {
     int radix = 0;
 
-    if (text.len < 3 || take(&text, "0", 1).len == 0)
+    if (text.len < 3 || yaml_take(&text, "0", 1).len == 0)
         return 0;
-    if (take(&text, "o", 1).len)
+    if (yaml_take(&text, "o", 1).len)
         radix = 8;
-    else if (take(&text, "x", 1).len)
+    else if (yaml_take(&text, "x", 1).len)
         radix = 16;
-    take(&text, radix == 8 ? "01234567" : DIGITS "abcdefABCDEF", SIZE_MAX);
+    yaml_take(&text, radix == 8 ? "01234567" : DIGITS "abcdefABCDEF", SIZE_MAX);
     return text.len == 0 ? radix : 0;
 }
 
@@ -104,7 +103,7 @@ static bool is_not_finite(struct str text)
 
     if (str_index(text, nans, COUNT(nans)) >= 0)
         return true;
-    take(&text, "+-", 1);
+    yaml_take(&text, "+-", 1);
     return str_index(text, infinities, COUNT(infinities)) >= 0;
 }
 

@@ -42,12 +42,9 @@ static bool can_be_plain(struct str text)
     static const char *const words[] = {"y",   "n",    "yes",   "no",  "on",
                                         "off", "true", "false", "null"};
 
-    if (strspn(text.ptr, LETTERS "_/") == 0 ||
+    if (strspn(text.ptr, LETTERS "/") == 0 ||
         strspn(text.ptr, LETTERS "0123456789 _/.,:;@+=()-") < text.len ||
         strchr(" :", text.ptr[text.len - 1]) || strstr(text.ptr, ": "))
-        return false;
-    /* Some readers drop the underscores of a number, even a leading one. */
-    if (text.ptr[0] == '_' && !strchr(LETTERS, text.ptr[strspn(text.ptr, "_")] | 0x20))
         return false;
     for (size_t i = 0; i < COUNT(words); i++)
         if (strcasecmp(text.ptr, words[i]) == 0)
