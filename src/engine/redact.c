@@ -43,6 +43,9 @@ static void emit(struct reading *reading, unsigned byte, size_t from, size_t to)
     if (!reading->found) {
         buf_putc(&reading->bytes, (char)byte);
     } else if (reading->found[at]) {
+        /* A line break between two of a secret's bytes goes with them. */
+        if (at > 0 && reading->found[at - 1] && reading->traced_to < from)
+            from = reading->traced_to;
         memset(reading->traced + from, true, to - from);
         reading->traced_to = to;
     }
