@@ -23,10 +23,9 @@
 #define LINGER(wrapper, name)                                                                      \
     "(" wrapper " sh -c 'echo $$ >" name "; exec sleep 100' &);"                                   \
     "until [ -s " name " ]; do sleep 0.01; done;"
-#define LINGER_EVERY_WAY                                                                           \
-    LINGER("", "plain")                                                                            \
-    LINGER("setsid", "detached") "cat >/dev/null;" LINGER("env -i", "bare")                        \
-        LINGER("setsid env -i", "hidden")
+#define LINGER_BEFORE_INPUT LINGER("", "plain") LINGER("setsid", "detached")
+#define LINGER_AFTER_INPUT LINGER("env -i", "bare") LINGER("setsid env -i", "hidden")
+#define LINGER_EVERY_WAY LINGER_BEFORE_INPUT "cat >/dev/null;" LINGER_AFTER_INPUT
 
 enum {
     PATIENCE_SECONDS = 60
