@@ -40,9 +40,10 @@ static int check_characters(struct str text, struct error *error)
     return 0;
 }
 
+/* Mends the text where libfyaml needs it, and keeps its line numbers. */
 static void copy_text(struct buf *out, struct str text)
 {
-    buf_reserve(out, text.len + strlen("--- "));
+    buf_reserve(out, text.len + strlen("--- \n"));
     while (text.len > 0) {
         /* Joining files leaves a BOM on later lines too, where it would become part of a key. */
         while (yaml_starts_with(text, BOM))
@@ -56,6 +57,8 @@ static void copy_text(struct buf *out, struct str text)
         buf_add(out, text.ptr, len);
         text = (struct str){text.ptr + len, text.len - len};
     }
+    if (out->len == 0 || out->ptr[out->len - 1] != '\n')
+        buf_putc(out, '\n');
 }
 
 struct yaml_events *yaml_events_new(struct str text, struct error *error)
@@ -144,8 +147,11 @@ static bool holds_only(struct str text, const char *set)
 }
 
 /* Refuses the two kinds of block from which libfyaml 0.7 drops text. It pads the loss with NUL. */
-static int check_block(const struct yaml_event *event, struct str source, struct error *error)
+static int check_block(struct yaml_event *event, struct str source, struct error *error)
 {
+    /* An empty block at the end of the text is padded too, but loses nothing. */
+    if (str_equal(event->text, STR("\0")) && holds_only(source, "\r\n"))
+        event->text.len = 0;
     if (event->text.len > 0 && holds_only(source, " \t\r\n") && !holds_only(source, "\r\n"))
         return error_set(error, "%d: a block of nothing but white space is not supported; quote it",
                          event->line);

@@ -36,13 +36,14 @@ void yaml_write_quoted(struct buf *out, struct str text)
     buf_putc(out, '"');
 }
 
-/* Numbers, dates, times and indicators never start with a letter, so only a few words are left. */
+/* Numbers, dates, times and indicators never start with a letter or /letter, so only a few words
+ * are left. */
 static bool can_be_plain(struct str text)
 {
     static const char *const words[] = {"y",   "n",    "yes",   "no",  "on",
                                         "off", "true", "false", "null"};
 
-    if (strspn(text.ptr, LETTERS "/") == 0 ||
+    if (strspn(text.ptr + (*text.ptr == '/'), LETTERS) == 0 ||
         strspn(text.ptr, LETTERS "0123456789 _/.,:;@+=()-") < text.len ||
         strchr(" :", text.ptr[text.len - 1]) || strstr(text.ptr, ": "))
         return false;

@@ -24,8 +24,12 @@ struct source {
 
 static int refuse(const struct source *source, const char *pointer, const char *message)
 {
-    return error_set(source->error, "%s:%d: %s %s", source->path,
-                     yaml_line(source->yaml, 0, pointer), *pointer ? pointer : "the configuration",
+    AUTO_BUF quoted = {0};
+
+    /* An unknown key is in the pointer, and may hold control characters. */
+    yaml_write_quoted(&quoted, str_of(*pointer ? pointer : "the configuration"));
+    return error_set(source->error, "%s:%d: %.*s %s", source->path,
+                     yaml_line(source->yaml, 0, pointer), (int)quoted.len - 2, quoted.ptr + 1,
                      message);
 }
 
@@ -37,7 +41,7 @@ static int refuse_offering(const struct source *source, size_t index, const char
     return refuse(source, pointer, message);
 }
 
-/* A known key with nothing after it is as good as absent, at any depth that the schema knows. */
+/* A known key with nothing after it, or a section with nothing in it, is as good as absent. */
 static void drop_blanks(json_t *value, const json_t *schema)
 {
     const char *key;
@@ -45,9 +49,12 @@ static void drop_blanks(json_t *value, const json_t *schema)
     size_t i;
 
     json_object_foreach(json_object_get(schema, "properties"), key, child) {
-        if (json_is_null(json_object_get(value, key)))
+        json_t *member = json_object_get(value, key);
+
+        drop_blanks(member, child);
+        if (json_is_null(member) || (json_is_object(member) && json_object_size(member) == 0 &&
+                                     json_object_get(child, "properties")))
             json_object_del(value, key);
-        drop_blanks(json_object_get(value, key), child);
     }
     json_array_foreach(value, i, child)
         drop_blanks(child, json_object_get(schema, "items"));
