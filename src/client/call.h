@@ -1,0 +1,20 @@
+/* A JSON request that is repeated until the Host gives a real answer. */
+#pragma once
+
+#include "client/client.h"
+
+/* What libtako's own calls may set beyond a tako_call. */
+struct call_terms {
+    bool discovery;     /* `path` is from the origin, and no credential is sent */
+    bool harmless;      /* changes nothing, whatever its method */
+    const char *key;    /* makes any method safe to repeat */
+    int64_t generation; /* sent beside the key, except with a POST */
+    int64_t deadline;   /* by clock_now(): the end of the replay window */
+    bool maybe_sent;    /* by an earlier process */
+    int64_t retry_ms;   /* if less than the client's */
+};
+
+int call_start(tako_client *client, const tako_call *request, const struct call_terms *terms,
+               tako_call_cb done, void *payload, tako_error *error);
+int call_run(json_t **out, tako_client *client, const tako_call *request,
+             const struct call_terms *terms, tako_error *error);

@@ -1,0 +1,60 @@
+/* What the parts of libtako share. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "wire/api.h"
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <tako/tako.h>
+
+DEFINE_CLEANUP(tako_response, tako_response_free)
+DEFINE_CLEANUP(tako_operation, tako_operation_free)
+DEFINE_CLEANUP(tako_resource, tako_resource_free)
+
+/* Rings once, at `due` by clock_steady(), or as soon as the client is cancelled. */
+struct timer {
+    int64_t due;
+    void (*ring)(struct timer *timer);
+};
+
+struct tako_client {
+    char *origin, *authorization, *ca_file;
+    unsigned max_in_flight;
+    int64_t timeout_ms, retry_ms;
+    atomic_bool cancelled;
+    bool reached; /* the Host has answered once, so a refused connection is worth a retry */
+    tako_discovery discovery;
+    struct journal *journal;
+
+    CURLM *multi;
+    CURL **spare; /* handles that are set up and unused */
+    unsigned spare_count, in_flight;
+    TAILQ_HEAD(, exchange) queued, flying;
+    STAILQ_HEAD(, job) unrecorded; /* changes that wait for their turn in the journal */
+    struct timer **timers;         /* a heap */
+    size_t timer_count;
+};
+
+/* Fills `error`, which may be NULL, and returns `code`. */
+int fail(tako_error *error, tako_code code, const char *format, ...) PRINTF(3, 4);
+/* The same with a copy of `cause`. */
+int fail_with(tako_error *error, const tako_error *cause);
+/* Refuses a struct that does not start with TAKO_INIT, and a text that breaks NAME_RULE. */
+int check_version(unsigned version, tako_error *error);
+int check_name(const char *what, const char *text, tako_error *error);
+
+/* https://host[:port] for any https URL, so that equal origins are equal strings; else NULL. */
+char *origin_of(const char *url);
+
+/* loop.c */
+void timer_set(tako_client *client, struct timer *timer, int64_t delay);
+void loop_until(tako_client *client, const bool *done);
+
+/* http.c. Moves every exchange on without blocking; true if any ended. */
+bool exchanges_advance(tako_client *client);
+
+/* change.c. Journals and sends the next batch of changes; true if there was one. */
+bool changes_admit(tako_client *client);

@@ -1,0 +1,374 @@
+/*
+ * The journal is a folder of segments, one for each process that made a change.
+ *
+ *   header   {"journal": 1, "baseUrl", "salt", "credential", "store"?, "principal"?}
+ *   intent   as in intent.c; synced before the request is sent
+ *   update   {"key", "operation", "resourceUid", "ended"} or {"key", "forgotten": true}
+ *
+ * 1. A line that is torn or damaged is skipped. If it was an intent, it was never synced, and so
+ *    never sent.
+ * 2. Updates are not synced: losing one costs a replay under the same key.
+ * 3. A segment without open intents is deleted by whoever holds it.
+ */
+#include "client/journal.h"
+
+#include "base/file.h"
+#include "client/intent.h"
+#include "client/segment.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <sodium.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    SALT_BYTES = 16,
+};
+
+struct held {
+    SLIST_ENTRY(held) link;
+    struct segment *segment;
+    size_t open; /* intents */
+};
+
+struct entry {
+    tako_intent intent;
+    json_t *record;
+    struct held *held;
+    size_t index;
+    bool inherited, open;
+};
+
+struct journal {
+    char *folder;
+    json_t *header;
+    SLIST_HEAD(, held) segments;
+    struct held *own; /* NULL until the first change */
+    json_t *batch;    /* the records added since the last sync */
+
+    struct entry **entries;
+    size_t count;
+    json_t *indexes; /* of the open entries, by key */
+    size_t foreign;
+};
+
+static struct held *hold(struct journal *journal, struct segment *segment)
+{
+    struct held *held = xcalloc(1, sizeof *held);
+
+    held->segment = segment;
+    SLIST_INSERT_HEAD(&journal->segments, held, link);
+    return held;
+}
+
+static void add_entry(struct journal *journal, struct held *held, json_t *record, bool inherited)
+{
+    size_t index = journal->count++;
+    struct entry *entry = xmalloc(sizeof *entry);
+
+    *entry = (struct entry){
+        .record = json_incref(record), .held = held, .index = index, .inherited = inherited};
+    entry->open = intent_decode(&entry->intent, record);
+    if ((index & (index + 1)) == 0)
+        journal->entries = xrealloc(journal->entries, 2 * index + 1, sizeof(struct entry *));
+    journal->entries[index] = entry;
+    if (entry->open)
+        json_object_set_new(journal->indexes, entry->intent.change.key,
+                            json_integer((json_int_t)index));
+    held->open += entry->open;
+}
+
+static struct entry *find(const struct journal *journal, const char *key)
+{
+    const json_t *index = journal ? json_object_get(journal->indexes, key) : NULL;
+
+    return index ? journal->entries[json_integer_value(index)] : NULL;
+}
+
+static void write_update(struct entry *entry, const json_t *update)
+{
+    struct error ignored; /* by rule 2 */
+
+    segment_add(entry->held->segment, update);
+    segment_write(entry->held->segment, false, &ignored);
+}
+
+void journal_add(struct journal *journal, json_t *record)
+{
+    if (journal)
+        json_array_append(journal->batch, record);
+}
+
+static int write_batch(struct journal *journal, struct error *error)
+{
+    json_t *record;
+    size_t i;
+
+    if (!journal->own) {
+        struct segment *segment = segment_create(journal->folder, error);
+
+        if (!segment)
+            return -1;
+        journal->own = hold(journal, segment);
+    }
+    if (journal->own->segment->size == 0)
+        segment_add(journal->own->segment, journal->header);
+    json_array_foreach(journal->batch, i, record)
+        segment_add(journal->own->segment, record);
+    if (segment_write(journal->own->segment, true, error) < 0)
+        return -1;
+    json_array_foreach(journal->batch, i, record)
+        add_entry(journal, journal->own, record, false);
+    return 0;
+}
+
+int journal_sync(struct journal *journal, tako_error *error)
+{
+    struct error cause;
+
+    if (!journal || json_array_size(journal->batch) == 0)
+        return 0;
+
+    int result = write_batch(journal, &cause);
+    json_array_clear(journal->batch);
+    return result < 0 ? fail(error, TAKO_EJOURNAL, "nothing was sent: %s", cause.message) : 0;
+}
+
+void journal_accepted(struct journal *journal, const char *key, const tako_operation *operation,
+                      bool ended)
+{
+    struct entry *entry = find(journal, key);
+
+    if (!entry)
+        return;
+
+    json_auto_t *update = json_pack("{ss ss ss sb}", "key", key, "operation", operation->id,
+                                    "resourceUid", operation->resource_uid, "ended", ended);
+
+    write_update(entry, update);
+    json_object_update_missing(entry->record, update); /* callers hold the present strings */
+    entry->intent.operation_id = json_get_text(entry->record, "operation");
+    entry->intent.resource_uid = json_get_text(entry->record, "resourceUid");
+    entry->intent.ended = ended;
+}
+
+void tako_journal_forget(tako_client *client, const char *key)
+{
+    struct entry *entry = find(client->journal, key);
+
+    if (!entry)
+        return;
+
+    json_auto_t *update = json_pack("{ss sb}", "key", key, "forgotten", true);
+
+    write_update(entry, update);
+    json_object_del(client->journal->indexes, key);
+    entry->open = false;
+    entry->held->open--;
+    if (!entry->inherited) {
+        client->journal->entries[entry->index] = NULL;
+        json_decref(entry->record);
+        free(entry);
+    }
+}
+
+void tako_journal_forget_ended(tako_client *client)
+{
+    for (size_t i = 0; client->journal && i < client->journal->count; i++) {
+        const struct entry *entry = client->journal->entries[i];
+
+        if (entry && entry->open && entry->intent.ended && !entry->inherited)
+            tako_journal_forget(client, entry->intent.change.key);
+    }
+}
+
+const tako_intent *tako_journal_next(tako_client *client, const tako_intent *previous)
+{
+    const struct journal *journal = client->journal;
+
+    for (size_t i = previous ? CONTAINER(previous, struct entry, intent)->index + 1 : 0;
+         journal && i < journal->count; i++) {
+        const struct entry *entry = journal->entries[i];
+
+        if (entry && entry->open && entry->inherited)
+            return &entry->intent;
+    }
+    return NULL;
+}
+
+size_t tako_journal_foreign(const tako_client *client)
+{
+    return client->journal ? client->journal->foreign : 0;
+}
+
+json_t *journal_record(const tako_intent *intent)
+{
+    return CONTAINER(intent, struct entry, intent)->record;
+}
+
+/* Enough to recognise the credential, and salted so that it matches nothing kept elsewhere. */
+static json_t *fingerprint(const tako_client *client, const char *salt)
+{
+    AUTO_BUF text = {.secret = true};
+    AUTO_BUF hex = {0};
+    unsigned char hash[crypto_generichash_BYTES];
+
+    buf_printf(&text, "%s\n%s", salt, client->authorization ? client->authorization : "");
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)text.ptr, text.len, NULL, 0);
+    buf_put_hex(&hex, hash, sizeof hash);
+    return json_string(hex.ptr);
+}
+
+static bool same_member(const json_t *a, const json_t *b, const char *key)
+{
+    return json_same(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* Keys are scoped to a store and a principal: under any other, a replay would be a new change. */
+static bool is_same_caller(const tako_client *client, const json_t *ours, const json_t *theirs)
+{
+    if (json_object_get(ours, "store") && json_object_get(theirs, "store"))
+        return same_member(ours, theirs, "store") && same_member(ours, theirs, "principal");
+
+    const char *salt = json_get_text(theirs, "salt");
+    json_auto_t *credential = fingerprint(client, salt ? salt : "");
+    return json_same(credential, json_object_get(theirs, "credential"));
+}
+
+/* The records that are still open, by key and in order, with their updates merged in. */
+static json_t *open_records(const json_t *lines)
+{
+    json_t *records = json_object(), *line;
+    size_t i;
+
+    json_array_foreach(lines, i, line) {
+        const char *key = json_get_text(line, "key");
+
+        if (key && json_object_get(line, "forgotten"))
+            json_object_del(records, key);
+        else if (key && json_object_get(line, "action"))
+            json_object_set(records, key, line);
+        else if (key)
+            json_object_update(json_object_get(records, key), line);
+    }
+    return records;
+}
+
+static int inherit(struct journal *journal, const tako_client *client, const char *path,
+                   struct error *error)
+{
+    json_auto_t *lines = json_array();
+    struct segment *segment = NULL;
+
+    if (segment_take(&segment, lines, path, error) < 0)
+        return -1;
+    if (!segment)
+        return 0;
+
+    const json_t *header = json_array_get(lines, 0);
+    json_auto_t *records = open_records(lines);
+    const char *key;
+    json_t *record;
+
+    if (json_number_value(json_object_get(header, "journal")) > FORMAT_VERSION) {
+        segment_close(segment);
+        return error_set(error, "%s was written by a newer version; finish it with that one", path);
+    }
+    if (json_object_size(records) == 0) {
+        segment_remove(segment);
+    } else if (!same_member(header, journal->header, "baseUrl")) {
+        segment_close(segment);
+    } else if (!is_same_caller(client, journal->header, header)) {
+        journal->foreign += json_object_size(records);
+        segment_close(segment);
+    } else {
+        struct held *held = hold(journal, segment);
+
+        json_object_foreach(records, key, record)
+            add_entry(journal, held, record, true);
+    }
+    return 0;
+}
+
+static int inherit_all(struct journal *journal, const tako_client *client, struct error *error)
+{
+    struct dirent **names;
+    int count = scandir(journal->folder, &names, NULL, alphasort), result = 0;
+
+    if (count < 0)
+        return error_errno(error, "cannot read %s", journal->folder);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", journal->folder, names[i]->d_name);
+
+        if (result == 0 && fnmatch("*.intents", names[i]->d_name, 0) == 0)
+            result = inherit(journal, client, path, error);
+        free(names[i]);
+    }
+    free(names);
+    return result;
+}
+
+static json_t *new_header(tako_client *client)
+{
+    json_auto_t *caller = NULL;
+    AUTO_BUF salt = {0};
+    unsigned char random[SALT_BYTES];
+
+    tako_whoami(&caller, client, NULL); /* without it, only the credential tells who this is */
+    randombytes_buf(random, sizeof random);
+    buf_put_hex(&salt, random, sizeof random);
+    return json_pack("{si ss ss so ss* ss*}", "journal", FORMAT_VERSION, "baseUrl",
+                     client->discovery.base_url, "salt", salt.ptr, "credential",
+                     fingerprint(client, salt.ptr), "store", json_get_text(caller, "host"),
+                     "principal", json_get_text(caller, "name"));
+}
+
+int tako_journal_open(tako_client *client, const char *folder, tako_error *error)
+{
+    struct error cause;
+    tako_error undiscovered;
+
+    if (client->journal)
+        return fail(error, TAKO_EINVALID, "the client already has a journal");
+    if (!tako_client_discover(client, &undiscovered))
+        return fail_with(error, &undiscovered);
+
+    struct journal *journal = xmalloc(sizeof *journal);
+
+    *journal = (struct journal){
+        .folder = xstrdup(folder),
+        .header = new_header(client),
+        .batch = json_array(),
+        .indexes = json_object(),
+    };
+    if (folder_create(folder, &cause) < 0 || inherit_all(journal, client, &cause) < 0) {
+        journal_close(journal);
+        return fail(error, TAKO_EJOURNAL, "cannot open the journal: %s", cause.message);
+    }
+    client->journal = journal;
+    return 0;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (!journal)
+        return;
+    for (struct held *held; (held = SLIST_FIRST(&journal->segments)); free(held)) {
+        SLIST_REMOVE_HEAD(&journal->segments, link);
+        if (held->open)
+            segment_close(held->segment);
+        else
+            segment_remove(held->segment);
+    }
+    for (size_t i = 0; i < journal->count; i++) {
+        if (journal->entries[i])
+            json_decref(journal->entries[i]->record);
+        free(journal->entries[i]);
+    }
+    free(journal->entries);
+    json_decref(journal->indexes);
+    json_decref(journal->batch);
+    json_decref(journal->header);
+    free(journal->folder);
+    free(journal);
+}

@@ -1,0 +1,15 @@
+/* What changes need of the journal. Each function does nothing if `journal` is NULL. */
+#pragma once
+
+#include "client/client.h"
+
+/* Adds an intent, which journal_sync() then makes durable along with the rest of its batch. */
+void journal_add(struct journal *journal, json_t *record);
+int journal_sync(struct journal *journal, tako_error *error);
+
+void journal_accepted(struct journal *journal, const char *key, const tako_operation *operation,
+                      bool ended);
+void journal_close(struct journal *journal);
+
+/* The record behind an intent from tako_journal_next(). */
+json_t *journal_record(const tako_intent *intent);

@@ -1,0 +1,31 @@
+/*
+ * One file of the journal. It belongs to whoever holds its flock(), which ends with the process.
+ * Each line is a checksum, a space and a JSON object, and the first line is the header.
+ */
+#pragma once
+
+#include "base/json.h"
+
+struct segment {
+    char *path;
+    int fd;
+    size_t size;        /* of the lines that were written whole */
+    struct buf pending; /* lines that are not written yet */
+};
+
+/* A new, locked, empty file in `folder`. */
+struct segment *segment_create(const char *folder, struct error *error);
+
+/*
+ * Locks a file that nobody holds, and appends its sound lines to `lines`. `out` stays NULL if the
+ * file is held or gone.
+ */
+int segment_take(struct segment **out, json_t *lines, const char *path, struct error *error);
+
+void segment_add(struct segment *segment, const json_t *line);
+/* Writes the pending lines, or drops them all. */
+int segment_write(struct segment *segment, bool sync, struct error *error);
+
+void segment_close(struct segment *segment);
+/* Deletes the file, then closes it. */
+void segment_remove(struct segment *segment);
