@@ -31,3 +31,4 @@ target_link_libraries(tako_common PUBLIC Threads::Threads m)
 
 include(cmake/host.cmake)
 include(cmake/tests.cmake)
+include(cmake/client.cmake)

@@ -1,0 +1,34 @@
+/* What a Host offers: Forms, their descriptors, and Offerings. All need session_connect() first. */
+#pragma once
+
+#include "cli/session.h"
+
+/* The URL for an exact URL or for an Edge Form's Kind@version, to be freed; NULL for any other. */
+char *form_expand(const char *text);
+
+/* A short name for tables: Kind@version for an Edge Form, or else the URL without "https://". */
+const char *form_label(struct session *session, const char *url);
+
+/*
+ * The URL for what a user typed: form_expand()'s, or that of the one Form on this Host whose kind
+ * is `text`. It lives as long as the session.
+ */
+const char *form_resolve(struct session *session, const char *text);
+
+/* The descriptor documents by URL. `out` stays NULL on a Host without the extension routes. */
+int descriptors_fetch(json_t **out, struct session *session);
+
+/* All items of a list, as an array; NULL with `session->api` set. */
+json_t *items_fetch(struct session *session, const tako_call *call);
+
+/*
+ * The Offering for a create: the one with the id `wanted`, or without that the only one, if it has
+ * no terms. `out` stays NULL where Offerings are off.
+ */
+int offering_choose(json_t **out, struct session *session, const char *form, const char *space,
+                    const char *wanted);
+
+/* Whether the Host is known to lack the extension routes. */
+bool extension_missing(struct session *session);
+/* api_failed() for an extension route, which says so if the Host has none. */
+int extension_failed(struct session *session);

@@ -1,0 +1,143 @@
+/* Shell completion. The scripts only ask `tako complete`, so they never go out of date. */
+#include "cli/catalog.h"
+#include "cli/contexts.h"
+#include "cli/lookup.h"
+#include "cli/output.h"
+
+#include <unistd.h>
+
+/* The shell puts a choice on the command line as it is, and some come from the Host. */
+#define NEEDS_NO_QUOTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._:-"
+
+enum {
+    PATIENCE_SECONDS = 2
+};
+
+static const char *const shells[] = {"bash", "zsh", "fish"};
+static const char *const scripts[] = {
+    "_tako() {\n"
+    "    mapfile -t COMPREPLY < <(tako complete -- \"${COMP_WORDS[@]:1:COMP_CWORD}\" 2>/dev/null)\n"
+    "}\n"
+    "complete -o default -F _tako tako",
+
+    "#compdef tako\n"
+    "_tako() {\n"
+    "    local -a found\n"
+    "    found=(${(f)\"$(tako complete -- \"${(@)words[2,CURRENT]}\" 2>/dev/null)\"})\n"
+    "    if (($#found)); then compadd -a found; else _files; fi\n"
+    "}\n"
+    "if [[ $funcstack[1] == _tako ]]; then _tako; else compdef _tako tako; fi",
+
+    "function __tako_complete\n"
+    "    set -l words (commandline -opc)\n"
+    "    set -l last (commandline -ct)\n"
+    "    set -l found (tako complete -- $words[2..] \"$last\" 2>/dev/null)\n"
+    "    set -q found[1]; and printf '%s\\n' $found; or __fish_complete_path \"$last\"\n"
+    "end\n"
+    "complete -c tako -f -a '(__tako_complete)'",
+};
+
+static int run_completion(struct session *session)
+{
+    int shell = str_index(str_of(session->args[0]), shells, COUNT(shells));
+
+    if (shell < 0)
+        return error_set(&session->error, "the shell must be bash, zsh or fish");
+    print_text(str_of(scripts[shell]));
+    return 0;
+}
+
+const struct command command_completion = {
+    .name = "completion",
+    .arguments = "bash|zsh|fish",
+    .summary = "Print a shell's completion script",
+    .description = "It completes commands, flags, contexts, Forms, and up to a page of names.",
+    .examples =
+        EXAMPLES({"In ~/.bashrc", "source <(tako completion bash)"},
+                 {"For fish", "tako completion fish > ~/.config/fish/completions/tako.fish"}),
+    .run = run_completion,
+};
+
+static void add_kinds(json_t *choices, struct session *session)
+{
+    json_auto_t *descriptors = NULL;
+    const char *url;
+    json_t *descriptor;
+
+    descriptors_fetch(&descriptors, session);
+    json_object_foreach(descriptors, url, descriptor)
+        json_object_set(choices, json_get_text(descriptor, "kind"), json_null());
+}
+
+/* Adds what may stand for `placeholder`, as in a command's `arguments` or a flag's `value`. */
+static void add_values(json_t *choices, struct session *line, struct str placeholder)
+{
+    AUTO_FREE char *word = xstrndup(placeholder.ptr, placeholder.len);
+
+    if (strchr(word, '|')) {
+        for (char *rest = word, *value; (value = strsep(&rest, "|"));)
+            json_object_set(choices, value, json_null());
+    } else if (streq(word, "CONTEXT")) {
+        json_auto_t *saved = contexts_load(&line->error);
+
+        json_object_update(choices, json_object_get(saved, "contexts"));
+    } else if (streq(word, "FORM") && session_connect(line) == 0) {
+        add_kinds(choices, line);
+    } else if (streq(word, "NAME") && session_connect(line) == 0) {
+        json_object_update_new(choices, some_names(line));
+    }
+}
+
+static struct str placeholder_at(const struct command *command, size_t index)
+{
+    const char *word = command->arguments ? command->arguments : "";
+
+    for (; index > 0 && strchr(word, ' '); index--)
+        word = strchr(word, ' ') + 1;
+    word += *word == '[';
+    return (struct str){word, index == 0 || strstr(word, "...") ? strcspn(word, " .]") : 0};
+}
+
+static void add_choices(json_t *choices, char **words, const char *previous, const char *last)
+{
+    struct session line = {0};
+    AUTO_BUF group = {0};
+
+    arguments_parse(&line, &group, words); /* unfinished, so it may well complain */
+
+    const struct flag *flag = flag_find(line.command, previous);
+    if (flag && flag->value && !flag_attached_value(previous))
+        add_values(choices, &line, str_of(flag->value));
+    else if (*last == '-')
+        json_object_update_new(choices, flag_names(line.command));
+    else if (!line.command)
+        json_object_update_new(choices, command_words(buf_str(&group).ptr));
+    else
+        add_values(choices, &line, placeholder_at(line.command, line.arg_count));
+    session_end(&line);
+}
+
+static int run_complete(struct session *session)
+{
+    json_auto_t *choices = json_object();
+    char **words = session->args;
+    size_t count = session->arg_count - 1;
+    const char *last = TAKE(words[count]), *choice;
+    json_t *unused;
+
+    alarm(PATIENCE_SECONDS); /* a Host that does not answer must not hang the shell */
+    add_choices(choices, words + (count && streq(words[0], "help")), count ? words[count - 1] : "",
+                last);
+    json_object_foreach(choices, choice, unused)
+        if (after_prefix(choice, last) && !choice[strspn(choice, NEEDS_NO_QUOTES)])
+            say(STYLE_PLAIN, "%s", choice);
+    return 0;
+}
+
+const struct command command_complete = {
+    .name = "complete",
+    .arguments = "WORD...",
+    .summary = "Print the ways to finish the last word, for completion scripts",
+    .examples = EXAMPLES({"Commands that start with l", "tako complete -- l"}),
+    .run = run_complete,
+};

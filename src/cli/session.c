@@ -1,0 +1,224 @@
+#include "cli/session.h"
+
+#include "base/file.h"
+#include "cli/contexts.h"
+#include "cli/output.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum {
+    MAX_TOKEN_BYTES = 65536
+};
+
+static tako_client *volatile to_cancel;
+static volatile sig_atomic_t interrupted;
+
+int hint(struct session *session, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(session->hint.message, sizeof session->hint.message, format, args);
+    va_end(args);
+    return -1;
+}
+
+static const char *advice_for(const tako_error *error)
+{
+    static const char *const by_problem[][2] = {
+        {TAKO_UNTRUSTED, "give the Host's CA with `tako login ORIGIN --ca FILE`, or in TAKO_CA"},
+        {"unauthenticated", "log in with `tako login ORIGIN --token-file FILE`, or set TAKO_TOKEN"},
+        {"forbidden", "`tako whoami` shows your grants, and --space chooses another Space"},
+        {"unsupported_form", "`tako forms` lists the Forms that this Host supports"},
+        {"invalid_spec", "`tako explain FORM` shows the Form's fields"},
+        {"name_conflict", "choose another name, or change that Resource with `tako update`"},
+        {"generation_conflict", "someone else changed it meanwhile; look at it, and try again"},
+        {"resource_busy", "`tako wait NAME` waits for the change that is under way"},
+        {"offering_changed", "`tako offerings FORM` lists the present Offerings"},
+    };
+
+    if (error->code == TAKO_EUNCERTAIN || error->code == TAKO_EPENDING)
+        return "nothing is lost: `tako resume` finishes what is open, and never does it twice";
+    if (error->code == TAKO_EEXPIRED)
+        return "see with `tako list` whether it took effect, before you make it again";
+    if (error->code == TAKO_EINPUT)
+        return "send the original values with `tako wait NAME --private-env INPUT=VARIABLE`";
+    if (error->code == TAKO_EFAILED)
+        return "the Resource is in `error`: `tako update` repairs it, and `tako delete` removes it";
+    for (size_t i = 0; i < COUNT(by_problem); i++)
+        if (streq(error->problem, by_problem[i][0]))
+            return by_problem[i][1];
+    return after_prefix(error->message, "cannot reach")
+               ? "is the Host running? `tako context list` shows the saved ones"
+               : "";
+}
+
+int exit_status_for(tako_code code)
+{
+    return code <= TAKO_EUNCERTAIN && code != TAKO_EFAILED ? EXIT_UNFINISHED : EXIT_FAILURE;
+}
+
+int api_failed(struct session *session)
+{
+    session->failure_status = exit_status_for(session->api.code);
+    error_set(&session->error, "%s", session->api.message);
+    return hint(session, "%s", advice_for(&session->api));
+}
+
+void session_report(struct session *session)
+{
+    if (*session->error.message)
+        note_labelled(STYLE_RED, "error", session->error.message);
+    if (*session->hint.message)
+        note_labelled(STYLE_DIM, "hint", session->hint.message);
+    *session->error.message = *session->hint.message = '\0';
+}
+
+const char *session_keep(struct session *session, const char *text)
+{
+    return text ? pool_copy(&session->strings, text, strlen(text)) : NULL;
+}
+
+static void on_signal(__attribute__((unused)) int number)
+{
+    interrupted = true;
+    if (to_cancel)
+        tako_client_cancel(to_cancel);
+}
+
+bool session_interrupted(void)
+{
+    return interrupted;
+}
+
+int session_open(struct session *session)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+
+    if (check_name("a Space", session->space, &session->api) < 0 ||
+        tako_client_new(&session->client, &session->options, &session->api) < 0)
+        return api_failed(session);
+    to_cancel = session->client;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return 0;
+}
+
+void token_put(struct buf *out, const char *text)
+{
+    const char *start = after_prefix(text, "\xef\xbb\xbf"), *end = text + strlen(text);
+
+    for (start = start ? start : text; isspace((unsigned char)*start);)
+        start++;
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    out->secret = true;
+    buf_add(out, start, (size_t)(end - start));
+}
+
+int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct error *error)
+{
+    if (!streq(*path, "-"))
+        return file_read(out, *path, max, error);
+    *path = "stdin";
+    return file_read_fd(out, STDIN_FILENO, *path, max, error);
+}
+
+int token_read(struct buf *out, const char *path, struct error *error)
+{
+    AUTO_BUF content = {.secret = true};
+
+    if (file_or_stdin_read(&content, &path, MAX_TOKEN_BYTES, error) < 0)
+        return -1;
+    if (memchr(buf_str(&content).ptr, '\0', content.len))
+        return error_set(error, "%s holds a NUL byte, as UTF-16 does; save it as UTF-8", path);
+    token_put(out, buf_str(&content).ptr);
+    return out->len ? 0 : error_set(error, "%s holds no token", path);
+}
+
+/* A variable that is set and not empty, unless --context has asked for a context and no less. */
+static const char *variable(const struct session *session, const char *name)
+{
+    const char *value = flag_given(session, "context") ? NULL : getenv(name);
+
+    return value && *value ? value : NULL;
+}
+
+static const char *setting(struct session *session, const char *name, const json_t *context,
+                           const char *key)
+{
+    const char *value = variable(session, name);
+
+    return value ? value : session_keep(session, json_get_text(context, key));
+}
+
+int session_connect(struct session *session)
+{
+    if (session->client)
+        return 0;
+
+    json_auto_t *saved = contexts_load(&session->error);
+    const char *name = flag_value(session, "context");
+
+    if (!saved || (name && !context_named(session, saved, name)))
+        return -1;
+
+    const json_t *context = context_choose(saved, name, variable(session, "TAKO_HOST"));
+    const char *token = variable(session, "TAKO_TOKEN");
+
+    if (token || (token = json_get_text(context, "token")))
+        token_put(&session->token, token);
+    session->options = (tako_client_options){
+        TAKO_INIT,
+        .host = setting(session, "TAKO_HOST", context, "host"),
+        .ca_file = setting(session, "TAKO_CA", context, "ca"),
+        .token = session->token.ptr,
+    };
+    if (!session->options.host) {
+        error_set(&session->error, "no Host is chosen");
+        return hint(session, "run the `tako login` line that takod printed, or set TAKO_HOST");
+    }
+    session->space = flag_value(session, "space");
+    if (!session->space)
+        session->space = setting(session, "TAKO_SPACE", context, "space");
+    if (!session->space)
+        session->space = "default";
+    return session_open(session);
+}
+
+int confirm(struct session *session, const char *format, ...)
+{
+    AUTO_BUF question = {0};
+    char answer[16] = "";
+    va_list args;
+
+    if (flag_given(session, "yes"))
+        return 0;
+    va_start(args, format);
+    text_format_safe(&question, format, args);
+    va_end(args);
+    if (!isatty(STDIN_FILENO)) {
+        error_set(&session->error, "there is no terminal to ask: %s", question.ptr);
+        return hint(session, "add --yes to agree");
+    }
+    buf_puts(&question, " [y/N] ");
+    emit(stderr, &question);
+    if (fgets(answer, sizeof answer, stdin))
+        answer[strcspn(answer, " \r\n")] = '\0';
+    if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
+        return 0;
+    return error_set(&session->error, "not confirmed, so nothing was changed");
+}
+
+void session_end(struct session *session)
+{
+    to_cancel = NULL;
+    tako_client_free(session->client);
+    json_decref(session->flags);
+    buf_free(&session->token);
+    pool_free(&session->strings);
+    free(session->args);
+}

@@ -1,0 +1,82 @@
+/* One run of a command: its arguments, its Host, and how it failed. */
+#pragma once
+
+#include "cli/command.h"
+#include "client/client.h"
+
+enum exit_status {
+    EXIT_UNFINISHED = 3, /* a change may have been accepted, or is still under way */
+    EXIT_INTERRUPTED = 130,
+};
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_YAML
+};
+
+struct session {
+    const struct command *command;
+    char **args; /* NULL ends them */
+    size_t arg_count;
+    json_t *flags; /* by name, the values of each flag that was given */
+    enum format format;
+
+    /* Set by session_connect(). */
+    tako_client *client;
+    const char *space;
+    tako_client_options options; /* what `client` was made from, for making another */
+
+    struct error error; /* printed if the command returns -1 */
+    struct error hint;  /* what to do next; printed after it */
+    tako_error api;     /* for libtako to fill; see api_failed() */
+    int failure_status; /* the exit status for -1 */
+
+    struct pool strings;
+    struct buf token;
+    bool journal_open;
+};
+
+bool flag_given(const struct session *session, const char *name);
+/* The value, or NULL. */
+const char *flag_value(const struct session *session, const char *name);
+/* All values of a flag that repeats, as an array of strings; NULL for none. */
+const json_t *flag_values(const struct session *session, const char *name);
+/* In milliseconds, from "500ms", "90s", "5m" or "2h". `out` stays as it is without the flag. */
+int flag_duration(int64_t *out, struct session *session, const char *name);
+/* The same for a whole number. */
+int flag_count(int64_t *out, struct session *session, const char *name);
+
+/* Sets the hint and returns -1, for after error_set(&session->error, ...). */
+int hint(struct session *session, const char *format, ...) PRINTF(2, 3);
+/* Makes `session->api` the error, with a hint and an exit status that fit it. Returns -1. */
+int api_failed(struct session *session);
+/* 1, or EXIT_UNFINISHED. */
+int exit_status_for(tako_code code);
+/* Prints the error and the hint, and clears them. */
+void session_report(struct session *session);
+
+/* A copy that lives as long as the session. */
+const char *session_keep(struct session *session, const char *text);
+
+/*
+ * Makes the client, from --context, or else TAKO_* before the current context. It sends nothing.
+ * From then on SIGINT and SIGTERM cancel the client, and a second one ends the process.
+ */
+int session_connect(struct session *session);
+/* The same from `session->options`, for a command that fills them itself. */
+int session_open(struct session *session);
+bool session_interrupted(void);
+
+/* file_read(), or for "-" all of stdin; `path` then becomes "stdin", for messages. */
+int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct error *error);
+
+/* Appends a token without the BOM and the white space around it. */
+void token_put(struct buf *out, const char *text);
+/* Reads a token from a file, or from stdin for "-". */
+int token_read(struct buf *out, const char *path, struct error *error);
+
+/* 0 if --yes was given or the user agrees at the terminal; otherwise -1. */
+int confirm(struct session *session, const char *format, ...) PRINTF(2, 3);
+
+void session_end(struct session *session);

@@ -1,0 +1,238 @@
+#include "cli/spec.h"
+
+#include "base/yaml.h"
+#include "cli/catalog.h"
+
+enum {
+    MAX_SPEC_BYTES = 64 << 20
+};
+
+void path_to_pointer(struct buf *out, struct str path)
+{
+    if (path.len && path.ptr[0] == '/') {
+        buf_put(out, path);
+        return;
+    }
+    for (const char *dot; (dot = memchr(path.ptr, '.', path.len));) {
+        json_pointer_add(out, (struct str){path.ptr, (size_t)(dot - path.ptr)});
+        path = (struct str){dot + 1, path.len - (size_t)(dot + 1 - path.ptr)};
+    }
+    json_pointer_add(out, path);
+}
+
+static json_t *parse_spec(struct session *session, struct str text, const char *name)
+{
+    CLEANUP(yaml_free_pointer) struct yaml *yaml = yaml_parse(text, name, &session->error);
+
+    if (!yaml)
+        return NULL;
+
+    json_t *spec = yaml_count(yaml) == 1 ? yaml_document(yaml, 0) : NULL;
+    if (!json_is_object(spec)) {
+        error_set(&session->error, "%s must hold one object, such as {key: value}", name);
+        return NULL;
+    }
+    return json_deep_copy(spec); /* an alias shares its anchor's value */
+}
+
+static json_t *whole_spec(struct session *session, const json_t *base)
+{
+    const char *text = flag_value(session, "spec"), *path = flag_value(session, "spec-file");
+    AUTO_BUF content = {0};
+
+    if (text && path) {
+        error_set(&session->error, "give --spec or --spec-file, not both");
+        return NULL;
+    }
+    if (text)
+        return parse_spec(session, str_of(text), "--spec");
+    if (!path)
+        return base ? json_deep_copy(base) : json_object();
+    if (file_or_stdin_read(&content, &path, MAX_SPEC_BYTES, &session->error) < 0)
+        return NULL;
+    return parse_spec(session, buf_str(&content), path);
+}
+
+/* Sets the member or element `token` of `parent`, or removes it if `value` is NULL. */
+static bool put_child(json_t *parent, struct str token, json_t *value)
+{
+    int64_t index;
+
+    if (json_is_object(parent))
+        return (value ? json_object_setn(parent, token.ptr, token.len, value)
+                      : json_object_deln(parent, token.ptr, token.len)) == 0;
+    if (!str_to_uint(token, (int64_t)json_array_size(parent), &index))
+        return false;
+    if (!value)
+        return json_array_remove(parent, (size_t)index) == 0;
+    return ((size_t)index == json_array_size(parent)
+                ? json_array_append(parent, value)
+                : json_array_set(parent, (size_t)index, value)) == 0;
+}
+
+/* Makes the objects on the way to a value that is set. */
+static bool put_at(json_t *spec, struct str path, json_t *value)
+{
+    AUTO_BUF pointer = {0};
+    AUTO_BUF token = {0};
+    json_t *parent = spec;
+    const char *rest;
+    int depth = 0;
+
+    path_to_pointer(&pointer, path);
+    for (rest = pointer.ptr; (rest = json_pointer_next(rest, &token)) && *rest;) {
+        AUTO_FREE char *so_far = xstrndup(pointer.ptr, (size_t)(rest - pointer.ptr));
+        json_auto_t *fresh = json_object();
+
+        if (++depth == JSON_MAX_DEPTH || (!json_pointer_get(spec, so_far) &&
+                                          !(value && put_child(parent, buf_str(&token), fresh))))
+            return false;
+        parent = json_pointer_get(spec, so_far);
+    }
+    return rest && put_child(parent, buf_str(&token), value);
+}
+
+static int apply_set(struct session *session, json_t *spec, const char *setting)
+{
+    struct str path = {setting, strcspn(setting, "=")};
+    const char *text = setting + path.len + 1;
+
+    if (!setting[path.len] || !path.len)
+        return error_set(&session->error, "--set takes FIELD=TEXT or FIELD:=JSON, not %s", setting);
+
+    bool is_json = setting[path.len - 1] == ':';
+    path.len -= is_json;
+    error_set(&session->error, "the text is not UTF-8");
+
+    json_auto_t *value = is_json ? json_parse(str_of(text), 0, &session->error) : json_string(text);
+    if (!value)
+        return error_prefix(&session->error, "--set %.*s", (int)path.len, path.ptr);
+    if (!put_at(spec, path, value))
+        return error_set(&session->error, "cannot set %.*s: the spec has no object or array there",
+                         (int)path.len, path.ptr);
+    return 0;
+}
+
+json_t *spec_from_flags(struct session *session, const json_t *base)
+{
+    json_auto_t *spec = whole_spec(session, base);
+    json_t *given;
+    size_t i;
+
+    if (!spec)
+        return NULL;
+    json_array_foreach(flag_values(session, "unset"), i, given) {
+        if (!put_at(spec, json_str(given), NULL)) {
+            error_set(&session->error, "cannot unset %s: the spec has no such field",
+                      json_string_value(given));
+            return NULL;
+        }
+    }
+    json_array_foreach(flag_values(session, "set"), i, given)
+        if (apply_set(session, spec, json_string_value(given)) < 0)
+            return NULL;
+    return TAKE(spec);
+}
+
+struct walk {
+    const json_t *places; /* the descriptor's `references` */
+    bool anywhere;
+    const char *member;
+    int (*visit)(json_t *reference, const char *target, void *payload);
+    void *payload;
+    struct buf pointer; /* with "*" for each index */
+};
+
+static bool is_place(const struct walk *walk)
+{
+    json_t *place;
+    size_t i;
+
+    json_array_foreach(walk->places, i, place)
+        if (str_equal(json_str(json_object_get(place, "path")), buf_str(&walk->pointer)))
+            return true;
+    return walk->anywhere && walk->pointer.len;
+}
+
+static int walk_value(struct walk *walk, json_t *value);
+
+static int walk_child(struct walk *walk, struct str token, json_t *child)
+{
+    size_t mark = walk->pointer.len;
+
+    json_pointer_add(&walk->pointer, token);
+
+    int result = walk_value(walk, child);
+    buf_truncate(&walk->pointer, mark);
+    return result;
+}
+
+static int walk_value(struct walk *walk, json_t *value)
+{
+    const char *key, *target = json_get_text(value, walk->member);
+    json_t *child;
+    size_t i;
+    int result = 0;
+
+    if (target && json_object_size(value) == 1 && is_place(walk))
+        return walk->visit(value, target, walk->payload);
+    json_object_foreach(value, key, child)
+        if (!result)
+            result = walk_child(walk, str_of(key), child);
+    json_array_foreach(value, i, child)
+        if (!result)
+            result = walk_child(walk, STR("*"), child);
+    return result;
+}
+
+int references_each(const json_t *descriptor, json_t *spec, const char *member,
+                    int (*visit)(json_t *reference, const char *target, void *payload),
+                    void *payload)
+{
+    struct walk walk = {.places = json_object_get(descriptor, "references"),
+                        .anywhere = !descriptor,
+                        .member = member,
+                        .visit = visit,
+                        .payload = payload};
+    int result = walk_value(&walk, spec);
+
+    buf_free(&walk.pointer);
+    return result;
+}
+
+struct resolution {
+    struct session *session;
+    const char *space;
+};
+
+static int resolve_one(json_t *reference, const char *name, void *payload)
+{
+    CLEANUP(tako_resource_free_pointer) tako_resource *target = NULL;
+    const struct resolution *resolution = payload;
+    struct session *session = resolution->session;
+
+    if (tako_resource_find(&target, session->client, resolution->space, name, &session->api) < 0) {
+        api_failed(session);
+        return error_prefix(&session->error, "a reference in the spec");
+    }
+    json_object_clear(reference);
+    return json_object_set_new(reference, "resourceUid", json_string(target->uid));
+}
+
+static int stop(__attribute__((unused)) json_t *reference, __attribute__((unused)) const char *name,
+                __attribute__((unused)) void *payload)
+{
+    return 1;
+}
+
+int references_resolve(struct session *session, json_t *spec, const char *form, const char *space)
+{
+    json_auto_t *descriptors = NULL;
+
+    if (!references_each(NULL, spec, "resourceName", stop, NULL))
+        return 0;
+    if (descriptors_fetch(&descriptors, session) < 0)
+        return -1;
+    return references_each(json_object_get(descriptors, form), spec, "resourceName", resolve_one,
+                           &(struct resolution){session, space});
+}
