@@ -59,7 +59,8 @@ static struct str number_at(struct str text, size_t at)
     return (struct str){text.ptr + at, end - at};
 }
 
-/* What Jansson lets through: deep nesting, and numbers that it would round. */
+/* What Jansson lets through: deep nesting, a NUL after a number or a word, and numbers that it
+ * would round. */
 static int check_limits(struct str text, unsigned flags, struct error *error)
 {
     int room = JSON_MAX_DEPTH + (flags & JSON_WRAPPED ? ENVELOPE_DEPTH : 0);
@@ -74,6 +75,9 @@ static int check_limits(struct str text, unsigned flags, struct error *error)
                 return refuse_at(error, text, at, "nesting is deeper than the limit of 64 levels");
         } else if (c == '}' || c == ']') {
             room++;
+        } else if (c == '\0') {
+            return refuse_at(error, text, at,
+                             "the text holds a NUL byte; it must be JSON in UTF-8");
         } else if (isdigit((unsigned char)c) && !(flags & JSON_ROUND_NUMBERS)) {
             struct str number = number_at(text, at);
 
@@ -92,6 +96,10 @@ json_t *json_parse(struct str text, unsigned flags, struct error *error)
         JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
     json_error_t failure;
 
+    if (text.len >= 3 && memcmp(text.ptr, "\xef\xbb\xbf", 3) == 0) {
+        refuse_at(error, text, 0, "the text starts with a byte order mark, which JSON may not");
+        return NULL;
+    }
     if (check_limits(text, flags, error) < 0)
         return NULL;
     json_t *value = json_loadb(text.ptr ? text.ptr : "", text.len, strict, &failure);

@@ -48,6 +48,18 @@ static bool is_ipv6(struct str text)
            inet_pton(AF_INET6, memcpy(copy, text.ptr, text.len), &address) == 1;
 }
 
+/* "v", a version in hexadecimal, a dot and the address. */
+static bool is_future_ip(struct str text)
+{
+    struct str address = cut(&text, '.');
+
+    for (size_t i = 1; i < text.len; i++)
+        if (!isxdigit((unsigned char)text.ptr[i]))
+            return false;
+    return text.len > 1 && tolower((unsigned char)text.ptr[0]) == 'v' && address.len > 0 &&
+           holds_only(address, UNRESERVED SUB_DELIMS ":");
+}
+
 static bool parse_host(struct uri *out, struct str text)
 {
     if (text.len == 0 || text.ptr[0] != '[') {
@@ -58,7 +70,9 @@ static bool parse_host(struct uri *out, struct str text)
     struct str rest = cut(&text, ']');
     out->host = (struct str){text.ptr, text.len + 1};
     out->port = cut(&rest, ':');
-    return rest.ptr && rest.len == 0 && is_ipv6((struct str){text.ptr + 1, text.len - 1});
+
+    struct str literal = {text.ptr + 1, text.len - 1};
+    return rest.ptr && rest.len == 0 && (is_ipv6(literal) || is_future_ip(literal));
 }
 
 static bool parse_authority(struct uri *out, struct str text)
