@@ -241,31 +241,26 @@ static unsigned common_types(struct edges *set)
     return types;
 }
 
-static bool has_place(struct edges *set, const char *pointer)
-{
-    unsigned types = common_types(set);
-    AUTO_BUF token = {0};
-    int64_t index = 0;
-
-    pointer = json_pointer_next(pointer, &token);
-    if (!pointer || set->count == 0)
-        return types != 0;
-
-    bool any = streq(token.ptr, "*");
-    if (types & TYPE_BIT(TYPE_ARRAY) && (any || str_to_uint(buf_str(&token), INT32_MAX, &index))) {
-        AUTO_NODES nodes = nodes_of_item(*set, (size_t)index);
-
-        if (has_place(&nodes, pointer))
-            return true;
-    }
-    AUTO_NODES nodes = nodes_of_field(*set, buf_str(&token));
-    return types & TYPE_BIT(TYPE_OBJECT) && (any || has_place(&nodes, pointer));
-}
-
 bool schema_has_place(const struct schema *schema, const char *pointer)
 {
     AUTO_NODES set = {0};
+    AUTO_BUF token = {0};
 
     edges_include(&set, schema->nodes.at[0].node);
-    return has_place(&set, pointer);
+    while ((pointer = json_pointer_next(pointer, &token))) {
+        int64_t index = 0;
+        unsigned types = common_types(&set);
+        bool any = streq(token.ptr, "*");
+        bool is_field = types & TYPE_BIT(TYPE_OBJECT);
+        bool is_item = types & TYPE_BIT(TYPE_ARRAY) &&
+                       (any || str_to_uint(buf_str(&token), INT32_MAX, &index));
+
+        /* With no way on, or more than one, nothing further down would settle it. */
+        if (is_field == is_item || (is_field && any))
+            return is_field;
+        AUTO_NODES parents = set;
+        set = is_item ? nodes_of_item(parents, (size_t)index)
+                      : nodes_of_field(parents, buf_str(&token));
+    }
+    return common_types(&set) != 0;
 }

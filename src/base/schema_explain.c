@@ -122,11 +122,10 @@ static void put_accepted(struct buf *out, const struct reason *reasons, size_t c
         list_add(list, STR("another value that the schema lists"));
     buf_puts(out, json_object_size(list) ? "must be " : "is not allowed");
     put_list(out, list, " or ");
-    if (only_types && value)
-        buf_printf(out, ", not %s",
-                   json_is_number(value)
-                       ? json_object_get(list, "an integer") ? "a fraction" : "a number"
-                       : json_type_name(value));
+    if (!only_types || !value)
+        return;
+    bool fraction = json_is_number(value) && json_object_get(list, "an integer");
+    buf_printf(out, ", not %s", fraction ? "a fraction" : json_type_name(value));
 }
 
 static void put_span(struct buf *out, const char *start, struct span span, const char *unit)

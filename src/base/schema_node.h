@@ -45,14 +45,14 @@ struct span {
     int64_t min, max;
 };
 
-/* One schema object. Its JSON members are borrowed from the source, but for `strings`. */
+/* One schema object. Its JSON members are borrowed from the source, but for an enum's index. */
 struct node {
     const json_t *source;
     unsigned types; /* none for the schema `false` */
     int64_t cost;   /* the steps that one visit takes, whatever the value */
 
     const json_t *constant, *choices;
-    json_t *strings; /* those among `choices`, as keys */
+    json_t *strings, *others; /* `choices` again: its strings as keys, and the rest as an array */
     const json_t *fallback;
 
     const json_t *minimum, *maximum, *above, *below, *multiple_of;
@@ -100,6 +100,18 @@ static inline struct node *node_of_item(const struct node *node, size_t index)
 {
     return index < node->prefix_items.count ? node->prefix_items.at[index].node : node->items;
 }
+
+struct compiler {
+    struct schema *schema;
+    struct buf at;   /* the pointer to what is being read */
+    json_t *indexes; /* each node's place in the schema's list, by its location */
+    struct error *error;
+};
+
+/* Reads the schema at `c->at`, and all inside it, into the list of nodes. Follows no $ref. */
+int node_compile(struct compiler *c, const json_t *source, struct node **out);
+/* Sets the error to `c->at` and the rest of the sentence, and returns -1. */
+int schema_refuse(struct compiler *c, const char *format, ...) PRINTF(2, 3);
 
 enum rule {
     RULE_ABSENT,  /* there is no value at all */

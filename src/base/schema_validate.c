@@ -141,10 +141,8 @@ static bool is_choice(const struct node *node, const json_t *value)
 
     if (text.ptr)
         return json_object_getn(node->strings, text.ptr, text.len);
-    if (json_object_size(node->strings) == json_array_size(node->choices))
-        return false;
-    for (size_t i = 0; i < json_array_size(node->choices); i++)
-        if (json_same(json_array_get(node->choices, i), value))
+    for (size_t i = 0; i < json_array_size(node->others); i++)
+        if (json_same(json_array_get(node->others, i), value))
             return true;
     return false;
 }

@@ -43,14 +43,11 @@ static const char *pointer_fault(const struct schema *schema, struct str pointer
 {
     AUTO_BUF token = {0};
     const char *rest = pointer.ptr;
-    int depth = 0;
 
     while (rest && *rest) {
         rest = json_pointer_next(rest, &token);
         if (rest && !stars && streq(token.ptr, "*"))
             return "may not hold '*': name the whole array or object, or one item by its index";
-        if (++depth > JSON_MAX_DEPTH)
-            return "goes deeper than a spec can";
     }
     if (rest != pointer.ptr + pointer.len)
         return "must be a JSON Pointer such as /a/b, with ~0 for a '~' and ~1 for a '/' in a name";

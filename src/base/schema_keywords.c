@@ -1,75 +1,22 @@
-/* From a schema's JSON to its nodes. Whatever is not understood here is refused. */
+/* Reading each keyword into its node. Whatever is not understood here is refused. */
 #include "base/schema_node.h"
 #include "base/suggest.h"
-#include "base/uri.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #define DIALECT "https://json-schema.org/draft/2020-12/schema"
 
 enum {
-    MAX_HEIGHT = 64,
     MULTIPLE_OF_COST = 16
-};
-
-struct compiler {
-    struct schema *schema;
-    struct buf at;   /* the pointer to what is being read */
-    json_t *indexes; /* each node's place in the schema's list, by its location */
-    struct error *error;
 };
 
 /* Reads one keyword's value into `field`, which is a member of `node` or NULL. */
 typedef int reader(struct compiler *c, struct node *node, const json_t *value, void *field);
 
-static int compile_node(struct compiler *c, const json_t *source, struct node **out);
-
-void edges_add(struct edges *edges, struct edge edge)
-{
-    if (powerof2(edges->count))
-        edges->at = xrealloc(edges->at, edges->count ? edges->count * 2 : 1, sizeof edge);
-    edges->at[edges->count++] = edge;
-}
-
-void edges_include(struct edges *edges, struct node *node)
-{
-    for (EACH_EDGE(edge, *edges))
-        if (edge->node == node)
-            return;
-    if (node)
-        edges_add(edges, (struct edge){.node = node});
-}
-
-void edges_free(struct edges *edges)
-{
-    for (EACH_EDGE(edge, *edges))
-        pattern_free(edge->pattern);
-    free(edges->at);
-    *edges = (struct edges){0};
-}
-
-const json_t *node_only_value(const struct node *node)
-{
-    return json_array_size(node->choices) == 1 ? json_array_get(node->choices, 0) : node->constant;
-}
-
-PRINTF(2, 3) static int refuse(struct compiler *c, const char *format, ...)
-{
-    char cause[sizeof c->error->message];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
-    va_end(args);
-    return error_set(c->error, "%s %s", c->at.len ? c->at.ptr : "the schema", cause);
-}
-
 static int refuse_type(struct compiler *c, const char *wanted, const json_t *value)
 {
-    return refuse(c, "must be %s, not %s", wanted, json_type_name(value));
+    return schema_refuse(c, "must be %s, not %s", wanted, json_type_name(value));
 }
 
 /* Points `at` to the child `name` of what its first `parent` bytes point to. */
@@ -77,12 +24,6 @@ static void point_to(struct compiler *c, size_t parent, struct str name)
 {
     buf_truncate(&c->at, parent);
     json_pointer_add(&c->at, name);
-}
-
-static void point_into(struct compiler *c, const struct node *node, const char *keyword)
-{
-    buf_truncate(&c->at, 0);
-    buf_printf(&c->at, "%s/%s", node->location, keyword);
 }
 
 /* The readers share one signature, and few need all of it. */
@@ -129,7 +70,7 @@ READER(read_number)
 READER(read_divisor)
 {
     if (json_number_value(value) <= 0)
-        return refuse(c, "must be a number greater than 0");
+        return schema_refuse(c, "must be a number greater than 0");
     node->cost += MULTIPLE_OF_COST;
     return read_any(c, node, value, field);
 }
@@ -139,7 +80,7 @@ READER(read_count)
     double count = json_number_value(value);
 
     if (!json_is_number(value) || count < 0 || count != floor(count))
-        return refuse(c, "must be an integer of at least 0");
+        return schema_refuse(c, "must be an integer of at least 0");
     *(int64_t *)field = (int64_t)fmin(count, JSON_MAX_INTEGER);
     return 0;
 }
@@ -155,8 +96,9 @@ READER(read_type)
         int type = str_index(json_str(count ? json_array_get(value, i) : value), names, TYPE_COUNT);
 
         if (type < 0 || node->types & TYPE_BIT(type))
-            return refuse(c, "must be object, array, string, number, integer, boolean or null, "
-                             "or an array of different ones");
+            return schema_refuse(c,
+                                 "must be object, array, string, number, integer, boolean or null, "
+                                 "or an array of different ones");
         node->types |= TYPE_BIT(type);
     }
     return 0;
@@ -174,14 +116,16 @@ READER(read_enum)
     json_t *choice;
 
     node->strings = json_object();
+    node->others = json_array();
     json_array_foreach(value, i, choice) {
         struct str text = json_str(choice);
 
         if (text.ptr)
             json_object_setn_new_nocheck(node->strings, text.ptr, text.len, json_null());
         else
-            node->cost += value_weight(choice);
+            json_array_append(node->others, choice);
     }
+    node->cost += value_weight(node->others);
     return read_array(c, node, value, field);
 }
 
@@ -190,7 +134,7 @@ static int compile_pattern(struct compiler *c, struct str source, struct pattern
     struct error cause;
 
     *out = pattern_compile(source, &cause);
-    return *out ? 0 : refuse(c, "is not a usable regular expression: %s", cause.message);
+    return *out ? 0 : schema_refuse(c, "is not a usable regular expression: %s", cause.message);
 }
 
 READER(read_pattern)
@@ -204,8 +148,9 @@ READER(read_format)
         return -1;
     node->is_uri = str_equal(json_str(value), STR("uri"));
     if (!node->is_uri)
-        return refuse(c, "names the format \"%s\", but only \"uri\" is supported; use a pattern",
-                      json_string_value(value));
+        return schema_refuse(
+            c, "names the format \"%s\", but only \"uri\" is supported; use a pattern",
+            json_string_value(value));
     return 0;
 }
 
@@ -219,7 +164,7 @@ READER(read_names)
         struct str name = json_str(item);
 
         if (!name.ptr || json_object_getn(seen, name.ptr, name.len))
-            return refuse(c, "must be an array of different strings");
+            return schema_refuse(c, "must be an array of different strings");
         json_object_setn_new_nocheck(seen, name.ptr, name.len, json_null());
     }
     node->cost += value_weight(value);
@@ -246,7 +191,7 @@ READER(read_schema)
 {
     struct node *unused;
 
-    return compile_node(c, value, field ? field : &unused);
+    return node_compile(c, value, field ? field : &unused);
 }
 
 READER(read_schema_list)
@@ -255,13 +200,13 @@ READER(read_schema_list)
     json_t *item;
 
     if (json_array_size(value) == 0)
-        return refuse(c, "must be an array of at least one schema");
+        return schema_refuse(c, "must be an array of at least one schema");
     json_array_foreach(value, i, item) {
         struct edge edge = {0};
 
         buf_truncate(&c->at, parent);
         buf_printf(&c->at, "/%zu", i);
-        if (compile_node(c, item, &edge.node) < 0)
+        if (node_compile(c, item, &edge.node) < 0)
             return -1;
         edges_add(field, edge);
     }
@@ -278,7 +223,7 @@ READER(read_schema_map)
         return refuse_type(c, "an object", value);
     json_object_keylen_foreach((json_t *)value, edge.name.ptr, edge.name.len, member) {
         point_to(c, parent, edge.name);
-        if (compile_node(c, member, &edge.node) < 0)
+        if (node_compile(c, member, &edge.node) < 0)
             return -1;
         if (field) {
             edges_add(field, edge);
@@ -323,20 +268,21 @@ READER(read_dialect)
 {
     if (str_equal(json_str(value), STR(DIALECT)) || str_equal(json_str(value), STR(DIALECT "#")))
         return 0;
-    return refuse(c, "must be " DIALECT);
+    return schema_refuse(c, "must be " DIALECT);
 }
 
 /* At the root it changes nothing, since every $ref is a fragment. */
 READER(read_id)
 {
     if (*node->location)
-        return refuse(c, "is not supported below the root; use $defs and a $ref such as #/$defs/a");
+        return schema_refuse(
+            c, "is not supported below the root; use $defs and a $ref such as #/$defs/a");
     return read_text(c, node, value, NULL);
 }
 
 READER(read_unsupported)
 {
-    return refuse(c, "is not supported; use $defs and a $ref such as #/$defs/a");
+    return schema_refuse(c, "is not supported; use $defs and a $ref such as #/$defs/a");
 }
 
 /* No keyword is read into `source`, so an offset of 0 means that it has no field. */
@@ -420,11 +366,11 @@ static int read_keyword(struct compiler *c, struct node *node, const char *name,
     for (size_t i = 0; i < COUNT(keywords); i++)
         suggestion_offer(&near, keywords[i].name);
     if (near.best)
-        return refuse(c, "is not a supported keyword; did you mean %s?", near.best);
-    return refuse(c, "is not a supported keyword; an annotation's name must start with x-");
+        return schema_refuse(c, "is not a supported keyword; did you mean %s?", near.best);
+    return schema_refuse(c, "is not a supported keyword; an annotation's name must start with x-");
 }
 
-static int compile_node(struct compiler *c, const json_t *source, struct node **out)
+int node_compile(struct compiler *c, const json_t *source, struct node **out)
 {
     const struct span any = {0, INT64_MAX};
     size_t parent = c->at.len;
@@ -458,131 +404,4 @@ static int compile_node(struct compiler *c, const json_t *source, struct node **
         node->item_count.max = MIN(node->item_count.max, (int64_t)node->prefix_items.count);
     c->schema->has_defaults |= node->fallback != NULL;
     return 0;
-}
-
-static int resolve_ref(struct compiler *c, struct node *node)
-{
-    struct str ref = json_str(json_object_get(node->source, "$ref"));
-    AUTO_BUF target = {0};
-
-    if (!ref.ptr)
-        return 0;
-    point_into(c, node, "$ref");
-    if (ref.ptr[0] != '#' || !uri_decode(&target, (struct str){ref.ptr + 1, ref.len - 1}) ||
-        (target.len > 0 && target.ptr[0] != '/'))
-        return refuse(c, "must point into this schema, as #/$defs/a does; other documents and "
-                         "anchors are not supported");
-    const json_t *index = json_object_getn(c->indexes, target.ptr, target.len);
-    if (!index)
-        return refuse(c, "points to %s, where there is no schema", ref.ptr);
-    edges_add(&node->all_of, c->schema->nodes.at[json_integer_value(index)]);
-    return 0;
-}
-
-static void list_in_place(struct node *node)
-{
-    const struct edges lists[] = {node->all_of, node->any_of, node->one_of,
-                                  node->dependent_schemas};
-    struct node *singles[] = {node->negated, node->condition, node->then, node->otherwise};
-
-    for (size_t i = 0; i < COUNT(lists); i++)
-        for (EACH_EDGE(edge, lists[i]))
-            edges_add(&node->in_place, *edge);
-    for (size_t i = 0; i < COUNT(singles); i++)
-        edges_include(&node->in_place, singles[i]);
-}
-
-/* Refuses a chain of subschemas that never, or only very late, moves on to a part of the value. */
-static int measure_height(struct compiler *c, struct node *node, int above)
-{
-    int height = 0;
-
-    if (node->height < 0 || above + MAX(node->height, 1) > MAX_HEIGHT) {
-        buf_truncate(&c->at, 0);
-        buf_puts(&c->at, node->location);
-        if (node->height < 0)
-            return refuse(c, "leads back to itself by $ref without entering a field or an item");
-        return refuse(c, "is in a chain of more than %d schemas for one value", MAX_HEIGHT);
-    }
-    if (node->height > 0)
-        return 0;
-    node->height = -1;
-    for (EACH_EDGE(edge, node->in_place)) {
-        if (measure_height(c, edge->node, above + 1) < 0)
-            return -1;
-        height = MAX(height, edge->node->height);
-    }
-    node->height = height + 1;
-    return 0;
-}
-
-static int link_nodes(struct compiler *c)
-{
-    for (EACH_EDGE(edge, c->schema->nodes)) {
-        if (resolve_ref(c, edge->node) < 0)
-            return -1;
-        list_in_place(edge->node);
-    }
-    for (EACH_EDGE(edge, c->schema->nodes))
-        if (measure_height(c, edge->node, 0) < 0)
-            return -1;
-    for (EACH_EDGE(edge, c->schema->nodes)) {
-        if (edge->node->fallback && !node_default_ends(edge->node)) {
-            point_into(c, edge->node, "default");
-            return refuse(c, "grows without end as the defaults inside it are filled in");
-        }
-    }
-    return 0;
-}
-
-struct schema *schema_compile(const json_t *source, struct error *error)
-{
-    CLEANUP(schema_free_pointer) struct schema *schema = xcalloc(1, sizeof *schema);
-    json_auto_t *indexes = json_object();
-    struct compiler c = {.schema = schema, .indexes = indexes, .error = error};
-    struct node *root;
-
-    schema->source = json_incref((json_t *)source);
-    bool failed = compile_node(&c, source, &root) < 0 || link_nodes(&c) < 0;
-    buf_free(&c.at);
-    return failed ? NULL : TAKE(schema);
-}
-
-static void node_free(struct node *node)
-{
-    struct edges *lists[] = {
-        &node->prefix_items, &node->properties, &node->pattern_properties, &node->all_of,
-        &node->any_of,       &node->one_of,     &node->dependent_schemas,  &node->in_place};
-
-    for (size_t i = 0; i < COUNT(lists); i++)
-        edges_free(lists[i]);
-    json_decref(node->strings);
-    pattern_free(node->pattern);
-    free(node->location);
-    free(node);
-}
-
-void schema_free(struct schema *schema)
-{
-    if (!schema)
-        return;
-    for (EACH_EDGE(edge, schema->nodes))
-        node_free(edge->node);
-    edges_free(&schema->nodes);
-    json_decref(schema->source);
-    free(schema);
-}
-
-json_t *schema_without_prose(const struct schema *schema)
-{
-    static const char *const prose[] = {"title", "description", "examples", "$comment"};
-    json_t *copy = json_deep_copy(schema->source);
-
-    for (EACH_EDGE(edge, schema->nodes)) {
-        json_t *object = json_pointer_get(copy, edge->node->location);
-
-        for (size_t i = 0; i < COUNT(prose); i++)
-            json_object_del(object, prose[i]);
-    }
-    return copy;
 }
