@@ -18,6 +18,7 @@ TEST(patterns_mean_what_they_do_in_ecma_262)
     static const char *const cases[][3] = {
         {"b", "abc", "B"},
         {"^a$", "a", "a\n"},
+        {"^(a|b){1,253}$", "ab", ""},
         {"^b", "b", "a\nb"},
         {"^.$", "😀", "\r"},
         {"^.$", "\xc2\x85", "\u2028"},
@@ -47,7 +48,7 @@ TEST(patterns_mean_what_they_do_in_ecma_262)
             fail_msg("%s", cases[i][0]);
 }
 
-TEST(other_dialects_are_refused)
+TEST(other_dialects_and_malformed_patterns_are_refused)
 {
     static const char *const cases[][2] = {
         {"(?i)a", "flags are not supported"},
@@ -65,6 +66,7 @@ TEST(other_dialects_are_refused)
         {"[\\w-.]", "a range must be between two characters"},
         {"[z-a]", "range out of order"},
         {"[a-", "a '[' is never closed"},
+        {"(a|b){1,2000}", "too large"},
         {"(a", "missing closing parenthesis"},
         {"a\\", "a backslash must be followed"},
     };
@@ -82,7 +84,7 @@ TEST(a_search_that_runs_out_is_undecided)
 {
     AUTO_BUF text = {0};
 
-    put_times(&text, "a", 200000);
+    put_times(&text, "a", 250000);
     assert_int_equal(search("^(a|b)*$", buf_str(&text), 10000000), MATCH_YES);
     assert_int_equal(search("^(a|b)*$", buf_str(&text), 1000), MATCH_UNDECIDED);
     /* Each start passes all the rest, though none backtracks. */
@@ -95,7 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patterns_mean_what_they_do_in_ecma_262),
-        cmocka_unit_test(other_dialects_are_refused),
+        cmocka_unit_test(other_dialects_and_malformed_patterns_are_refused),
         cmocka_unit_test(a_search_that_runs_out_is_undecided),
     };
 
