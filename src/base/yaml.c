@@ -165,24 +165,11 @@ static json_t *read_merge(struct reader *reader, int depth)
                  : refuse_line(reader, line, "<< takes a mapping or a sequence of mappings");
 }
 
-/* Mistakes that YAML would silently take for the start of a key. */
-static const char *mistake_in_key(const struct yaml_event *event)
-{
-    if (!event->plain)
-        return NULL;
-    if (yaml_starts_with(event->text, STR("\xc2\xa0")))
-        return "a no-break space is used for indentation; use spaces";
-    if (yaml_starts_with(event->text, STR("// ")) || yaml_starts_with(event->text, STR("/* ")))
-        return "a comment starts with #, not with // or /*";
-    return NULL;
-}
-
 /* A key that looks like a number or a boolean is the text that was written. */
 static const char *read_key(struct reader *reader, int depth)
 {
     int line = reader->event->line;
-    const char *mistake = mistake_in_key(reader->event);
-    json_auto_t *key = mistake ? refuse(reader, mistake) : read_node(reader, depth, true);
+    json_auto_t *key = read_node(reader, depth, true);
     struct str text = json_str(key);
 
     if (!key)

@@ -5,9 +5,11 @@
 #include <libfyaml.h>
 
 #define BOM STR("\xef\xbb\xbf")
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct yaml_events {
     struct buf text, unquoted;
+    bool like_json;
     struct fy_diag *diag;
     struct fy_parser *parser;
     struct fy_event *source; /* owns the strings of `event` */
@@ -25,6 +27,10 @@ static int check_characters(struct str text, struct error *error)
     for (size_t at = 0; at < valid; at++) {
         unsigned char c = (unsigned char)text.ptr[at];
 
+        /* They serve only other tags than ours, and libfyaml's time is quadratic in them. */
+        if (c == '%' && (at == 0 || yaml_ends_line(text, at - 1)) &&
+            yaml_starts_with((struct str){text.ptr + at, text.len - at}, STR("%TAG")))
+            return error_set(error, "%d: %%TAG directives are not supported", line);
         if (c >= ' ' || c == '\t')
             continue;
         if (c == '\0')
@@ -41,16 +47,21 @@ static int check_characters(struct str text, struct error *error)
 }
 
 /* Mends the text where libfyaml needs it, and keeps its line numbers. */
-static void copy_text(struct buf *out, struct str text)
+static void copy_text(struct yaml_events *events, struct str text)
 {
+    struct buf *out = &events->text;
+
     buf_reserve(out, text.len + strlen("--- \n"));
     while (text.len > 0) {
         /* Joining files leaves a BOM on later lines too, where it would become part of a key. */
         while (yaml_starts_with(text, BOM))
             text = (struct str){text.ptr + BOM.len, text.len - BOM.len};
         /* While a JSON text might yet be a key, libfyaml holds all of its tokens in memory. */
-        if (out->len == 0 && (yaml_starts_with(text, STR("{")) || yaml_starts_with(text, STR("["))))
+        if (out->len == 0 &&
+            (yaml_starts_with(text, STR("{")) || yaml_starts_with(text, STR("[")))) {
+            events->like_json = true;
             buf_puts(out, "--- ");
+        }
 
         const char *newline = memchr(text.ptr, '\n', text.len);
         size_t len = newline ? (size_t)(newline - text.ptr) + 1 : text.len;
@@ -70,7 +81,7 @@ struct yaml_events *yaml_events_new(struct str text, struct error *error)
 
     struct yaml_events *events = xcalloc(1, sizeof *events);
     events->text.secret = events->unquoted.secret = true;
-    copy_text(&events->text, text);
+    copy_text(events, text);
     events->event.line = 1;
     events->diag = fy_diag_create(&silent);
     fy_diag_set_collect_errors(events->diag, true);
@@ -98,11 +109,39 @@ void yaml_events_free(struct yaml_events *events)
     free(events);
 }
 
+/* What pasting brings along. YAML takes it for unquoted text, silently or with an obscure error. */
+static const char *pasted_mistake(struct str text)
+{
+    struct str after_key = STR(":" NO_BREAK_SPACE);
+
+    if (yaml_starts_with(text, STR(NO_BREAK_SPACE)) ||
+        memmem(text.ptr, text.len, after_key.ptr, after_key.len))
+        return "a no-break space is used as a separator; use a plain space, or quotes";
+    if (yaml_starts_with(text, STR("// ")) || yaml_starts_with(text, STR("/* ")))
+        return "a comment starts with #, not with // or /*";
+    return yaml_starts_with(text, STR("```")) ? "a Markdown fence is not YAML; remove it" : NULL;
+}
+
+/* Why libfyaml stopped at this line, if a look at the line tells. */
+static const char *mistake_on_line(const struct yaml_events *events, int line)
+{
+    struct str text = buf_str(&events->text);
+    size_t at = 0;
+
+    for (; line > 1 && at < text.len; at++)
+        line -= yaml_ends_line(text, at);
+    text = (struct str){text.ptr + at, strcspn(text.ptr + at, "\r\n")};
+
+    struct str indentation = yaml_take(&text, " \t", SIZE_MAX);
+    if (!events->like_json && memchr(indentation.ptr, '\t', indentation.len))
+        return "a tab is used for indentation; use spaces";
+    return pasted_mistake(text);
+}
+
 /* The common mistakes, with what to do about them. */
 static const struct {
     const char *theirs, *ours;
 } rewordings[] = {
-    {"tab ", "a tab is used for indentation; use spaces"},
     {"missing document start", "there is more after the document's end; start another with ---"},
     {"expected ':'", "a colon and a space must follow the key"},
     {"multiline plain key", "a value runs on into a key; check the next line's indentation"},
@@ -118,6 +157,9 @@ static int syntax_error(const struct yaml_events *events, struct error *error)
 
     if (!found)
         return error_set(error, "%d: invalid YAML syntax", events->event.line);
+    const char *mistake = mistake_on_line(events, found->line);
+    if (mistake)
+        return error_set(error, "%d: %s", found->line, mistake);
     for (size_t i = 0; i < COUNT(rewordings); i++)
         if (strstr(found->msg, rewordings[i].theirs))
             return error_set(error, "%d: %s", found->line, rewordings[i].ours);
@@ -163,6 +205,17 @@ static int check_block(struct yaml_event *event, struct str source, struct error
     return 0;
 }
 
+static int check_plain(const struct yaml_events *events, struct error *error)
+{
+    /* Some programs write these into JSON for numbers. YAML would make strings of them. */
+    static const char *const not_finite[] = {"NaN", "Infinity", "-Infinity"};
+    const char *mistake = pasted_mistake(events->event.text);
+
+    if (events->like_json && str_index(events->event.text, not_finite, COUNT(not_finite)) >= 0)
+        mistake = YAML_NOT_FINITE;
+    return mistake ? error_set(error, "%d: %s", events->event.line, mistake) : 0;
+}
+
 static int read_content(struct yaml_events *events, struct fy_token *token, struct error *error)
 {
     enum fy_scalar_style style = fy_token_scalar_style(token);
@@ -178,7 +231,7 @@ static int read_content(struct yaml_events *events, struct fy_token *token, stru
     event->text.ptr = fy_token_get_text(token, &event->text.len);
     if (style == FYSS_LITERAL || style == FYSS_FOLDED)
         return check_block(event, written(events, token), error);
-    return 0;
+    return check_plain(events, error);
 }
 
 static int describe(struct yaml_events *events, enum yaml_event_type type, struct error *error)

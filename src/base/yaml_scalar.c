@@ -123,7 +123,7 @@ json_t *yaml_resolve(struct str text, const char **cause)
     if (radix)
         return radix_value(text, radix, cause);
     if (is_not_finite(text)) {
-        *cause = "JSON has no infinity or NaN; quote it to make it a string";
+        *cause = YAML_NOT_FINITE;
         return NULL;
     }
     return json_stringn_nocheck(text.ptr, text.len);

@@ -3,6 +3,8 @@
 
 #include "base/json.h"
 
+#define YAML_NOT_FINITE "JSON has no infinity or NaN; quote it to make it a string"
+
 /* By YAML 1.2's core schema. NULL, with a static `cause`, for a number that is refused. */
 json_t *yaml_resolve(struct str text, const char **cause);
 

@@ -36,8 +36,7 @@ void yaml_write_quoted(struct buf *out, struct str text)
     buf_putc(out, '"');
 }
 
-/* Numbers, dates, times and indicators never start with a letter or /letter, so only a few words
- * are left. */
+/* Words and paths. No number, date or indicator starts as they do, so few need quotes. */
 static bool can_be_plain(struct str text)
 {
     static const char *const words[] = {"y",   "n",    "yes",   "no",  "on",
