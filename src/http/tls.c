@@ -134,17 +134,18 @@ static void announce(gnutls_x509_crt_t crt)
 
 int tls_refresh(struct error *error)
 {
-    AUTO_CERTIFICATE next = {0};
+    struct certificate next = {0};
 
-    if ((tls.options.certificate ? load_operators(&next, error) : load_generated(&next, error)) < 0)
+    if ((tls.options.certificate ? load_operators : load_generated)(&next, error) < 0) {
+        certificate_free(&next);
         return -1;
+    }
 
-    pthread_mutex_lock(&tls.lock);
-    struct certificate previous = tls.current;
+    AUTO_CERTIFICATE previous = tls.current;
     if (!previous.key || !gnutls_x509_crt_equals(previous.chain[0], next.chain[0]))
         announce(next.chain[0]);
+    pthread_mutex_lock(&tls.lock);
     tls.current = next;
-    next = previous;
     pthread_mutex_unlock(&tls.lock);
     return 0;
 }
