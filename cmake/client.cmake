@@ -27,8 +27,39 @@ set_target_properties(libtako_static libtako_shared PROPERTIES
 
 tako_library(tako_cli FOLDERS cli)
 target_link_libraries(tako_cli PUBLIC tako_client)
+tako_embed(tako_cli completion_scripts packaging/completion/*)
 add_executable(tako src/cli/main.c)
 target_link_libraries(tako PRIVATE tako_cli)
+
+# `cmake --install BUILD --component client` installs all of the following, under any prefix.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME client)
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(packaging/tako.pc.in tako.pc @ONLY)
+configure_package_config_file(packaging/TakoConfig.cmake.in TakoConfig.cmake
+  INSTALL_DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tako
+  PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
+write_basic_package_version_file(TakoConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+
+install(TARGETS tako libtako_shared libtako_static)
+install(DIRECTORY include/tako TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/tako.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${PROJECT_BINARY_DIR}/TakoConfig.cmake ${PROJECT_BINARY_DIR}/TakoConfigVersion.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tako)
+install(FILES packaging/completion/tako.bash RENAME tako
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES packaging/completion/tako.zsh RENAME _tako
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES packaging/completion/tako.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(CODE "execute_process(COMMAND \"$<TARGET_FILE:tako>\" man \"${PROJECT_BINARY_DIR}/man1\"
+                              COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${PROJECT_BINARY_DIR}/man1 TYPE MAN)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Unspecified)
+
+# The examples are built outside the project by a test; this only shows them to the linters.
+add_library(client_examples OBJECT EXCLUDE_FROM_ALL examples/client/create.c
+            examples/client/create_many.c)
 
 foreach(source IN LISTS unit_sources)
   get_filename_component(name ${source} NAME_WE)

@@ -37,7 +37,7 @@ struct command {
 
 #define FLAG_TIMEOUT                                                                               \
     {                                                                                              \
-        "timeout", 0, "DURATION", "stop waiting after this long, such as 90s or 5m", false         \
+        "timeout", 0, "DURATION", "stop waiting or retrying after this long: 90s, 5m", false       \
     }
 
 /* A row of the table has either a heading or a command, and the last has neither. */

@@ -98,6 +98,8 @@ int session_open(struct session *session)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
 
+    if (flag_duration(&session->options.retry_ms, session, "timeout") < 0)
+        return -1;
     if (check_name("a Space", session->space, &session->api) < 0 ||
         tako_client_new(&session->client, &session->options, &session->api) < 0)
         return api_failed(session);

@@ -93,16 +93,15 @@ int segment_take(struct segment **out, json_t *lines, const char *path, struct e
     if (file_read_fd(&content, fd, path, MAX_SEGMENT_BYTES, error) < 0)
         return -1;
 
-    struct str rest = buf_str(&content);
-    for (const char *end; (end = memchr(rest.ptr, '\n', rest.len));) {
-        size_t len = (size_t)(end - rest.ptr);
+    for (size_t at = 0, len; at < content.len; at += len + 1) {
+        const char *end = memchr(content.ptr + at, '\n', content.len - at);
 
-        json_array_append_new(lines, read_line((struct str){rest.ptr, len}));
-        rest = (struct str){end + 1, rest.len - len - 1};
+        len = end ? (size_t)(end - content.ptr) - at : content.len - at;
+        json_array_append_new(lines, read_line((struct str){content.ptr + at, len}));
     }
     *out = segment_new(path, fd);
     (*out)->size = content.len;
-    if (rest.len)
+    if (content.len && content.ptr[content.len - 1] != '\n')
         buf_putc(&(*out)->pending, '\n'); /* so that a torn line does not spoil the next */
     fd = -1;
     return 0;

@@ -1,4 +1,5 @@
 /* Shell completion. The scripts only ask `tako complete`, so they never go out of date. */
+#include "base/embedded.h"
 #include "cli/catalog.h"
 #include "cli/contexts.h"
 #include "cli/lookup.h"
@@ -13,37 +14,16 @@ enum {
     PATIENCE_SECONDS = 2
 };
 
-static const char *const shells[] = {"bash", "zsh", "fish"};
-static const char *const scripts[] = {
-    "_tako() {\n"
-    "    mapfile -t COMPREPLY < <(tako complete -- \"${COMP_WORDS[@]:1:COMP_CWORD}\" 2>/dev/null)\n"
-    "}\n"
-    "complete -o default -F _tako tako",
-
-    "#compdef tako\n"
-    "_tako() {\n"
-    "    local -a found\n"
-    "    found=(${(f)\"$(tako complete -- \"${(@)words[2,CURRENT]}\" 2>/dev/null)\"})\n"
-    "    if (($#found)); then compadd -a found; else _files; fi\n"
-    "}\n"
-    "if [[ $funcstack[1] == _tako ]]; then _tako; else compdef _tako tako; fi",
-
-    "function __tako_complete\n"
-    "    set -l words (commandline -opc)\n"
-    "    set -l last (commandline -ct)\n"
-    "    set -l found (tako complete -- $words[2..] \"$last\" 2>/dev/null)\n"
-    "    set -q found[1]; and printf '%s\\n' $found; or __fish_complete_path \"$last\"\n"
-    "end\n"
-    "complete -c tako -f -a '(__tako_complete)'",
-};
+extern const struct embedded completion_scripts[];
 
 static int run_completion(struct session *session)
 {
-    int shell = str_index(str_of(session->args[0]), shells, COUNT(shells));
+    AUTO_FREE char *path = xasprintf("packaging/completion/tako.%s", session->args[0]);
+    struct str script = embedded_find(completion_scripts, path);
 
-    if (shell < 0)
+    if (!script.ptr)
         return error_set(&session->error, "the shell must be bash, zsh or fish");
-    print_text(str_of(scripts[shell]));
+    print_text((struct str){script.ptr, script.len - 1});
     return 0;
 }
 

@@ -1,0 +1,258 @@
+"""The everyday commands, against takod and against a Host that is laid out otherwise."""
+
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from lib.api import ENTRY, GREETING, unique
+from lib.cli import Tako
+from lib.host import BIN
+from lib.proxy import answer_with, problem, rewrite
+from lib.target import VAULT, WIDGET
+from lib.waiting import PATIENCE
+
+ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b31m\x7f\r\u202e"
+
+
+def on_terminal(tako, *args, typed="", env=None):
+    """Returns the exit status and all that the terminal was sent."""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([BIN / "tako", *args], stdin=theirs, stdout=theirs, stderr=theirs,
+                          env={**tako.env, "TERM": "xterm", **(env or {})}) as process:
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        shown = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        except OSError:  # how a pseudo-terminal ends
+            pass
+        os.close(ours)
+        return process.wait(PATIENCE), shown.decode()
+
+
+def test_life_cycle(tako, api):
+    assert "Created entry" in tako.run("create", "KeyValueEntry", "entry", "--set", "key=k",
+                                       "--set", "value=123").stdout
+    entry = tako.json("get", "entry")
+    assert entry == api.get(entry["uid"]) == tako.json("get", "--uid", entry["uid"])
+    assert entry["spec"] == {"key": "k", "value": "123"}
+
+    greeting = tako.json("create", GREETING, "greeting", "-f", "-",
+                         input="\ufeffsource: {resourceName: entry}\r\nprefix: no\r\n")
+    assert greeting["spec"] == {"source": {"resourceUid": entry["uid"]}, "prefix": "no"}
+    assert tako.run("get", "greeting", "output.text").stdout == "no123\n"
+    assert "text: no123" in tako.run("get", "greeting").stdout
+
+    assert tako.json("update", "greeting", "--unset", "prefix")["output"]["text"] == "123"
+    assert "unchanged" in tako.run("update", "entry", "--set", "value=123").stdout
+    assert tako.json("update", "entry", "--force")["generation"] == 2
+    assert "generation_conflict" in tako.error("update", "entry", "--if-generation", "1")
+    assert [(op["action"], op["principal"]) for op in tako.json("history", "entry")] == [
+        ("update", "admin"), ("create", "admin")]
+    assert len(tako.json("history", "--limit", "3")) == 3
+
+    assert "refers to it: greeting" in tako.error("delete", "entry")
+    assert "did you mean `entry`?" in tako.error("delete", "greeting", "entyr")
+    assert len(api.resources()) == 2
+    tako.run("delete", "greeting", "entry")
+    tako.run("delete", "entry", "--ignore-missing")
+    assert tako.json("list") == [] and tako.journal_text() == ""
+    assert tako.json("history", "--uid", entry["uid"])[0]["action"] == "delete"
+
+
+def test_set_reaches_into_objects_and_arrays(tako):
+    made = tako.json("create", "Widget", unique(), "--set", "value.list:=[1,2]", "--set",
+                     "value.list.2=c", "--set", "value.list.0:=0.1", "--set", "/value/a.b=x=y",
+                     "--set", "value.data.resourceName=no-reference")
+    assert made["spec"]["value"] == {"list": [0.1, 2, "c"], "a.b": "x=y",
+                                     "data": {"resourceName": "no-reference"}}
+
+
+def test_list_is_an_aligned_table_in_order_of_name(tako, api):
+    uids = {name: api.entry(name=name)["uid"] for name in ("e10", "e9", "a")}
+    lines = tako.run("list").stdout.splitlines()
+    assert lines[0].split() == ["NAME", "FORM", "PHASE", "GENERATION", "UID"]
+    assert [line.split()[0] for line in lines[1:]] == ["a", "e9", "e10"]
+    assert [line[lines[0].index("UID"):] for line in lines[1:]] == [
+        uids[name] for name in ("a", "e9", "e10")]
+    assert tako.json("list", "--form", "RenderedGreeting") == []
+    assert set(uids.values()) <= {r["uid"] for r in tako.json("list", "-A", "-s", "default")}
+    assert tako.run("complete", "--", "get", "e").stdout.split() == ["e10", "e9"]
+
+
+def test_dry_run_changes_nothing(tako, api):
+    assert "would accept" in tako.run("create", ENTRY, "e", "--spec", "{key: k, value: v}",
+                                      "--dry-run").stdout
+    assert "invalid_spec" in tako.error("create", ENTRY, "e", "--dry-run")
+    entry = api.entry(name="kept")
+    assert tako.json("delete", "kept", "--dry-run")["valid"]
+    assert api.resources() == [entry]
+
+
+def test_forms_and_explain(tako):
+    assert {ENTRY, GREETING, WIDGET} <= {form["url"] for form in tako.json("forms")}
+    assert tako.json("forms", "Missing@1.0.0", status=1) == {
+        "form": "https://edge.forms.takoform.com/forms/Missing/1.0.0/", "supported": False,
+        "privateInputs": False}
+    text = tako.run("explain", "renderedgreeting").stdout
+    assert f'source  object, required, immutable, refers to "{ENTRY}"' in text
+    assert "signingKey  optional, kept" in text
+    assert tako.json("explain", GREETING, "source.resourceUid") == {"type": "string"}
+    assert "did you mean `prefix`?" in tako.error("explain", GREETING, "prefx")
+    assert "did you mean `Widget`?" in tako.error("explain", "Widgte")
+    assert tako.json("offerings", "Widget") == []
+
+
+def test_export_names_references(tako, api):
+    entry = api.entry(name="entry")
+    api.make(GREETING, {"source": {"resourceUid": entry["uid"]}}, name="greeting")
+    greeting = {"form": GREETING, "name": "greeting", "spec": {"source": {"resourceName": "entry"}}}
+    assert tako.json("export") == [{"form": ENTRY, "name": "entry", "spec": entry["spec"]},
+                                   greeting]
+    assert tako.json("export", "greeting") == [greeting]
+    assert f"---\nform: {GREETING}\nname: greeting\n" in tako.run("export").stdout
+
+
+def test_failure_is_reported_and_update_repairs(tako, shared_target):
+    name = shared_target.script(unique(), apply=["fail-partial"])
+    assert "the test asked for it (scripted; effect: partial)" in tako.error("create", WIDGET, name)
+    assert "the test asked for it" in tako.run("get", name).stdout
+    assert "scripted" in tako.error("wait", name)
+    assert tako.json("update", name)["phase"] == "idle"
+
+
+def test_no_wait_timeout_and_wait(tako, shared_target):
+    name = shared_target.script(unique(), apply=["pause-before"])
+    assert tako.json("create", WIDGET, name, "--no-wait")["phase"] == "pending"
+    assert "timed out" in tako.error("wait", name, "--timeout", "50ms", status=3)
+    assert "tako wait" in tako.error("update", name, "--set", "value=1")
+    shared_target.release(name)
+    assert tako.json("wait", name)["phase"] == "idle"
+
+
+@pytest.mark.parametrize("content, value", [(b"one\n", "one"), (b"\xef\xbb\xbfone\r\n", "one"),
+                                            (b"one\ntwo\n", "one\ntwo\n")])
+def test_private_inputs_come_from_files_and_variables(tako, shared_target, content, value):
+    name = unique()
+    (tako.home / "secret").write_bytes(content)
+    tako.run("create", VAULT, name, "--private-file", "password=secret", "--private-env",
+             "token=SECRET", env={"SECRET": " as it is\n"})
+    assert shared_target.calls(name, "apply")[0]["privateInputs"] == {"password": value,
+                                                                      "token": " as it is\n"}
+
+
+def test_admin(tako):
+    space, name = unique(), unique()
+    tako.run("admin", "spaces", "create", space)
+    assert {"name": space} in tako.json("admin", "spaces", "list")
+    tako.run("admin", "principals", "set", name, "--grant", "default=read")
+    tako.run("admin", "principals", "set", name, "--grant", f"{space}=read,write")
+    assert "default=read" in tako.run("admin", "principals", "list").stdout
+    user = {"TAKO_TOKEN": tako.run("admin", "tokens", "create", name).stdout}
+    assert tako.json("whoami", env=user)["grants"] == {"default": ["read"],
+                                                       space: ["read", "write"]}
+    tako.run("admin", "principals", "set", name, "--grant", "default=")
+    assert list(tako.json("whoami", env=user)["grants"]) == [space]
+    assert "tako whoami" in tako.error("admin", "spaces", "create", "x", env=user)
+    assert "read,write,use" in tako.error("admin", "principals", "set", name, "--grant", "a=raed")
+    assert "1 to 128" in tako.error("admin", "spaces", "create", "../principals/x")
+
+    [token] = tako.json("admin", "tokens", "list", name)
+    tako.run("admin", "tokens", "revoke", name, token["id"])
+    assert "tako login" in tako.error("list", env=user)
+    assert "--yes" in tako.error("admin", "principals", "delete", name)
+    tako.run("admin", "principals", "delete", name, "--yes")
+    tako.run("admin", "spaces", "delete", space, "-y")
+    assert {"name": space} not in tako.json("admin", "spaces", "list")
+
+
+def test_resolve(tako, api, shared_target):
+    name = shared_target.script(unique(), apply=["unknown-before"],
+                                reconcile=["unknown-before always"])
+    operation = api.wait(api.create(WIDGET, {}, name=name), "reconciling")
+    tako.run("admin", "resolve", operation["id"], "--outcome", "failed", "--effect", "none", "-y")
+    assert "effect: none" in tako.error("wait", "--operation", operation["id"])
+
+
+@pytest.mark.parametrize("base_path", ["", "/some/other.root"])
+def test_another_kind_of_host(new_host, new_proxy, tmp_path, base_path):
+    offerings = [{"id": id, "form": ENTRY} for id in ("large", "medium", "small")]
+    host = new_host({"limits": {"maxPageSize": 2}, "offerings": offerings})
+    proxy = new_proxy(host, base_path=base_path, extensions=False)
+    tako = Tako(tmp_path / "home")
+    tako.run("login", proxy.origin, "--ca", proxy.ca, "--token-file", "-", input=host.token)
+
+    assert [row["id"] for row in tako.json("offerings", ENTRY)] == ["large", "medium", "small"]
+    create = ["create", ENTRY, "--set", "value=v", "--set"]
+    assert "choose from: large, medium, small" in tako.error(*create, "key=k", "e")
+    assert "no Offering tiny" in tako.error(*create, "key=k", "e", "--offering", "tiny")
+    for name in "abcde":
+        tako.run(*create, f"key={name}", name, "--offering", "small")
+    tako.run("create", GREETING, "g", "--set", "source.resourceName=e")
+
+    assert [row["name"] for row in tako.json("list")] == list("abcdeg")
+    assert tako.json("update", "e", "--set", "value=w")["offering"]["id"] == "small"
+    assert tako.json("wait", "e")["generation"] == 2
+    assert [op["action"] for op in tako.json("history", "e")] == ["update"]
+    assert tako.json("export")[-1] == {"form": GREETING, "name": "g", "offering": "default",
+                                       "spec": {"source": {"resourceName": "e"}}}
+    assert tako.json("forms") == [{"url": ENTRY}, {"url": GREETING}]
+    assert tako.json("forms", ENTRY)["supported"]
+    assert tako.json("whoami") == {"host": proxy.origin, "space": "default"}
+    assert "exact https URL" in tako.error("create", "KeyValueEntry", "x")
+    assert "published at its URL" in tako.error("explain", ENTRY)
+    for line in (["history"], ["admin", "spaces", "list"], ["admin", "tokens", "create", "admin"]):
+        assert "needs Tako's extension routes" in tako.error(*line)
+    tako.run("delete", *"gabcde")
+    assert host.api.resources() == []
+
+
+def test_an_offering_with_terms_is_never_chosen_for_the_user(new_host, tmp_path):
+    host = new_host({"offerings": [{"id": "paid", "form": ENTRY,
+                                    "termsUrl": "https://terms.example/paid"}]})
+    create = ["create", ENTRY, "e", "--spec", "{key: k, value: v}"]
+    tako = Tako(tmp_path / "home", host)
+    assert "https://terms.example/paid" in tako.error(*create)
+    assert tako.json(*create, "--offering", "paid")["offering"]["id"] == "paid"
+
+
+def test_text_from_a_host_cannot_steer_the_terminal(proxied, proxy, api):
+    def poison(page):
+        for item in page["items"]:
+            item.update(form=ESCAPES, phase=ESCAPES, output={ESCAPES: ESCAPES})
+
+    api.entry(ESCAPES, name="e")
+    proxy.use(answer_with(problem(403, ESCAPES, detail=ESCAPES)), lambda r: r.method == "DELETE")
+    proxy.use(rewrite(poison), lambda r: r.path.endswith("/resources"))
+    for line in ("list", "get e", "get e spec.value", "get e -o json", "get e -o yaml", "export",
+                 "delete e -y"):
+        _, shown = on_terminal(proxied, *line.split(), env={"NO_COLOR": "1"})
+        assert "title" in shown and shown.replace("\r\n", "").isprintable(), line
+    assert json.loads(proxied.run("get", "e", "spec.value", "-o", "json").stdout) == ESCAPES
+
+
+def test_colour_and_progress_are_for_terminals(tako, shared_target):
+    status, shown = on_terminal(tako, "create", WIDGET, name := unique())
+    assert status == 0 and f"\x1b[?7l{name}: " in shown
+    assert "\x1b[32midle\x1b[0m" in on_terminal(tako, "list")[1]
+    assert "\x1b" not in on_terminal(tako, "list", env={"NO_COLOR": "1"})[1]
+    piped = tako.run("create", WIDGET, unique())
+    assert piped.stderr == "" and "\x1b" not in piped.stdout + tako.run("list").stdout
+
+
+def test_delete_asks_at_a_terminal(tako, api):
+    api.entry(name="e")
+    assert on_terminal(tako, "delete", "e", typed="\n")[0] == 1
+    assert len(api.resources()) == 1
+    assert on_terminal(tako, "delete", "e", typed="y\n")[0] == 0
+    assert api.resources() == []
+
+
+def test_get_takes_two_requests(proxied, proxy, api):
+    api.entry(name="e")
+    proxied.run("get", "e")
+    assert len(proxy.requests) == 2
