@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <assert.h>
 #include <wchar.h>
 
 enum {
@@ -70,6 +71,8 @@ void table_start(struct table *table, const char *headings)
 
 void table_print(const struct table *table)
 {
+    assert(table->columns > 0);
+
     AUTO_FREE size_t *widths = xcalloc(table->columns, sizeof *widths);
     AUTO_BUF line = {0};
     size_t padding = 0; /* owed, and written only if text follows it */

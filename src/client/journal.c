@@ -23,6 +23,7 @@
 enum {
     FORMAT_VERSION = 1,
     SALT_BYTES = 16,
+    RESTART_BYTES = 1 << 20, /* so that a process that lives long does not fill the disk */
 };
 
 struct held {
@@ -111,6 +112,8 @@ static int write_batch(struct journal *journal, struct error *error)
             return -1;
         journal->own = hold(journal, segment);
     }
+    if (journal->own->open == 0 && journal->own->segment->size > RESTART_BYTES)
+        segment_empty(journal->own->segment);
     if (journal->own->segment->size == 0)
         segment_add(journal->own->segment, journal->header);
     json_array_foreach(journal->batch, i, record)

@@ -134,6 +134,12 @@ int segment_write(struct segment *segment, bool sync, struct error *error)
     return -1;
 }
 
+void segment_empty(struct segment *segment)
+{
+    if (ftruncate(segment->fd, 0) == 0)
+        segment->size = segment->pending.len = 0;
+}
+
 void segment_close(struct segment *segment)
 {
     close(segment->fd);

@@ -26,6 +26,9 @@ void segment_add(struct segment *segment, const json_t *line);
 /* Writes the pending lines, or drops them all. */
 int segment_write(struct segment *segment, bool sync, struct error *error);
 
+/* Drops every line, if it can. */
+void segment_empty(struct segment *segment);
+
 void segment_close(struct segment *segment);
 /* Deletes the file, then closes it. */
 void segment_remove(struct segment *segment);

@@ -4,10 +4,12 @@
 #include "client/journal.h"
 #include "client/segment.h"
 
+#include <glob.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -200,6 +202,35 @@ static void a_kept_intent_stays_until_it_is_forgotten(void **folder)
     tako_client_free(client);
 }
 
+static void a_long_lived_journal_starts_over(void **folder)
+{
+    json_auto_t *spec = json_pack("{so}", "text", json_sprintf("%600000s", ""));
+    tako_change change = {TAKO_INIT, .action = TAKO_UPDATE, .uid = "u", .key = KEY, .spec = spec};
+    json_auto_t *record = intent_encode(&change, NULL);
+    AUTO_FREE char *pattern = xasprintf("%s/*", (char *)*folder);
+    tako_client *client = offline_client();
+    struct stat status;
+    glob_t files;
+
+    assert_int_equal(tako_journal_open(client, *folder, NULL), 0);
+    for (int i = 0; i < 5; i++) {
+        tako_journal_forget(client, KEY);
+        journal_add(client->journal, record);
+        assert_int_equal(journal_sync(client->journal, NULL), 0);
+    }
+    tako_client_free(client);
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    assert_int_equal(stat(files.gl_pathv[0], &status), 0);
+    assert_in_range(status.st_size, 600000, 700000);
+    globfree(&files);
+
+    client = offline_client();
+    assert_int_equal(tako_journal_open(client, *folder, NULL), 0);
+    assert_non_null(tako_journal_next(client, NULL));
+    tako_journal_forget(client, KEY);
+    tako_client_free(client);
+}
+
 static void a_newer_journal_is_refused_and_kept(void **folder)
 {
     json_auto_t *header = json_pack("{si}", "journal", 2);
@@ -244,6 +275,7 @@ int main(void)
         IN_FOLDER(a_torn_segment_keeps_its_whole_lines),
         IN_FOLDER(a_batch_that_fails_to_be_written_is_not_found_later),
         IN_FOLDER(a_kept_intent_stays_until_it_is_forgotten),
+        IN_FOLDER(a_long_lived_journal_starts_over),
         IN_FOLDER(a_newer_journal_is_refused_and_kept),
     };
 
