@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    POOL_BLOCK_BYTES = 4000
+    POOL_BLOCK_BYTES = 1000
 };
 
 struct pool_block {
@@ -68,12 +68,13 @@ void free_wiped(void *pointer)
     free(pointer);
 }
 
-char *pool_copy(struct pool *pool, const void *bytes, size_t len)
+void *pool_copy(struct pool *pool, const void *bytes, size_t len)
 {
     struct pool_block *block = pool->blocks;
+    size_t needed = (len / sizeof(void *) + 1) * sizeof(void *);
 
-    if (!block || block->size - block->used <= len) {
-        size_t size = len < POOL_BLOCK_BYTES ? POOL_BLOCK_BYTES : len + 1;
+    if (!block || block->size - block->used < needed) {
+        size_t size = needed < POOL_BLOCK_BYTES ? POOL_BLOCK_BYTES : needed;
 
         block = xmalloc(sizeof *block + size);
         *block = (struct pool_block){.next = pool->blocks, .size = size};
@@ -83,7 +84,7 @@ char *pool_copy(struct pool *pool, const void *bytes, size_t len)
     if (len)
         memcpy(copy, bytes, len);
     copy[len] = '\0';
-    block->used += len + 1;
+    block->used += needed;
     return copy;
 }
 

@@ -50,6 +50,8 @@ struct pool {
     struct pool_block *blocks;
 };
 
-/* A copy of the bytes, with a NUL after them. */
-char *pool_copy(struct pool *pool, const void *bytes, size_t len);
+#define AUTO_POOL CLEANUP(pool_free) struct pool
+
+/* A copy of the bytes, aligned for any record, with a NUL after them. */
+void *pool_copy(struct pool *pool, const void *bytes, size_t len);
 void pool_free(struct pool *pool);

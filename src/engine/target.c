@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+const char *const verb_names[] = {"apply", "reconcile", "observe"};
+const char *const verdict_names[] = {"unknown", "succeeded", "failed", "retry", "unsent"};
+
 void outcome_explain(struct outcome *outcome, enum verdict verdict, const char *code,
                      const char *format, ...)
 {

@@ -10,7 +10,8 @@
 enum verb {
     VERB_APPLY,
     VERB_RECONCILE,
-    VERB_OBSERVE
+    VERB_OBSERVE,
+    VERB_COUNT
 };
 
 struct call {
@@ -26,6 +27,7 @@ enum verdict {
     VERDICT_FAILED,    /* with `effect` */
     VERDICT_RETRY,     /* VERB_RECONCILE only: applying again is safe */
     VERDICT_UNSENT,    /* the call provably never began */
+    VERDICT_COUNT
 };
 
 /* Zeroed before the call. The engine frees its members, and removes secrets from the public ones.
@@ -47,6 +49,9 @@ struct target {
     void (*cancel)(struct target *target);
     void (*free)(struct target *target);
 };
+
+extern const char *const verb_names[VERB_COUNT];
+extern const char *const verdict_names[VERDICT_COUNT];
 
 /* Sets the verdict and its reason. */
 void outcome_explain(struct outcome *outcome, enum verdict verdict, const char *code,

@@ -28,12 +28,6 @@ enum {
     MAX_ANSWER_MIB = 8,
 };
 
-static const char *const verb_names[] = {
-    [VERB_APPLY] = "apply",
-    [VERB_RECONCILE] = "reconcile",
-    [VERB_OBSERVE] = "observe",
-};
-
 struct driver {
     struct target target;
     struct pool strings;

@@ -1,12 +1,5 @@
 #include "targets/driver_answer.h"
 
-static const char *const verdict_names[] = {
-    [VERDICT_UNKNOWN] = "unknown",
-    [VERDICT_SUCCEEDED] = "succeeded",
-    [VERDICT_FAILED] = "failed",
-    [VERDICT_RETRY] = "retry",
-};
-
 /* `fields` ends with NULL. */
 static int check_object(const json_t *object, const char *what, const char *const *fields,
                         struct error *error)
@@ -70,7 +63,7 @@ static int read_verdict(struct outcome *outcome, const json_t *answer, enum verb
     const json_t *stated = json_object_get(answer, "effect");
     const json_t *reason = json_object_get(answer, "error");
     int verdict = str_index(json_str(json_object_get(answer, "outcome")), verdict_names,
-                            COUNT(verdict_names));
+                            VERDICT_UNSENT /* only the Host says that */);
     int effect = str_index(json_str(stated), effect_names, EFFECT_COUNT);
 
     if (check_object(answer, "it", fields, error) < 0 || check_reason(reason, error) < 0)

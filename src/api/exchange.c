@@ -1,0 +1,250 @@
+/* The path of every request: authenticate, route, parse, run, answer. */
+#include "api/exchange.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#define JSON_TYPE "application/json"
+
+/* Skips `word`, in any case, and the blanks after it. */
+static bool skip_word(struct str *text, const char *word)
+{
+    size_t len = strlen(word);
+
+    if (text->len < len || strncasecmp(text->ptr, word, len) != 0)
+        return false;
+    while (len < text->len && (text->ptr[len] == ' ' || text->ptr[len] == '\t'))
+        len++;
+    *text = (struct str){text->ptr + len, text->len - len};
+    return true;
+}
+
+static int authenticate(struct exchange *exchange)
+{
+    struct task *task = &exchange->task;
+    struct str value;
+
+    if (http_header(exchange->request, "Authorization", &value) != 1 ||
+        !skip_word(&value, "Bearer "))
+        return refuse(&task->problem, UNAUTHENTICATED,
+                      "send one header, Authorization: Bearer TOKEN; see %s/docs/access",
+                      exchange->api->origin);
+    task->caller = caller_authenticate(task->engine, value, &task->problem);
+    return task->caller ? 0 : -1;
+}
+
+static bool is_under(struct str path, struct str root)
+{
+    return path.len >= root.len && memcmp(path.ptr, root.ptr, root.len) == 0;
+}
+
+/* A stranger learns nothing of the API's routes, and gets no memory for a body. */
+static size_t begin(void *context, struct http_request *request)
+{
+    struct exchange *exchange = xcalloc(1, sizeof *exchange);
+    struct api *api = context;
+
+    request->context = exchange;
+    exchange->task.engine = api->engine;
+    exchange->api = api;
+    exchange->request = request;
+    exchange->began = clock_steady_us();
+    route_find(exchange);
+    if (is_under(request->path, STR("/apis/")))
+        authenticate(exchange);
+    if (exchange->task.problem.code || !exchange->task.caller)
+        return 0;
+    return (size_t)api->engine->settings->max_request_bytes;
+}
+
+static void end(struct http_request *request)
+{
+    struct exchange *exchange = request->context;
+
+    json_decref(exchange->body);
+    buf_free(&exchange->out);
+    task_free(&exchange->task);
+    free(exchange);
+}
+
+static int check_transport(struct exchange *exchange)
+{
+    const struct http_request *request = exchange->request;
+    struct problem *problem = &exchange->task.problem;
+
+    if (request->fault == HTTP_BAD_FRAMING)
+        return refuse(problem, INVALID_REQUEST,
+                      "send well-formed headers, with one Content-Length or else "
+                      "Transfer-Encoding: chunked");
+    if (problem->code)
+        return -1;
+    if (request->fault == HTTP_TOO_LATE && !(exchange->route->flags & WHILE_STOPPING))
+        return refuse(problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
+    if (request->fault == HTTP_HEAD_TOO_LARGE)
+        return refuse(problem, REQUEST_TOO_LARGE,
+                      "the request line and headers are over the limit of %d bytes",
+                      HTTP_MAX_HEAD_BYTES);
+    if (request->has_body && !(exchange->route->flags & BODY))
+        return refuse(problem, INVALID_REQUEST, "this request takes no body");
+    if (request->fault == HTTP_BODY_TOO_LARGE)
+        return refuse(problem, REQUEST_TOO_LARGE,
+                      "the body is over limits.maxRequestBytes, which is %" PRId64,
+                      exchange->task.engine->settings->max_request_bytes);
+    return 0;
+}
+
+static bool is_json(struct str type)
+{
+    if (!skip_word(&type, JSON_TYPE))
+        return false;
+    if (skip_word(&type, ";") && skip_word(&type, "charset="))
+        return (skip_word(&type, "utf-8") || skip_word(&type, "\"utf-8\"")) && type.len == 0;
+    return type.len == 0;
+}
+
+static int parse_body(struct exchange *exchange)
+{
+    struct problem *problem = &exchange->task.problem;
+    struct str text = buf_str(&exchange->request->body), type, coding;
+    struct error error;
+
+    if (http_header(exchange->request, "Content-Type", &type) != 1 || !is_json(type))
+        return refuse(problem, UNSUPPORTED_MEDIA_TYPE,
+                      "send Content-Type: " JSON_TYPE ", in UTF-8");
+    if (http_header(exchange->request, "Content-Encoding", &coding) &&
+        !str_equal(coding, STR("identity")))
+        return refuse(problem, UNSUPPORTED_MEDIA_TYPE, "send the body without a Content-Encoding");
+
+    /* A file saved on Windows may start with a byte order mark, which RFC 8259 lets us ignore. */
+    skip_word(&text, "\xef\xbb\xbf");
+    exchange->body = json_parse(text, 0, &error);
+    if (!exchange->body)
+        return refuse(problem, INVALID_REQUEST, "the body is not valid JSON: %s", error.message);
+    if (!json_is_object(exchange->body))
+        return refuse(problem, INVALID_REQUEST, "the body must be a JSON object, not %s",
+                      json_type_name(exchange->body));
+    return 0;
+}
+
+int exchange_answer(struct exchange *exchange, json_t *value)
+{
+    json_write(&exchange->out, value);
+    json_decref(value);
+    return 0;
+}
+
+static void write_problem(struct buf *out, const struct problem *problem)
+{
+    unsigned status = problem_status(problem->code);
+
+    buf_truncate(out, 0);
+    buf_printf(out, "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%u,\"code\":\"%s\"",
+               http_reason(status), status, problem_name(problem->code));
+    buf_puts(out, ",\"detail\":");
+    json_write_string(out, str_of(problem->detail.message));
+    if (problem->operation_id)
+        buf_printf(out, ",\"operationId\":\"%s\"", problem->operation_id);
+    buf_putc(out, '}');
+}
+
+static void add_header(const char ***next, const char *name, const char *value)
+{
+    *(*next)++ = name;
+    *(*next)++ = value;
+}
+
+static void respond(struct exchange *exchange)
+{
+    const struct problem *problem = &exchange->task.problem;
+    const char *headers[16] = {"Cache-Control", "no-store"}, **next = headers + 2;
+    unsigned status = exchange->status ? exchange->status : 200;
+    AUTO_BUF value = {0};
+
+    if (problem->code) {
+        status = problem_status(problem->code);
+        write_problem(&exchange->out, problem);
+        add_header(&next, "Content-Type", "application/problem+json");
+    } else if (exchange->content_type) {
+        add_header(&next, "Content-Type", exchange->content_type);
+        add_header(&next, "Content-Security-Policy",
+                   "default-src 'none'; style-src 'unsafe-inline'");
+    } else {
+        add_header(&next, "Content-Type", JSON_TYPE);
+    }
+    if (exchange->operation_id && !problem->code) {
+        buf_puts(&value, exchange->api->origin);
+        buf_puts(&value, API_ROOT "/operations/");
+        buf_puts(&value, exchange->operation_id);
+        add_header(&next, "Location", value.ptr);
+    }
+    if (status == 202 || status == 429 || status == 503)
+        add_header(&next, "Retry-After", "1");
+    if (status == 401)
+        add_header(&next, "WWW-Authenticate", "Bearer realm=\"tako\"");
+    if (status == 405) {
+        route_methods(exchange, &value);
+        add_header(&next, "Allow", value.ptr);
+    }
+    if (!exchange->content_type || problem->code)
+        buf_putc(&exchange->out, '\n');
+    metrics_count(exchange, status);
+    http_respond(exchange->request, status, headers, &exchange->out);
+}
+
+static int run_route(struct task *task)
+{
+    struct exchange *exchange = CONTAINER(task, struct exchange, task);
+
+    return exchange->route->write ? exchange->route->write(exchange)
+                                  : exchange->route->read(exchange);
+}
+
+static void resume(struct task *task)
+{
+    http_resume(CONTAINER(task, struct exchange, task)->request);
+}
+
+/* Returns whether the answer must wait for a commit. */
+static bool start_route(struct exchange *exchange)
+{
+    const struct route *route = exchange->route;
+    struct task *task = &exchange->task;
+
+    if (check_transport(exchange) < 0 || ((route->flags & BODY) && parse_body(exchange) < 0) ||
+        query_parse(exchange) < 0 || (route->prepare && route->prepare(exchange) < 0))
+        return false;
+
+    task->run = run_route;
+    task->done = resume;
+    if (route->read)
+        task_read(task, route->flags & SNAPSHOT);
+    if (!route->write)
+        return false;
+    if (!http_suspend(exchange->request)) {
+        refuse(&task->problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
+        return false;
+    }
+    exchange->waiting = true;
+    task_write(task);
+    return true;
+}
+
+static void handle(struct http_request *request)
+{
+    struct exchange *exchange = request->context;
+
+    if (!exchange->waiting && start_route(exchange))
+        return;
+    if (exchange->route->audit && !exchange->task.problem.code)
+        log_info(exchange->route->audit, "by", exchange->task.caller->principal.name, "subject",
+                 exchange->segments[0], "id", exchange->segments[1]);
+    respond(exchange);
+}
+
+struct http_handler api_handler(struct api *api)
+{
+    return (struct http_handler){.context = api, .begin = begin, .handle = handle, .end = end};
+}

@@ -1,0 +1,105 @@
+/* One request and its answer, as a route sees them. */
+#pragma once
+
+#include "api/api.h"
+#include "engine/change.h"
+
+enum {
+    MAX_SEGMENTS = 2,
+    MAX_PARAMETERS = 5,
+    MAX_ROUTES = 64
+};
+
+/* Upper bounds in microseconds; the last bucket has none. */
+#define LATENCY_BOUNDS                                                                             \
+    {                                                                                              \
+        250, 1000, 5000, 25000, 100000, 500000, 2500000                                            \
+    }
+enum {
+    LATENCY_BUCKETS = 8
+};
+
+struct route_stats {
+    _Atomic uint64_t answers[4]; /* 2xx to 5xx */
+    _Atomic uint64_t latencies[LATENCY_BUCKETS], microseconds;
+};
+
+struct api {
+    struct engine *engine;
+    const char *origin;
+    /* The last is for requests that match none. */
+    const struct route *routes[MAX_ROUTES];
+    struct route_stats stats[MAX_ROUTES];
+    size_t route_count;
+};
+
+struct exchange {
+    struct task task;
+    struct api *api;
+    struct http_request *request;
+    const struct route *route;
+    size_t route_index;
+    int64_t began;
+    bool waiting; /* for its commit */
+
+    const char *segments[MAX_SEGMENTS];     /* what the path has for the route's stars */
+    const char *parameters[MAX_PARAMETERS]; /* in the route's order; see query_get() */
+    json_t *body;
+    struct change change;
+
+    unsigned status;          /* 200 unless set */
+    const char *content_type; /* JSON unless set */
+    const char *operation_id; /* for `Location` */
+    struct buf out;
+};
+
+enum route_flags {
+    BODY = 1,            /* a JSON object */
+    SNAPSHOT = 2,        /* `read` runs more than one statement */
+    OFFERINGS = 4,       /* the capability */
+    NEW_NAME = 8,        /* the path gives a name, so a malformed one is 400 and not 404 */
+    WHILE_STOPPING = 16, /* it still answers during a drain */
+};
+
+/* Under /apis/ it needs a token. Its steps run in this order, until one refuses. */
+struct route {
+    const char *method, *path; /* in the path, a star stands for one name */
+    unsigned flags;
+    const char *parameters[MAX_PARAMETERS];
+    int (*prepare)(struct exchange *exchange);
+    int (*read)(struct exchange *exchange);  /* with task.txn */
+    int (*write)(struct exchange *exchange); /* with task.txn, on the writer's thread */
+    const char *audit;                       /* logged once the write is committed */
+};
+
+/* Each table ends with a zeroed row. */
+extern const struct route v2_routes[], extension_routes[], admin_routes[], service_routes[];
+
+/* exchange.c */
+
+/* Appends the value, which it releases, as the answer. Returns 0. */
+int exchange_answer(struct exchange *exchange, json_t *value);
+
+/* router.c */
+
+/* Sets the route and its segments, or refuses with 404 or 405. */
+int route_find(struct exchange *exchange);
+/* The methods that the request's path has, for `Allow`. */
+void route_methods(const struct exchange *exchange, struct buf *out);
+
+/* query.c */
+
+/* Decodes the query, and checks each parameter by the grammar of its name. */
+int query_parse(struct exchange *exchange);
+/* NULL if it was not given. */
+const char *query_get(const struct exchange *exchange, const char *name);
+int query_require(struct exchange *exchange, const char *name, const char **out);
+
+/* metrics.c */
+
+void metrics_count(struct exchange *exchange, unsigned status);
+int metrics_write(struct exchange *exchange);
+
+/* docs.c */
+
+int docs_write(struct exchange *exchange);

@@ -1,0 +1,114 @@
+/* Prometheus metrics. Every label comes from a fixed set, so none can name a tenant's data. */
+#include "api/exchange.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+static const int64_t latency_bounds[LATENCY_BUCKETS - 1] = LATENCY_BOUNDS;
+
+void metrics_count(struct exchange *exchange, unsigned status)
+{
+    struct route_stats *stats = &exchange->api->stats[exchange->route_index];
+    int64_t took = clock_steady_us() - exchange->began;
+    size_t bucket = 0;
+
+    while (bucket < COUNT(latency_bounds) && took > latency_bounds[bucket])
+        bucket++;
+    stats->answers[status / 100 - 2]++;
+    stats->latencies[bucket]++;
+    stats->microseconds += (uint64_t)took;
+}
+
+static void declare(struct buf *out, const char *name, const char *type, const char *help)
+{
+    buf_printf(out, "# HELP tako_%s %s\n# TYPE tako_%s %s\n", name, help, name, type);
+}
+
+static void single(struct buf *out, const char *name, const char *type, const char *help,
+                   double value)
+{
+    declare(out, name, type, help);
+    buf_printf(out, "tako_%s %.15g\n", name, value);
+}
+
+static char *labels_of(const struct route *route)
+{
+    return xasprintf("method=\"%s\",route=\"%s\"", route->method, route->path);
+}
+
+static void write_answers(struct buf *out, const struct api *api)
+{
+    declare(out, "http_requests_total", "counter", "Requests answered.");
+    for (size_t i = 0; i <= api->route_count; i++) {
+        AUTO_FREE char *labels = labels_of(api->routes[i]);
+
+        for (size_t k = 0; k < COUNT(api->stats[i].answers); k++)
+            if (api->stats[i].answers[k])
+                buf_printf(out, "tako_http_requests_total{%s,status=\"%zuxx\"} %" PRIu64 "\n",
+                           labels, k + 2, api->stats[i].answers[k]);
+    }
+}
+
+static void write_latencies(struct buf *out, const struct route *route,
+                            const struct route_stats *stats)
+{
+    AUTO_FREE char *labels = labels_of(route);
+    uint64_t count = 0;
+
+    for (size_t k = 0; k < LATENCY_BUCKETS; k++) {
+        count += stats->latencies[k];
+        buf_printf(out, "tako_http_request_seconds_bucket{%s,le=\"", labels);
+        if (k < COUNT(latency_bounds))
+            buf_printf(out, "%g", (double)latency_bounds[k] / 1e6);
+        else
+            buf_puts(out, "+Inf");
+        buf_printf(out, "\"} %" PRIu64 "\n", count);
+    }
+    buf_printf(out, "tako_http_request_seconds_sum{%s} %.6f\n", labels,
+               (double)stats->microseconds / 1e6);
+    buf_printf(out, "tako_http_request_seconds_count{%s} %" PRIu64 "\n", labels, count);
+}
+
+static void write_work(struct buf *out, const struct engine *engine, struct txn *txn)
+{
+    declare(out, "operations_unfinished", "gauge", "Operations that have not ended.");
+    for (enum op_status status = 0; !op_status_is_terminal(status); status++)
+        buf_printf(out, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
+                   op_status_names[status], store_count_operations(txn, status));
+
+    declare(out, "target_calls_total", "counter", "Calls to drivers and built-in targets.");
+    for (size_t verb = 0; verb < VERB_COUNT; verb++)
+        for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
+            buf_printf(out, "tako_target_calls_total{verb=\"%s\",outcome=\"%s\"} %" PRIu64 "\n",
+                       verb_names[verb], verdict_names[verdict], engine->calls[verb][verdict]);
+    single(out, "drivers_absent", "gauge", "Configured drivers whose Forms are not all served.",
+           engine->absent_drivers);
+}
+
+static void write_store(struct buf *out, struct store_stats stats)
+{
+    single(out, "store_writable", "gauge", "1 unless the last write failed.", stats.writable);
+    single(out, "store_commits_total", "counter", "Write transactions.", (double)stats.commits);
+    single(out, "store_jobs_total", "counter", "Jobs that shared them.", (double)stats.jobs);
+    single(out, "store_failures_total", "counter", "Write transactions that failed.",
+           (double)stats.failures);
+    single(out, "store_commit_seconds_total", "counter", "Time spent in write transactions.",
+           (double)stats.commit_microseconds / 1e6);
+}
+
+int metrics_write(struct exchange *exchange)
+{
+    const struct api *api = exchange->api;
+    struct buf *out = &exchange->out;
+
+    exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    write_answers(out, api);
+    declare(out, "http_request_seconds", "histogram",
+            "Time from a request's headers to its answer.");
+    for (size_t i = 0; i <= api->route_count; i++)
+        if (api->stats[i].microseconds)
+            write_latencies(out, api->routes[i], &api->stats[i]);
+    write_work(out, api->engine, exchange->task.txn);
+    write_store(out, store_stats(api->engine->store));
+    return 0;
+}

@@ -1,0 +1,150 @@
+#include "api/page.h"
+
+#include "base/clock.h"
+#include "engine/documents.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <sodium.h>
+
+/* A cursor's bytes are the MAC, the time and the key. */
+enum {
+    TIME_BYTES = sizeof(uint64_t),
+    KEY_AT = MAC_BYTES + TIME_BYTES
+};
+
+static void sign(unsigned char mac[MAC_BYTES], const struct exchange *exchange, struct str content)
+{
+    const struct route *route = exchange->route;
+    AUTO_BUF text = {0};
+
+    buf_puts(&text, exchange->task.caller->principal.name);
+    buf_putc(&text, '\n');
+    buf_put(&text, exchange->request->path);
+    for (size_t i = 0; i < MAX_PARAMETERS && route->parameters[i]; i++) {
+        buf_putc(&text, '\n');
+        if (exchange->parameters[i] && !streq(route->parameters[i], "limit") &&
+            !streq(route->parameters[i], "cursor"))
+            buf_puts(&text, exchange->parameters[i]);
+    }
+    buf_putc(&text, '\n');
+    buf_put(&text, content);
+    key_mac(&exchange->task.engine->compare_key, mac, "cursor", buf_str(&text));
+}
+
+static int read_cursor(struct page *page, const char *cursor)
+{
+    struct task *task = &page->exchange->task;
+    size_t size = strlen(cursor), len = 0;
+    AUTO_FREE char *bytes = xmalloc(size);
+    unsigned char mac[MAC_BYTES];
+    uint64_t expires;
+
+    bool whole = sodium_base642bin((unsigned char *)bytes, size, cursor, size, NULL, &len, NULL,
+                                   sodium_base64_VARIANT_URLSAFE_NO_PADDING) == 0 &&
+                 len > KEY_AT;
+    if (whole)
+        sign(mac, page->exchange, (struct str){bytes + MAC_BYTES, len - MAC_BYTES});
+    if (!whole || sodium_memcmp(mac, bytes, MAC_BYTES) != 0)
+        return refuse(&task->problem, INVALID_REQUEST,
+                      "cursor must be the nextCursor of this list, with the same filters and "
+                      "principal");
+    memcpy(&expires, bytes + MAC_BYTES, TIME_BYTES);
+    if ((int64_t)be64toh(expires) < clock_now())
+        return refuse(&task->problem, CURSOR_EXPIRED,
+                      "the cursor is older than limits.cursorSeconds; start from the first page");
+    page->after = pool_copy(&task->pool, bytes + KEY_AT, len - KEY_AT);
+    return 0;
+}
+
+static void write_cursor(struct page *page)
+{
+    struct exchange *exchange = page->exchange;
+    int64_t lifetime = exchange->task.engine->settings->cursor_seconds * 1000;
+    uint64_t expires = htobe64((uint64_t)(clock_now() + lifetime));
+    AUTO_BUF bytes = {0};
+
+    buf_add(&bytes, (char[MAC_BYTES]){0}, MAC_BYTES);
+    buf_add(&bytes, &expires, TIME_BYTES);
+    buf_put(&bytes, buf_str(&page->last));
+    sign((unsigned char *)bytes.ptr, exchange,
+         (struct str){bytes.ptr + MAC_BYTES, bytes.len - MAC_BYTES});
+    buf_putc(&exchange->out, '"');
+    buf_put_base64url(&exchange->out, bytes.ptr, bytes.len);
+    buf_putc(&exchange->out, '"');
+}
+
+int page_open(struct page *page, struct exchange *exchange)
+{
+    const char *limit = query_get(exchange, "limit"), *cursor = query_get(exchange, "cursor");
+    int64_t most = exchange->task.engine->settings->max_page_size;
+
+    *page = (struct page){.exchange = exchange, .after = "", .limit = most};
+    if (limit && (!str_to_uint(str_of(limit), most, &page->limit) || page->limit == 0))
+        return refuse(&exchange->task.problem, INVALID_REQUEST,
+                      "the query parameter limit must be a whole number from 1 to %" PRId64, most);
+    if (cursor && read_cursor(page, cursor) < 0)
+        return -1;
+    buf_puts(&exchange->out, "{\"items\":[");
+    return 0;
+}
+
+bool page_add(struct page *page, struct str key)
+{
+    page->more = page->count == page->limit;
+    if (page->more)
+        return false;
+    if (page->count++ > 0)
+        buf_putc(&page->exchange->out, ',');
+    if (page->count == page->limit)
+        buf_put(&page->last, key);
+    return true;
+}
+
+int page_close(struct page *page)
+{
+    struct buf *out = &page->exchange->out;
+
+    buf_puts(out, "],\"nextCursor\":");
+    if (page->more)
+        write_cursor(page);
+    else
+        buf_puts(out, "null");
+    buf_putc(out, '}');
+    return 0;
+}
+
+void page_free(struct page *page)
+{
+    buf_free(&page->last);
+}
+
+bool page_add_resource(const struct resource_view *view, void *context)
+{
+    struct page *page = context;
+
+    if (!page_add(page, view->uid))
+        return false;
+    resource_write(&page->exchange->out, page->exchange->task.engine, view);
+    return true;
+}
+
+void page_add_sorted(struct page *page, const json_t *items, const char *key)
+{
+    const char *after = page->after;
+
+    /* These lists are short, and a page is shorter. */
+    for (const json_t *next;; after = json_get_text(next, key)) {
+        next = NULL;
+        for (size_t i = 0; i < json_array_size(items); i++) {
+            const json_t *item = json_array_get(items, i);
+            const char *name = json_get_text(item, key);
+
+            if (strcmp(name, after) > 0 && (!next || strcmp(name, json_get_text(next, key)) < 0))
+                next = item;
+        }
+        if (!next || !page_add(page, str_of(json_get_text(next, key))))
+            return;
+        json_write(&page->exchange->out, next);
+    }
+}

@@ -1,0 +1,23 @@
+/* The routes that need no token: health, metrics and the manual. */
+#include "api/exchange.h"
+
+static int health(struct exchange *exchange)
+{
+    return exchange_answer(exchange, json_pack("{ss}", "status", "ok"));
+}
+
+static int readiness(struct exchange *exchange)
+{
+    if (!store_stats(exchange->task.engine->store).writable)
+        return check_store(STORE_UNAVAILABLE, &exchange->task.problem);
+    return health(exchange);
+}
+
+const struct route service_routes[] = {
+    {"GET", "/healthz", WHILE_STOPPING, .prepare = health},
+    {"GET", "/readyz", .prepare = readiness},
+    {"GET", "/metrics", WHILE_STOPPING, .read = metrics_write},
+    {"GET", "/docs/*", .prepare = docs_write},
+    {"GET", "/", .prepare = docs_write},
+    {0},
+};

@@ -1,0 +1,179 @@
+#include "engine/access.h"
+
+#include "base/clock.h"
+#include "base/id.h"
+#include "engine/task.h"
+
+#include <sodium.h>
+
+enum {
+    CALLER_SLOTS = 1024,
+    TOKEN_RANDOM_BYTES = 32
+};
+
+struct callers {
+    _Atomic uint64_t epoch;
+    pthread_mutex_t mutex;
+    struct caller *slots[CALLER_SLOTS];
+};
+
+struct callers *callers_new(void)
+{
+    struct callers *callers = xcalloc(1, sizeof *callers);
+
+    pthread_mutex_init(&callers->mutex, NULL);
+    return callers;
+}
+
+void callers_forget(struct callers *callers)
+{
+    callers->epoch++;
+}
+
+void callers_free(struct callers *callers)
+{
+    for (size_t i = 0; i < CALLER_SLOTS; i++)
+        caller_release(callers->slots[i]);
+    free(callers);
+}
+
+void caller_release(struct caller *caller)
+{
+    if (!caller || --caller->references > 0)
+        return;
+    pool_free(&caller->pool);
+    free(caller);
+}
+
+/* A token is too random to guess from its hash, so a fast one serves. */
+static void hash_token(char hash[TOKEN_HASH_BYTES], struct str token)
+{
+    crypto_generichash((unsigned char *)hash, TOKEN_HASH_BYTES, (const unsigned char *)token.ptr,
+                       token.len, NULL, 0);
+}
+
+void token_generate(struct buf *out)
+{
+    unsigned char random[TOKEN_RANDOM_BYTES];
+
+    randombytes_buf(random, sizeof random);
+    buf_puts(out, "tako_");
+    buf_put_base64url(out, random, sizeof random);
+    sodium_memzero(random, sizeof random);
+}
+
+const char *token_add(struct txn *txn, const char *principal, struct str token)
+{
+    struct token record = {id_new(txn_pool(txn), 't'), clock_now()};
+    char hash[TOKEN_HASH_BYTES];
+
+    hash_token(hash, token);
+    store_add_token(txn, principal, &record, (struct str){hash, sizeof hash});
+    return record.id;
+}
+
+/* The epoch is read first, so that a change during the lookup leaves the caller stale. */
+static struct caller *caller_new(const struct callers *callers, const char *hash)
+{
+    struct caller *caller = xmalloc(sizeof *caller);
+
+    *caller = (struct caller){.epoch = callers->epoch, .references = 1};
+    memcpy(caller->token_hash, hash, TOKEN_HASH_BYTES);
+    return caller;
+}
+
+static int look_up(struct txn *txn, struct caller *caller, struct problem *problem)
+{
+    struct pool *pool = txn_pool(txn);
+
+    txn_use_pool(txn, &caller->pool);
+    const char *name = store_token_holder(txn, (struct str){caller->token_hash, TOKEN_HASH_BYTES});
+    bool found = name && store_get_principal(txn, name, &caller->principal);
+    txn_use_pool(txn, pool);
+    return found ? 0 : refuse(problem, UNAUTHENTICATED, "the token is unknown or was revoked");
+}
+
+static struct caller **slot_of(struct callers *callers, const char *hash)
+{
+    uint32_t number;
+
+    memcpy(&number, hash, sizeof number);
+    return &callers->slots[number % CALLER_SLOTS];
+}
+
+static struct caller *recall(struct callers *callers, const char *hash)
+{
+    pthread_mutex_lock(&callers->mutex);
+    struct caller *caller = *slot_of(callers, hash);
+    if (caller && caller->epoch == callers->epoch &&
+        memcmp(caller->token_hash, hash, TOKEN_HASH_BYTES) == 0)
+        caller->references++;
+    else
+        caller = NULL;
+    pthread_mutex_unlock(&callers->mutex);
+    return caller;
+}
+
+static void remember(struct callers *callers, struct caller *caller)
+{
+    struct caller **slot = slot_of(callers, caller->token_hash);
+
+    caller->references++;
+    pthread_mutex_lock(&callers->mutex);
+    caller_release(*slot);
+    *slot = caller;
+    pthread_mutex_unlock(&callers->mutex);
+}
+
+struct caller *caller_authenticate(struct engine *engine, struct str token, struct problem *problem)
+{
+    char hash[TOKEN_HASH_BYTES];
+
+    hash_token(hash, token);
+    struct caller *caller = recall(engine->callers, hash);
+    if (caller)
+        return caller;
+
+    caller = caller_new(engine->callers, hash);
+    struct txn *txn = store_read_begin(engine->store, NULL, true);
+    int found = look_up(txn, caller, problem);
+    if (check_store(store_read_end(engine->store, txn), problem) < 0 || found < 0) {
+        caller_release(caller);
+        return NULL;
+    }
+    remember(engine->callers, caller);
+    return caller;
+}
+
+int caller_refresh(struct engine *engine, struct txn *txn, struct caller **caller,
+                   struct problem *problem)
+{
+    struct caller *stale = *caller;
+
+    if (stale->epoch == engine->callers->epoch)
+        return 0;
+    *caller = caller_new(engine->callers, stale->token_hash);
+    caller_release(stale);
+    return look_up(txn, *caller, problem);
+}
+
+static int compare_grant(const void *space, const void *grant)
+{
+    return strcmp(space, ((const struct grant *)grant)->space);
+}
+
+unsigned caller_permissions(const struct caller *caller, const char *space)
+{
+    const struct principal *principal = &caller->principal;
+
+    if (principal->admin)
+        return MAY_ALL;
+    const struct grant *grant =
+        bsearch(space, principal->grants, principal->grant_count, sizeof *grant, compare_grant);
+    return grant ? grant->permissions : 0;
+}
+
+const char *permission_name(enum permission permission)
+{
+    return permission == MAY_READ ? "read" : permission == MAY_WRITE ? "write" : "use";
+}

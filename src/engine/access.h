@@ -1,0 +1,39 @@
+/* Who is calling, and what they may do. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/problem.h"
+
+enum {
+    TOKEN_HASH_BYTES = 32
+};
+
+/* A token's principal, as it stood at one moment. Shared, and never changed. */
+struct caller {
+    struct principal principal;
+    char token_hash[TOKEN_HASH_BYTES];
+    uint64_t epoch;
+    atomic_int references;
+    struct pool pool;
+};
+
+struct caller *caller_authenticate(struct engine *engine, struct str token,
+                                   struct problem *problem);
+/* Replaces a caller that is older than the last change of access. */
+int caller_refresh(struct engine *engine, struct txn *txn, struct caller **caller,
+                   struct problem *problem);
+void caller_release(struct caller *caller);
+
+/* The permissions that it holds in the Space; 0 if it has no grant there. */
+unsigned caller_permissions(const struct caller *caller, const char *space);
+const char *permission_name(enum permission permission);
+
+/* Recent callers, so that most requests need no lookup. */
+struct callers *callers_new(void);
+/* Makes every caller stale. Call it on changing access, and again once that is committed. */
+void callers_forget(struct callers *callers);
+void callers_free(struct callers *callers);
+
+void token_generate(struct buf *out);
+/* Stores only its hash. Returns its id. */
+const char *token_add(struct txn *txn, const char *principal, struct str token);

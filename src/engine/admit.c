@@ -1,0 +1,259 @@
+#include "engine/admit.h"
+
+#include "engine/documents.h"
+#include "engine/offerings.h"
+#include "engine/secrets.h"
+
+#include <inttypes.h>
+
+int admission_authorize(struct admission *admission)
+{
+    struct task *task = admission->task;
+    const struct change *change = admission->change;
+    struct resource *resource = &admission->resource;
+
+    if (change->action != ACTION_CREATE) {
+        bool found = resource_load(task->txn, change->uid, resource);
+
+        return task_require_on_resource(task, found ? resource->space : NULL, MAY_WRITE);
+    }
+    if (task_require(task, change->space, MAY_WRITE) < 0)
+        return -1;
+    if (store_space_load(task->txn, change->space) < 0)
+        return refuse(&task->problem, FORBIDDEN,
+                      "there is no Space %s; an admin creates it with PUT " EXTENSION_ROOT
+                      "/spaces/%s",
+                      change->space, change->space);
+    *resource = (struct resource){
+        .space = change->space, .name = change->name, .observed = STR("{}"), .output = STR("{}")};
+    return 0;
+}
+
+static int check_form(struct admission *admission, struct problem *problem)
+{
+    const struct change *change = admission->change;
+    struct engine *engine = admission->task->engine;
+    bool create = change->action == ACTION_CREATE;
+
+    if (!admission->resource.name)
+        return refuse(problem, GONE, "this Resource was deleted");
+
+    const struct form *form = create ? form_by_url(engine, change->form_url)
+                                     : form_by_id(engine, admission->resource.form);
+    if (form && form->descriptor) {
+        admission->form = form;
+        admission->resource.form = form->id;
+        return 0;
+    }
+    if (create && !(form && engine->absent_drivers > 0))
+        return refuse(problem, UNSUPPORTED_FORM,
+                      "/form is not a Form that this Host supports; GET " EXTENSION_ROOT
+                      "/forms lists those that it does");
+    return refuse(problem, TEMPORARILY_UNAVAILABLE,
+                  "the driver of this Form is not available; the Host's log has the cause");
+}
+
+static int check_capability(struct admission *admission, struct problem *problem)
+{
+    if (!admission->change->private_inputs || admission->form->descriptor->private_inputs)
+        return 0;
+    return refuse(problem, CAPABILITY_REQUIRED,
+                  "this Form has no private inputs; leave out /privateInputs");
+}
+
+static int check_offering(struct admission *admission, struct problem *problem)
+{
+    (void)problem;
+    return offering_select(admission->task, admission->form->url, admission->change->offering,
+                           &admission->resource);
+}
+
+static int check_turn(struct admission *admission, struct problem *problem)
+{
+    const struct resource *resource = &admission->resource;
+
+    if (resource->phase == PHASE_PENDING || resource->phase == PHASE_DELETING) {
+        refuse(problem, RESOURCE_BUSY, "an Operation on this Resource is unfinished; wait for it");
+        if (caller_permissions(admission->task->caller, resource->space) & MAY_READ)
+            problem->operation_id = resource->last_operation;
+        return -1;
+    }
+    if (resource->generation != admission->change->expected_generation)
+        return refuse(problem, GENERATION_CONFLICT,
+                      "the Resource is at generation %" PRId64 ", not %" PRId64 "; read it again",
+                      resource->generation, admission->change->expected_generation);
+    admission->old_spec = json_from_store(admission->task->txn, resource->spec);
+    return admission->old_spec ? 0 : check_store(STORE_BROKEN, problem);
+}
+
+static int check_spec(struct admission *admission, struct problem *problem)
+{
+    const struct descriptor *descriptor = admission->form->descriptor;
+    const struct change *change = admission->change;
+    struct violation violation;
+
+    if (!change->spec_is_valid && !schema_validate(descriptor->schema, change->spec, &violation))
+        return refuse(problem, INVALID_SPEC, "/spec%s %s", violation.pointer, violation.message);
+    if (!admission->old_spec)
+        return 0;
+
+    const char *field = descriptor_changed_immutable(descriptor, admission->old_spec, change->spec);
+    if (field)
+        return refuse(problem, INVALID_SPEC,
+                      "/spec%s is immutable; keep its value, or create another Resource", field);
+    return 0;
+}
+
+static int refuse_input(struct problem *problem, const char *name, const char *rule)
+{
+    AUTO_BUF pointer = {0};
+
+    json_pointer_add(&pointer, str_of(name));
+    return refuse(problem, INVALID_SPEC, "/privateInputs%.200s %s", pointer.ptr, rule);
+}
+
+static int check_inputs(struct admission *admission, struct problem *problem)
+{
+    const struct descriptor *descriptor = admission->form->descriptor;
+    const struct change *change = admission->change;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach((json_t *)change->private_inputs, name, value)
+        if (!json_object_get(descriptor->private_inputs, name))
+            return refuse_input(problem, name, "is not a private input of this Form");
+    if (change->action != ACTION_CREATE)
+        return 0;
+    json_object_foreach((json_t *)descriptor->private_inputs, name, value)
+        if (descriptor_input_is(descriptor, name, "required") &&
+            !json_object_get(change->private_inputs, name))
+            return refuse_input(problem, name, "is required");
+    return 0;
+}
+
+static int check_behaviour(struct admission *admission, struct problem *problem)
+{
+    const struct change *change = admission->change;
+
+    if (!admission->form->behaviour->admit)
+        return 0;
+    json_auto_t *kept = inputs_open_kept(admission->task->engine, &admission->resource);
+    return admission->form->behaviour->admit(
+        &(struct form_change){
+            .action = change->action,
+            .uid = change->uid,
+            .space = admission->resource.space,
+            .spec = change->spec,
+            .private_inputs = change->private_inputs,
+            .kept_inputs = kept,
+        },
+        problem);
+}
+
+static int check_reference(const struct reference *reference, void *context)
+{
+    struct admission *admission = context;
+    struct task *task = admission->task;
+    const char *uid = json_get_text(reference->value, "resourceUid");
+    const char *space = admission->resource.space;
+    const struct form *form = form_by_url(task->engine, reference->form);
+    struct resource target;
+
+    if (!uid)
+        return refuse(&task->problem, INVALID_SPEC, "/spec%s must be {\"resourceUid\": UID}",
+                      reference->pointer);
+    if (task_require(task, space, MAY_USE) < 0)
+        return -1;
+    if (!store_get_resource(task->txn, uid, &target) || !target.name ||
+        !streq(target.space, space) || !form || target.form != form->id)
+        return refuse(&task->problem, INVALID_SPEC,
+                      "/spec%s/resourceUid must be the UID of a %s in the Space %s",
+                      reference->pointer, reference->form, space);
+    if (target.phase == PHASE_DELETING)
+        return refuse(&task->problem, DEPENDENCY_CONFLICT,
+                      "/spec%s refers to a Resource that is being deleted", reference->pointer);
+    if (admission->change->uid && store_leads_to(task->txn, uid, admission->change->uid))
+        return refuse(&task->problem, INVALID_SPEC,
+                      "/spec%s would close a cycle of references, none of which could be deleted",
+                      reference->pointer);
+    return 0;
+}
+
+static int check_references(struct admission *admission, struct problem *problem)
+{
+    (void)problem;
+    return descriptor_each_reference(admission->form->descriptor, admission->change->spec,
+                                     check_reference, admission);
+}
+
+static int check_referrers(struct admission *admission, struct problem *problem)
+{
+    const char *uid = admission->resource.uid;
+
+    if (!store_is_linked_to(admission->task->txn, uid))
+        return 0;
+    return refuse(problem, DEPENDENCY_CONFLICT,
+                  "other Resources refer to this one; GET " EXTENSION_ROOT
+                  "/resources/%s/referrers lists them",
+                  uid);
+}
+
+static int check_name(struct admission *admission, struct problem *problem)
+{
+    const struct change *change = admission->change;
+
+    if (!store_has_name(admission->task->txn, change->space, change->name))
+        return 0;
+    return refuse(problem, NAME_CONFLICT, "/name: the Space %s already has a Resource named %s",
+                  change->space, change->name);
+}
+
+static int check_load(struct admission *admission, struct problem *problem)
+{
+    const char *space = admission->resource.space;
+    int64_t limit = admission->task->engine->settings->max_unfinished_operations;
+
+    if (!admission->form->lane || store_space_load(admission->task->txn, space) < limit)
+        return 0;
+    return refuse(problem, RATE_LIMITED,
+                  "the Space %s has %" PRId64
+                  " unfinished Operations, the most that limits.maxUnfinishedOperations allows",
+                  space, limit);
+}
+
+enum {
+    CREATE = 1 << ACTION_CREATE,
+    UPDATE = 1 << ACTION_UPDATE,
+    DELETE = 1 << ACTION_DELETE
+};
+
+static const struct {
+    int (*check)(struct admission *admission, struct problem *problem);
+    unsigned actions;
+} checks[] = {
+    {check_form, CREATE | UPDATE | DELETE},
+    {check_capability, CREATE | UPDATE},
+    {check_offering, CREATE},
+    {check_turn, UPDATE | DELETE},
+    {check_spec, CREATE | UPDATE},
+    {check_inputs, CREATE | UPDATE},
+    {check_behaviour, CREATE | UPDATE},
+    {check_references, CREATE | UPDATE},
+    {check_referrers, DELETE},
+    {check_name, CREATE},
+    {check_load, CREATE | UPDATE | DELETE},
+};
+
+int admission_check(struct admission *admission)
+{
+    for (size_t i = 0; i < COUNT(checks); i++)
+        if ((checks[i].actions & 1U << admission->change->action) &&
+            checks[i].check(admission, &admission->task->problem) < 0)
+            return -1;
+    return 0;
+}
+
+void admission_free(struct admission *admission)
+{
+    json_decref(admission->old_spec);
+}

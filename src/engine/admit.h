@@ -1,0 +1,19 @@
+/* The checks that a change must pass, in the order of docs/api.md. None of them writes. */
+#pragma once
+
+#include "engine/change.h"
+
+struct admission {
+    struct task *task;
+    const struct change *change;
+
+    /* What the checks found. */
+    const struct form *form;
+    struct resource resource; /* as it stands; for a create, all but its UID and spec */
+    json_t *old_spec;
+};
+
+/* Comes before the idempotency key is looked up, and admission_check() after. */
+int admission_authorize(struct admission *admission);
+int admission_check(struct admission *admission);
+void admission_free(struct admission *admission);

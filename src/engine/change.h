@@ -1,0 +1,33 @@
+/* Creating, updating and deleting: the one door through which every change enters. */
+#pragma once
+
+#include "engine/forms.h"
+#include "engine/task.h"
+
+enum {
+    CHANGE_HASH_BYTES = 16
+};
+
+/* The request is borrowed, and its syntax has been checked. */
+struct change {
+    enum action action;
+    const char *form_url, *space, *name; /* for a create */
+    const json_t *offering;
+    const char *uid; /* for an update or a delete */
+    int64_t expected_generation;
+    const json_t *spec, *private_inputs;
+
+    /* Set by change_prepare(). */
+    char replay_key[CHANGE_HASH_BYTES], fingerprint[CHANGE_HASH_BYTES];
+    struct str spec_text;
+    bool spec_is_valid;
+};
+
+/* Does what needs no transaction, to spare the writer. `key` is scoped to `api` and the caller. */
+void change_prepare(struct task *task, struct change *change, const char *api, struct str key);
+
+/* In a write: accepts a prepared change, or finds that it already was. */
+int change_submit(struct task *task, struct change *change, struct operation *out);
+
+/* In a read: the same checks, with no key and no effect. */
+int change_preview(struct task *task, struct change *change);

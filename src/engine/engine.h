@@ -1,0 +1,51 @@
+/*
+ * The engine accepts changes, and carries each Operation to its end. It knows no HTTP and no
+ * particular Form. docs/architecture.md follows a request through it.
+ */
+#pragma once
+
+#include "engine/keys.h"
+#include "engine/settings.h"
+#include "engine/target.h"
+#include "store/records.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct engine {
+    const struct settings *settings;
+    struct store *store;
+    const char *host_id;
+    struct key seal_key;    /* encrypts private inputs and targets' state */
+    struct key compare_key; /* compares private inputs, and signs cursors */
+    struct callers *callers;
+    struct janitor *janitor;
+    struct pool pool;
+
+    struct lane *lanes;
+    struct form *_Atomic forms; /* only grows, so only its writers take the mutex */
+    pthread_mutex_t mutex;
+
+    atomic_int absent_drivers; /* configured, but their Forms are not known yet */
+    _Atomic uint64_t calls[VERB_COUNT][VERDICT_COUNT];
+};
+
+enum engine_mode {
+    ENGINE_SERVE,
+    ENGINE_NEW_ADMIN_TOKEN, /* writes a new FOLDER/admin.token */
+    ENGINE_REPLACE_KEYS,    /* gives up on any key that is lost */
+};
+
+/* Opens the store and the keys, or makes them; what was running becomes `reconciling`. */
+struct engine *engine_open(const char *folder, const struct settings *settings,
+                           enum engine_mode mode, struct error *error);
+
+/* Stopping, in order. engine_close() alone does it all, without waiting. */
+
+/* Starts no more calls to targets. */
+void engine_pause(struct engine *engine);
+/* Waits for the calls under way, until that clock_steady() time. */
+void engine_drain(struct engine *engine, int64_t deadline);
+/* Ends them, so that their Operations are reconciled at the next start. */
+void engine_cancel(struct engine *engine);
+void engine_close(struct engine *engine);

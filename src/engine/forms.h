@@ -1,0 +1,49 @@
+/* The Forms that this Host serves, or once did: a descriptor and a behaviour under an exact URL. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/problem.h"
+#include "wire/descriptor.h"
+
+/* A change, as a Form sees it. It has passed the descriptor's checks. */
+struct form_change {
+    enum action action;
+    const char *uid; /* NULL while a create is being admitted */
+    const char *space;
+    const json_t *spec;           /* for a delete, the last one */
+    const json_t *private_inputs; /* as sent, or NULL */
+    const json_t *kept_inputs;    /* from earlier changes, or NULL */
+};
+
+struct behaviour {
+    /* For a create or an update, the rules that a descriptor cannot state. May be NULL. */
+    int (*admit)(const struct form_change *change, struct problem *problem);
+    /* For a Form whose whole effect is in the store: has it, in the transaction that accepts. */
+    void (*apply)(struct txn *txn, const struct form_change *change, struct outcome *outcome);
+};
+
+struct form {
+    struct form *next;
+    int64_t id;
+    char *url;
+    /* NULL while it is not served. Set last, and once. */
+    struct descriptor *_Atomic descriptor;
+    const struct behaviour *behaviour;
+    struct lane *lane; /* where it is dispatched, unless its behaviour applies it */
+};
+
+/*
+ * Serves a Form from now on. Its contract is recorded under its URL the first time, and any other
+ * contract under that URL is refused.
+ */
+int form_serve(struct engine *engine, json_t *descriptor, const struct behaviour *behaviour,
+               struct lane *lane, struct error *error);
+
+/* Served or not. NULL if this store has never known it. */
+const struct form *form_by_url(const struct engine *engine, const char *url);
+const struct form *form_by_id(const struct engine *engine, int64_t id);
+/* NULL unless it is served. */
+const struct descriptor *form_descriptor(const struct engine *engine, const char *url);
+
+void forms_load(struct engine *engine, struct txn *txn);
+void forms_free(struct engine *engine);

@@ -1,0 +1,305 @@
+#include "engine/lane.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "engine/dispatch.h"
+#include "engine/observer.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    STORE_PAUSE_MILLISECONDS = 250
+};
+
+struct slot {
+    struct lane *lane;
+    struct step *step; /* NULL while the slot is free */
+    bool started;
+};
+
+struct lane {
+    struct lane *next;
+    struct engine *engine;
+    struct target *target;
+    struct observer *observer;
+    pthread_t thread;
+
+    /* Where the round of Forms and Spaces has got to. For take_work() only. */
+    const struct form *form;
+    char space[NAME_MAX_BYTES + 1];
+
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t changed;
+    bool woken, paused, cancelled;
+    int64_t due; /* the clock_now() time of the next work that will wake nobody */
+    int busy;    /* slots that are used or reserved */
+    struct slot slots[];
+};
+
+const struct form *lane_next_form(const struct lane *lane, const struct form *form)
+{
+    form = form ? form->next : lane->engine->forms;
+    while (form && !(form->descriptor && form->lane == lane))
+        form = form->next;
+    return form;
+}
+
+static void notify(struct lane *lane, bool *flag)
+{
+    pthread_mutex_lock(&lane->mutex);
+    *flag = true;
+    pthread_cond_broadcast(&lane->changed);
+    pthread_mutex_unlock(&lane->mutex);
+}
+
+void lane_wake(struct lane *lane)
+{
+    if (lane)
+        notify(lane, &lane->woken);
+}
+
+/* The head of the next queue, of which each Form has one a Space. False at the end of a round. */
+static bool next_in_round(struct lane *lane, struct txn *txn, struct operation *op)
+{
+    while (!lane->form || !store_next_due(txn, lane->form->id, lane->space, op)) {
+        lane->space[0] = '\0';
+        lane->form = lane_next_form(lane, lane->form);
+        if (!lane->form)
+            return false;
+    }
+    snprintf(lane->space, sizeof lane->space, "%s", op->space);
+    return true;
+}
+
+static int slots_held_by(struct lane *lane, const char *space)
+{
+    int count = 0;
+
+    pthread_mutex_lock(&lane->mutex);
+    for (int i = 0; i < lane->target->concurrency; i++)
+        count += lane->slots[i].step && streq(lane->slots[i].step->space, space);
+    pthread_mutex_unlock(&lane->mutex);
+    return count;
+}
+
+/*
+ * The next slot goes to the Space that holds fewest, and to those that hold none in turn. Returns
+ * when the chosen Operation is due, which is in the future only if no other is due now.
+ */
+static int64_t choose(struct lane *lane, struct txn *txn, int64_t now, struct operation *chosen)
+{
+    int rounds = lane->form ? 2 : 1, fewest = INT_MAX;
+    int64_t due = NEVER;
+
+    for (struct operation op; rounds > 0 && fewest > 0;) {
+        if (!next_in_round(lane, txn, &op)) {
+            rounds--;
+            continue;
+        }
+        int held = op.due <= now ? slots_held_by(lane, op.space) : INT_MAX;
+        if (held < fewest) {
+            fewest = held;
+            *chosen = op;
+        }
+        due = MIN(due, op.due);
+    }
+    return due;
+}
+
+static void occupy_slot(struct lane *lane, struct step *step)
+{
+    struct slot *slot = lane->slots;
+
+    pthread_mutex_lock(&lane->mutex);
+    while (slot->step)
+        slot++;
+    *slot = (struct slot){lane, step, false};
+    pthread_mutex_unlock(&lane->mutex);
+}
+
+struct taking {
+    struct lane *lane;
+    int room;
+    int64_t due;
+};
+
+static void take_work(struct txn *txn, void *context)
+{
+    struct taking *taking = context;
+    struct lane *lane = taking->lane;
+    int64_t now = clock_now();
+    struct operation op;
+
+    for (int tries = taking->room; tries > 0; tries--) {
+        taking->due = choose(lane, txn, now, &op);
+        if (taking->due > now)
+            return;
+
+        struct step *step = step_begin(lane->engine, txn, &op);
+        if (step) {
+            occupy_slot(lane, step);
+            taking->room--;
+        }
+    }
+}
+
+/* With the mutex held. */
+static void release_slot(struct slot *slot)
+{
+    step_free(TAKE(slot->step));
+    slot->lane->busy--;
+    pthread_cond_broadcast(&slot->lane->changed);
+}
+
+static bool is_cancelled(struct lane *lane)
+{
+    pthread_mutex_lock(&lane->mutex);
+    bool cancelled = lane->cancelled;
+    pthread_mutex_unlock(&lane->mutex);
+    return cancelled;
+}
+
+static void *run_slot(void *argument)
+{
+    struct slot *slot = argument;
+    struct lane *lane = slot->lane;
+
+    step_call(slot->step, lane->target);
+    /* A known outcome is worth waiting for the disk. If the Host stops first, it reconciles. */
+    while (step_record(slot->step) != STORE_OK && !is_cancelled(lane))
+        usleep(STORE_PAUSE_MILLISECONDS * 1000);
+
+    enum verdict verdict = slot->step->outcome.verdict;
+    pthread_mutex_lock(&lane->mutex);
+    lane->woken |= verdict != VERDICT_SUCCEEDED && verdict != VERDICT_FAILED;
+    release_slot(slot);
+    pthread_mutex_unlock(&lane->mutex);
+    return NULL;
+}
+
+/* With the mutex held, which it lets go of for the commit. */
+static void fill_slots(struct lane *lane)
+{
+    struct taking taking = {lane, lane->target->concurrency - lane->busy, NEVER};
+    AUTO_POOL pool = {0};
+
+    lane->woken = false;
+    lane->busy += taking.room;
+    pthread_mutex_unlock(&lane->mutex);
+    bool committed = store_write(lane->engine->store, &pool, take_work, &taking) == STORE_OK;
+    pthread_mutex_lock(&lane->mutex);
+    lane->busy -= taking.room;
+    lane->due = committed ? taking.due : clock_now() + STORE_PAUSE_MILLISECONDS;
+
+    for (struct slot *slot = lane->slots; slot < lane->slots + lane->target->concurrency; slot++) {
+        if (!slot->step || slot->started)
+            continue;
+        slot->started = true;
+        if (committed)
+            pthread_detach(thread_start("call", run_slot, slot));
+        else
+            release_slot(slot);
+    }
+    pthread_cond_broadcast(&lane->changed);
+}
+
+static void *run_lane(void *argument)
+{
+    struct lane *lane = argument;
+
+    pthread_mutex_lock(&lane->mutex);
+    while (!lane->paused) {
+        bool full = lane->busy == lane->target->concurrency;
+        int64_t wait = lane->woken ? 0 : lane->due - clock_now();
+
+        if (!full && wait <= 0)
+            fill_slots(lane);
+        else
+            clock_wait(&lane->changed, &lane->mutex,
+                       full || lane->due == NEVER ? NEVER : clock_steady() + wait);
+    }
+    pthread_mutex_unlock(&lane->mutex);
+    return NULL;
+}
+
+bool lane_call(struct lane *lane, struct step *step)
+{
+    pthread_mutex_lock(&lane->mutex);
+    while (!lane->paused && lane->busy == lane->target->concurrency)
+        pthread_cond_wait(&lane->changed, &lane->mutex);
+    bool open = !lane->paused;
+    lane->busy += open;
+    pthread_mutex_unlock(&lane->mutex);
+    if (!open)
+        return false;
+
+    step_call(step, lane->target);
+    pthread_mutex_lock(&lane->mutex);
+    lane->busy--;
+    pthread_cond_broadcast(&lane->changed);
+    pthread_mutex_unlock(&lane->mutex);
+    return true;
+}
+
+struct lane *lane_open(struct engine *engine, struct target *target)
+{
+    struct lane *lane =
+        xcalloc(1, sizeof *lane + (size_t)target->concurrency * sizeof(struct slot));
+
+    lane->engine = engine;
+    lane->target = target;
+    lane->due = NEVER;
+    pthread_mutex_init(&lane->mutex, NULL);
+    pthread_cond_init(&lane->changed, NULL);
+    lane->thread = thread_start("lane", run_lane, lane);
+    lane->observer = observer_start(engine, lane);
+    lane->next = engine->lanes;
+    engine->lanes = lane;
+    return lane;
+}
+
+void engine_pause(struct engine *engine)
+{
+    for (struct lane *lane = engine->lanes; lane; lane = lane->next)
+        notify(lane, &lane->paused);
+}
+
+static void await_idle(struct lane *lane, int64_t deadline)
+{
+    pthread_mutex_lock(&lane->mutex);
+    while (lane->busy > 0 && clock_wait(&lane->changed, &lane->mutex, deadline))
+        ;
+    pthread_mutex_unlock(&lane->mutex);
+}
+
+void engine_drain(struct engine *engine, int64_t deadline)
+{
+    for (struct lane *lane = engine->lanes; lane; lane = lane->next)
+        await_idle(lane, deadline);
+}
+
+void engine_cancel(struct engine *engine)
+{
+    engine_pause(engine);
+    for (struct lane *lane = engine->lanes; lane; lane = lane->next) {
+        notify(lane, &lane->cancelled);
+        if (lane->target->cancel)
+            lane->target->cancel(lane->target);
+    }
+}
+
+void lanes_close(struct engine *engine)
+{
+    engine_cancel(engine);
+    for (struct lane *lane = engine->lanes, *next; lane; lane = next) {
+        next = lane->next;
+        pthread_join(lane->thread, NULL);
+        await_idle(lane, NEVER);
+        observer_stop(lane->observer);
+        lane->target->free(lane->target);
+        free(lane);
+    }
+}

@@ -1,0 +1,8 @@
+/* Looks at a lane's idle Resources again, at a bounded rate, so that drift shows. Repairs nothing.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+struct observer *observer_start(struct engine *engine, struct lane *lane);
+void observer_stop(struct observer *observer);

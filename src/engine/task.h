@@ -1,0 +1,38 @@
+/*
+ * One request's visit to the store. Every engine function that acts for a caller takes the task,
+ * authorizes the caller itself, and returns 0, or -1 with the task's problem set.
+ */
+#pragma once
+
+#include "engine/access.h"
+
+struct task {
+    struct engine *engine;
+    struct caller *caller;
+    struct txn *txn; /* while `run` runs */
+    struct problem problem;
+    struct pool pool;
+    int (*run)(struct task *task);
+    void (*done)(struct task *task); /* for task_write(), on the writer's thread */
+
+    /* What must follow the commit. */
+    int64_t woken_form;
+    bool changed_access;
+
+    struct job job;
+};
+
+/* Runs it now, on a reader. If the store fails, that becomes the problem. */
+void task_read(struct task *task, bool snapshot);
+/* Runs it in the next commit. What `run` concluded counts only if `done` then sees no problem. */
+void task_write(struct task *task);
+void task_free(struct task *task);
+
+/* Turns a failure of the store into a problem. */
+int check_store(enum store_result result, struct problem *problem);
+
+/* 403 unless the caller holds `permission` in the Space. */
+int task_require(struct task *task, const char *space, enum permission permission);
+int task_require_admin(struct task *task);
+/* The same for a Resource, but 404 if there is none (a NULL `space`) or the caller has no grant. */
+int task_require_on_resource(struct task *task, const char *space, enum permission permission);

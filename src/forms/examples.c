@@ -1,0 +1,24 @@
+#include "forms/examples.h"
+
+#include "base/embedded.h"
+#include "base/file.h"
+#include "engine/lane.h"
+
+static int serve(struct engine *engine, const char *path, const struct behaviour *behaviour,
+                 struct lane *lane, struct error *error)
+{
+    json_auto_t *descriptor = json_parse(embedded_find(host_files, path), 0, error);
+
+    return descriptor ? form_serve(engine, descriptor, behaviour, lane, error) : -1;
+}
+
+int examples_serve(struct engine *engine, const char *data_folder, struct error *error)
+{
+    AUTO_FREE char *greetings = xasprintf("%s/greetings", data_folder);
+
+    if (serve(engine, "forms/key-value-entry-1.0.0.json", &key_value_entry, NULL, error) < 0 ||
+        folder_create(greetings, error) < 0)
+        return -1;
+    return serve(engine, "forms/rendered-greeting-1.0.0.json", &rendered_greeting,
+                 lane_open(engine, rendered_greeting_target(greetings)), error);
+}

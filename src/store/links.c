@@ -1,0 +1,51 @@
+/* References between Resources. */
+#include "base/id.h"
+#include "store/views.h"
+
+void store_put_link(struct txn *txn, const char *source, const char *target, int64_t generation)
+{
+    sql_exec(txn,
+             "INSERT INTO links VALUES (?, ?, ?)"
+             " ON CONFLICT (source, target) DO UPDATE SET generation = excluded.generation",
+             V(id_seq(source)), V(id_seq(target)), V(generation));
+}
+
+void store_drop_links_before(struct txn *txn, const char *source, int64_t generation)
+{
+    sql_exec(txn, "DELETE FROM links WHERE source = ? AND generation < ?", V(id_seq(source)),
+             V(generation));
+}
+
+bool store_is_linked_to(struct txn *txn, const char *target)
+{
+    return sql_int(0, txn, "SELECT 1 FROM links WHERE target = ? LIMIT 1", V(id_seq(target)));
+}
+
+bool store_leads_to(struct txn *txn, const char *source, const char *target)
+{
+    return sql_int(0, txn,
+                   "WITH RECURSIVE reached (seq) AS"
+                   " (SELECT ? UNION SELECT target FROM links JOIN reached ON source = seq)"
+                   " SELECT 1 FROM reached WHERE seq = ? LIMIT 1",
+                   V(id_seq(source)), V(id_seq(target)));
+}
+
+void store_list_referrers(struct txn *txn, const char *target, const char *after,
+                          resource_visitor *visit, void *context)
+{
+    visit_views(sql_query(txn,
+                          "SELECT " VIEW_COLUMNS " FROM links JOIN resources ON seq = source"
+                          " WHERE target = ? AND source > ? ORDER BY source",
+                          V(id_seq(target)), V(id_seq(after))),
+                visit, context);
+}
+
+void store_list_referents(struct txn *txn, const char *source, resource_visitor *visit,
+                          void *context)
+{
+    visit_views(sql_query(txn,
+                          "SELECT " VIEW_COLUMNS " FROM links JOIN resources ON seq = target"
+                          " WHERE source = ?",
+                          V(id_seq(source))),
+                visit, context);
+}

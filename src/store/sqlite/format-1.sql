@@ -1,0 +1,105 @@
+-- Times are milliseconds since 1970, with 0 for none. `seq` is the time part of an id, so rows are
+-- added at the end and lie in the order of their ids. store/records.h explains the columns.
+
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE forms (id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE, contract BLOB NOT NULL);
+
+CREATE TABLE spaces (name TEXT PRIMARY KEY, unfinished INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE principals (name TEXT PRIMARY KEY, admin INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE grants (
+    principal TEXT NOT NULL,
+    space TEXT NOT NULL,
+    permissions INTEGER NOT NULL,
+    PRIMARY KEY (principal, space)
+) WITHOUT ROWID;
+
+CREATE TABLE tokens (
+    principal TEXT NOT NULL,
+    id TEXT NOT NULL,
+    hash BLOB NOT NULL UNIQUE,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (principal, id)
+) WITHOUT ROWID;
+
+-- What a read needs comes first, so that SQLite decodes no more of the row.
+CREATE TABLE resources (
+    seq INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL,
+    space TEXT NOT NULL,
+    name TEXT,
+    form INTEGER NOT NULL,
+    offering BLOB,
+    document BLOB,
+    spec_len INTEGER NOT NULL,
+    observed_len INTEGER NOT NULL,
+    output_len INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    observed_generation INTEGER NOT NULL,
+    observed_at INTEGER NOT NULL,
+    phase INTEGER NOT NULL,
+    last_operation TEXT NOT NULL,
+    retain_until INTEGER NOT NULL,
+    fence INTEGER NOT NULL,
+    parameters BLOB,
+    state BLOB,
+    kept BLOB
+);
+CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
+CREATE INDEX resources_by_place ON resources (space, form) WHERE name IS NOT NULL;
+
+CREATE TABLE links (
+    source INTEGER NOT NULL,
+    target INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    PRIMARY KEY (source, target)
+) WITHOUT ROWID;
+CREATE INDEX links_by_target ON links (target);
+
+CREATE TABLE operations (
+    seq INTEGER PRIMARY KEY,
+    revision INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    resource_uid TEXT NOT NULL,
+    previous INTEGER NOT NULL,
+    form INTEGER NOT NULL,
+    space TEXT NOT NULL,
+    principal TEXT NOT NULL,
+    action INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    replay_key BLOB NOT NULL UNIQUE,
+    fingerprint BLOB NOT NULL,
+    status INTEGER NOT NULL,
+    effect INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    retain_until INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    resend INTEGER NOT NULL,
+    inputs_expire INTEGER NOT NULL,
+    input_names BLOB,
+    inputs_tag BLOB,
+    inputs BLOB,
+    kept BLOB,
+    reason TEXT,
+    message TEXT,
+    resolved_by TEXT
+);
+CREATE INDEX operations_by_status ON operations (space, status);
+CREATE INDEX operations_due ON operations (form, space, due) WHERE due > 0;
+CREATE INDEX operations_with_inputs ON operations (inputs_expire) WHERE inputs_expire > 0;
+-- Statuses 4 and 5 are succeeded and failed.
+CREATE INDEX operations_finished ON operations (retain_until) WHERE status >= 4;
+
+-- KeyValueEntry's collection.
+CREATE TABLE entries (
+    space TEXT NOT NULL,
+    key BLOB NOT NULL,
+    owner INTEGER NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (space, key)
+) WITHOUT ROWID;

@@ -1,0 +1,237 @@
+/* The writer's group commit, and the readers' connections. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "store/records.h"
+#include "store/sql.h"
+
+#include <semaphore.h>
+
+enum {
+    PROBE_MILLISECONDS = 500,
+    SPARE_READERS = 8
+};
+
+struct store {
+    char *folder;
+    struct txn *writer;
+    pthread_t thread;
+
+    pthread_mutex_t mutex; /* guards the queue, `closing` and `stats` */
+    pthread_cond_t work;
+    struct job *first, **last;
+    bool closing;
+    struct store_stats stats;
+
+    pthread_mutex_t readers_mutex;
+    struct txn *readers[SPARE_READERS]; /* a stack, so that the warmest cache is used next */
+    size_t reader_count;
+};
+
+static void record_commit(struct store *store, enum store_result result, size_t jobs,
+                          int64_t microseconds, const struct error *error)
+{
+    bool was_writable = store->stats.writable;
+
+    pthread_mutex_lock(&store->mutex);
+    store->stats.commits++;
+    store->stats.jobs += jobs;
+    store->stats.failures += result != STORE_OK;
+    store->stats.commit_microseconds += (uint64_t)microseconds;
+    store->stats.writable = result != STORE_UNAVAILABLE;
+    pthread_mutex_unlock(&store->mutex);
+
+    if (result == STORE_BROKEN || (result == STORE_UNAVAILABLE && was_writable))
+        log_error("cannot write to the store", "error", error->message);
+    else if (result == STORE_OK && !was_writable)
+        log_info("the store takes writes again");
+}
+
+static void run_batch(struct store *store, struct job *jobs)
+{
+    struct txn *txn = store->writer;
+    int64_t began = clock_steady_us();
+    struct error error;
+    size_t count = 0;
+
+    sql_begin(txn);
+    for (struct job *job = jobs; job && !sql_failed(txn); job = job->next, count++) {
+        txn_use_pool(txn, job->pool);
+        job->run(job, txn);
+    }
+    bool changed = sql_changed(txn);
+    enum store_result result = sql_end(txn, &error);
+    if (changed || result != STORE_OK)
+        record_commit(store, result, count, clock_steady_us() - began, &error);
+
+    for (struct job *job = jobs, *next; job; job = next) {
+        next = job->next;
+        job->done(job, result);
+    }
+}
+
+static void probe_run(struct job *job, struct txn *txn)
+{
+    (void)job;
+    store_touch(txn);
+}
+
+static void probe_done(struct job *job, enum store_result result)
+{
+    (void)job, (void)result;
+}
+
+/* Sets `jobs` to all that wait, or to NULL at the deadline. False when it is time to stop. */
+static bool take_jobs(struct store *store, int64_t deadline, struct job **jobs)
+{
+    pthread_mutex_lock(&store->mutex);
+    while (!store->first && !store->closing && clock_wait(&store->work, &store->mutex, deadline))
+        ;
+    *jobs = TAKE(store->first);
+    store->last = &store->first;
+    bool more = *jobs || !store->closing;
+    pthread_mutex_unlock(&store->mutex);
+    return more;
+}
+
+static void *write_batches(void *argument)
+{
+    struct store *store = argument;
+    int64_t deadline = NEVER;
+
+    for (struct job *jobs; take_jobs(store, deadline, &jobs);) {
+        /* A Host that is not ready gets no traffic, so it must notice recovery by itself. */
+        struct job probe = {.run = probe_run, .done = probe_done};
+
+        if (jobs || !store->stats.writable)
+            run_batch(store, jobs ? jobs : &probe);
+        deadline = sql_tidy(store->writer);
+        if (!store->stats.writable)
+            deadline = clock_steady() + PROBE_MILLISECONDS;
+    }
+    return NULL;
+}
+
+void store_submit(struct store *store, struct job *job)
+{
+    job->next = NULL;
+    pthread_mutex_lock(&store->mutex);
+    *store->last = job;
+    store->last = &job->next;
+    pthread_mutex_unlock(&store->mutex);
+    pthread_cond_signal(&store->work);
+}
+
+struct awaited_job {
+    struct job job;
+    void (*run)(struct txn *txn, void *context);
+    void *context;
+    enum store_result result;
+    sem_t finished;
+};
+
+static void awaited_run(struct job *job, struct txn *txn)
+{
+    struct awaited_job *awaited = CONTAINER(job, struct awaited_job, job);
+
+    awaited->run(txn, awaited->context);
+}
+
+static void awaited_done(struct job *job, enum store_result result)
+{
+    struct awaited_job *awaited = CONTAINER(job, struct awaited_job, job);
+
+    awaited->result = result;
+    sem_post(&awaited->finished);
+}
+
+enum store_result store_write(struct store *store, struct pool *pool,
+                              void (*run)(struct txn *txn, void *context), void *context)
+{
+    struct awaited_job awaited = {
+        .job = {.pool = pool, .run = awaited_run, .done = awaited_done},
+        .run = run,
+        .context = context,
+    };
+
+    sem_init(&awaited.finished, 0, 0);
+    store_submit(store, &awaited.job);
+    while (sem_wait(&awaited.finished) < 0)
+        ;
+    sem_destroy(&awaited.finished);
+    return awaited.result;
+}
+
+struct txn *store_read_begin(struct store *store, struct pool *pool, bool snapshot)
+{
+    pthread_mutex_lock(&store->readers_mutex);
+    struct txn *txn = store->reader_count ? store->readers[--store->reader_count] : NULL;
+    pthread_mutex_unlock(&store->readers_mutex);
+
+    if (!txn)
+        txn = sql_reader(store->folder);
+    txn_use_pool(txn, pool);
+    if (snapshot)
+        sql_begin(txn);
+    return txn;
+}
+
+enum store_result store_read_end(struct store *store, struct txn *txn)
+{
+    struct error error;
+    enum store_result result = sql_end(txn, &error);
+
+    if (result != STORE_OK)
+        log_error("cannot read from the store", "error", error.message);
+    pthread_mutex_lock(&store->readers_mutex);
+    if (result == STORE_OK && store->reader_count < SPARE_READERS)
+        store->readers[store->reader_count++] = TAKE(txn);
+    pthread_mutex_unlock(&store->readers_mutex);
+    sql_disconnect(txn);
+    return result;
+}
+
+struct store_stats store_stats(struct store *store)
+{
+    pthread_mutex_lock(&store->mutex);
+    struct store_stats stats = store->stats;
+    pthread_mutex_unlock(&store->mutex);
+    return stats;
+}
+
+struct store *store_open(const char *folder, struct error *error)
+{
+    struct txn *writer = sql_writer(folder, error);
+
+    if (!writer)
+        return NULL;
+    struct store *store = xmalloc(sizeof *store);
+    *store = (struct store){
+        .folder = xstrdup(folder),
+        .writer = writer,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .last = &store->first,
+        .stats.writable = true,
+        .readers_mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    store->thread = thread_start("writer", write_batches, store);
+    return store;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->mutex);
+    store->closing = true;
+    pthread_mutex_unlock(&store->mutex);
+    pthread_cond_signal(&store->work);
+    pthread_join(store->thread, NULL);
+
+    while (store->reader_count)
+        sql_disconnect(store->readers[--store->reader_count]);
+    sql_disconnect(store->writer);
+    free(store->folder);
+    free(store);
+}

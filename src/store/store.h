@@ -1,0 +1,60 @@
+/*
+ * The Host's durable state, and the transactions on it.
+ *
+ * 1. A write is acknowledged only after its commit is synced.
+ * 2. One writer runs every waiting job in one transaction, so that they share a sync. A job that
+ *    refuses its request must therefore do so before its first change.
+ * 3. A failure is sticky. After one, statements do nothing and find nothing, and the transaction
+ *    ends as failed whatever its code concluded. So no caller checks a statement's result.
+ * 4. Reads have connections of their own, and never wait for the writer.
+ * 5. What a statement returns lives in the pool that its job or reader supplied.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct store;
+struct txn;
+
+enum store_result {
+    STORE_OK,
+    STORE_UNAVAILABLE, /* the disk is full or failing; a write may yet prove durable */
+    STORE_BROKEN,      /* the data or our SQL is wrong; trying again will not help */
+};
+
+struct job {
+    struct job *next;
+    struct pool *pool;
+    /* Both run on the writer's thread. `run` is left out if the batch has already failed. */
+    void (*run)(struct job *job, struct txn *txn);
+    void (*done)(struct job *job, enum store_result result);
+};
+
+struct store_stats {
+    uint64_t commits, jobs, failures, commit_microseconds;
+    bool writable; /* false from a failed write until one succeeds */
+};
+
+/* Opens or creates the store in the folder, and migrates an older format. */
+struct store *store_open(const char *folder, struct error *error);
+/* Finishes the jobs that were submitted. */
+void store_close(struct store *store);
+
+void store_submit(struct store *store, struct job *job);
+/* Submits `run` and waits for its commit. */
+enum store_result store_write(struct store *store, struct pool *pool,
+                              void (*run)(struct txn *txn, void *context), void *context);
+
+/* With `snapshot`, all statements see one moment; without, each sees the latest commit. */
+struct txn *store_read_begin(struct store *store, struct pool *pool, bool snapshot);
+enum store_result store_read_end(struct store *store, struct txn *txn);
+
+struct pool *txn_pool(const struct txn *txn);
+void txn_use_pool(struct txn *txn, struct pool *pool);
+/* Fails the transaction as STORE_BROKEN, for stored data that cannot be right. */
+void txn_break(struct txn *txn, const char *cause);
+
+struct store_stats store_stats(struct store *store);

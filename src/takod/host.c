@@ -1,0 +1,134 @@
+#include "takod/host.h"
+
+#include "api/api.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "forms/examples.h"
+#include "http/tls.h"
+#include "takod/drivers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Descriptors besides connections: the store's, and each call's pipes and files. */
+enum {
+    SPARE_DESCRIPTORS = 256,
+    DESCRIPTORS_PER_CALL = 8
+};
+
+/* A record lock, unlike flock(), is never shared with a driver that is being started. */
+static int lock_folder(struct host *host, struct error *error)
+{
+    const char *folder = host->config->data_folder;
+    AUTO_FREE char *path = xasprintf("%s/lock", folder);
+    struct flock lock = {.l_type = F_WRLCK};
+
+    host->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (host->lock < 0)
+        return error_errno(error, "cannot use the folder %s", folder);
+    if (fcntl(host->lock, F_SETLK, &lock) == 0)
+        return 0;
+    if ((errno != EAGAIN && errno != EACCES) || fcntl(host->lock, F_GETLK, &lock) < 0)
+        return error_errno(error, "cannot lock %s", path);
+    return error_set(error, "the folder %s is in use by another takod (process %d)", folder,
+                     (int)lock.l_pid);
+}
+
+int host_open(struct host *host, const struct config *config, struct error *error)
+{
+    static const enum engine_mode modes[] = {
+        [COMMAND_SERVE] = ENGINE_SERVE,
+        [COMMAND_ADMIN_TOKEN] = ENGINE_NEW_ADMIN_TOKEN,
+        [COMMAND_REPLACE_KEYS] = ENGINE_REPLACE_KEYS,
+    };
+
+    *host = (struct host){.config = config, .lock = -1};
+    if ((config->command == COMMAND_SERVE && folder_create(config->data_folder, error) < 0) ||
+        lock_folder(host, error) < 0)
+        return -1;
+    host->engine =
+        engine_open(config->data_folder, &config->settings, modes[config->command], error);
+    return host->engine ? 0 : -1;
+}
+
+/* Raises the limit on open files, and returns how many connections fit in it. */
+static unsigned connection_room(const struct config *config)
+{
+    rlim_t wanted = (rlim_t)config->settings.max_connections, spare = SPARE_DESCRIPTORS;
+    struct rlimit limit;
+
+    for (size_t i = 0; i < config->driver_count; i++)
+        spare += (rlim_t)config->drivers[i].concurrency * DESCRIPTORS_PER_CALL;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(wanted + spare, limit.rlim_max));
+    setrlimit(RLIMIT_NOFILE, &limit);
+
+    rlim_t room = MIN(wanted, limit.rlim_cur - MIN(spare, limit.rlim_cur / 2));
+    if (room < wanted)
+        log_warn("the limit on open files allows fewer connections than limits.maxConnections");
+    return (unsigned)room;
+}
+
+static int open_tls(const struct config *config, struct error *error)
+{
+    const char *names[] = {"localhost", "127.0.0.1", "::1", config->origin_host, NULL};
+
+    return tls_open(
+        &(struct tls_options){config->data_folder, names, config->tls_certificate, config->tls_key},
+        error);
+}
+
+int host_serve(struct host *host, struct error *error)
+{
+    const struct config *config = host->config;
+    int port;
+    AUTO_FD listener = http_listen(&config->listen, &port, error);
+
+    if (listener < 0 || open_tls(config, error) < 0)
+        return -1;
+    if (config->origin)
+        host->origin = xstrdup(config->origin);
+    else
+        host->origin =
+            port == 443 ? xstrdup("https://localhost") : xasprintf("https://localhost:%d", port);
+    unsigned max_connections = connection_room(config);
+    if (config->example_forms && examples_serve(host->engine, config->data_folder, error) < 0)
+        return -1;
+    host->drivers = drivers_start(host->engine, config);
+    host->api = api_new(host->engine, host->origin);
+
+    struct http_options options = {
+        .socket = listener,
+        .max_connections = max_connections,
+        .idle_seconds = (unsigned)config->settings.idle_seconds,
+        .handler = api_handler(host->api),
+    };
+    listener = -1;
+    host->server = http_start(&options, error);
+    return host->server ? 0 : -1;
+}
+
+void host_close(struct host *host)
+{
+    int64_t deadline = clock_steady() + host->config->settings.drain_seconds * 1000;
+
+    if (host->server) {
+        engine_pause(host->engine);
+        http_drain(host->server, deadline);
+        engine_drain(host->engine, deadline);
+    }
+    http_stop(host->server);
+    if (host->engine)
+        engine_cancel(host->engine);
+    drivers_stop(host->drivers);
+    engine_close(host->engine);
+    api_free(host->api);
+    tls_close();
+    free(host->origin);
+    close_pointer(&host->lock);
+}

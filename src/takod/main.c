@@ -1,0 +1,90 @@
+/* takod: from the command line to the last signal. */
+#include "base/log.h"
+#include "http/tls.h"
+#include "takod/host.h"
+#include "takod/welcome.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+enum {
+    EXIT_USAGE = 2,
+    CERTIFICATE_CHECK_SECONDS = 3600
+};
+
+/* Before any thread starts, so that only await_stop() receives them. */
+static void hold_signals(sigset_t *signals)
+{
+    sigemptyset(signals);
+    sigaddset(signals, SIGHUP);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, signals, NULL);
+    /* These become errors of the write that caused them. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static void await_stop(const sigset_t *signals)
+{
+    for (struct error error;;) {
+        int received =
+            sigtimedwait(signals, NULL, &(struct timespec){CERTIFICATE_CHECK_SECONDS, 0});
+
+        if (received == SIGINT || received == SIGTERM)
+            return;
+        if (received < 0 && errno == EINTR)
+            continue;
+        if (tls_refresh(&error) < 0)
+            log_error("keeping the present certificate", "error", error.message);
+    }
+}
+
+static int run(struct host *host, const struct config *config, struct error *error)
+{
+    sigset_t signals;
+
+    hold_signals(&signals);
+    if (host_open(host, config, error) < 0)
+        return -1;
+    if (config->command == COMMAND_ADMIN_TOKEN)
+        printf("Wrote a new token for the principal admin to %s/admin.token\n",
+               config->data_folder);
+    if (config->command != COMMAND_SERVE)
+        return 0;
+    if (host_serve(host, error) < 0)
+        return -1;
+    log_info("serving", "origin", host->origin, "version", TAKO_VERSION);
+    welcome_print(config, host->origin);
+    await_stop(&signals);
+    log_info("stopping");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(config_free) struct config config = {0};
+    struct error error;
+    struct host host;
+
+    if (sodium_init() < 0)
+        return EXIT_FAILURE;
+    json_wipe_on_free();
+    /* A core file would hold the keys. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+
+    int loaded = config_load(&config, argc, argv, &error);
+    if (loaded < 0)
+        fprintf(stderr, "takod: %s\n", error.message);
+    if (loaded != 0)
+        return loaded < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+
+    int result = run(&host, &config, &error);
+    host_close(&host);
+    if (result < 0)
+        fprintf(stderr, "takod: %s\n", error.message);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,47 @@
+#include "takod/welcome.h"
+
+#include "wire/api.h"
+
+#include <stdio.h>
+
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._:-"
+
+#define FIRST_RESOURCE                                                                             \
+    "{\"form\":\"https://forms.publisher.example/key-value-entry/1.0.0\",\"space\":\"default\","   \
+    "\"name\":\"hello\",\"spec\":{\"key\":\"hello\",\"value\":\"world\"}}"
+
+/* One word for a shell, quoted if it needs to be. */
+static char *shell_word(const char *start, const char *end)
+{
+    AUTO_FREE char *word = xasprintf("%s%s", start, end);
+    AUTO_BUF quoted = {0};
+
+    if (strspn(word, PLAIN) == strlen(word))
+        return TAKE(word);
+    buf_putc(&quoted, '\'');
+    for (const char *c = word; *c; c++)
+        buf_put(&quoted, *c == '\'' ? STR("'\\''") : (struct str){c, 1});
+    buf_putc(&quoted, '\'');
+    return buf_take(&quoted);
+}
+
+void welcome_print(const struct config *config, const char *origin)
+{
+    AUTO_FREE char *absolute = realpath(config->data_folder, NULL);
+    const char *folder = absolute ? absolute : config->data_folder;
+    AUTO_FREE char *ca = shell_word(folder, "/ca.pem");
+    AUTO_FREE char *token = shell_word(folder, "/admin.token");
+    AUTO_FREE char *host = shell_word(origin, "");
+    AUTO_FREE char *resources = shell_word(origin, API_ROOT "/resources");
+    bool own_ca = !config->tls_certificate;
+
+    printf("Tako is ready at %s\n", origin);
+    if (config->example_forms && json_array_size(config->settings.offerings) == 0)
+        printf("\nCreate a first Resource:\n  curl%s%s -H \"Authorization: Bearer $(cat %s)\""
+               " -H 'Idempotency-Key: my-first-resource' -H 'Content-Type: application/json'"
+               " -d '" FIRST_RESOURCE "' %s\n",
+               own_ca ? " --cacert " : "", own_ca ? ca : "", token, resources);
+    printf("\nLog in with the CLI:\n  tako login %s%s%s --token-file %s\n", host,
+           own_ca ? " --ca " : "", own_ca ? ca : "", token);
+    fflush(stdout);
+}
