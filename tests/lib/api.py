@@ -9,7 +9,7 @@ import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator, Optional
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from .contract import EXTENSION, TERMINAL, V2, Response, check_response
 from .waiting import PATIENCE, eventually
@@ -69,7 +69,7 @@ class Api:
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         if query:
-            target += "?" + urlencode(query)
+            target += "?" + urlencode(query, quote_via=quote)
         headers = {"Authorization": self.token and f"Bearer {self.token}",
                    "Content-Type": None if body is None else "application/json",
                    "Idempotency-Key": key, "Takoform-Expected-Generation": generation,

@@ -23,9 +23,9 @@ def head(api: Api, method: str, target: str, *lines: str) -> bytes:
     return "\r\n".join(every).encode("latin-1")
 
 
-def create_head(api: Api, *lines: str) -> bytes:
+def create_head(api: Api, *lines: str, path: str = "/resources") -> bytes:
     """All that a create needs but its length."""
-    return head(api, "POST", V2 + "/resources", "Content-Type: application/json",
+    return head(api, "POST", V2 + path, "Content-Type: application/json",
                 f"Idempotency-Key: {unique()}", *lines)
 
 
