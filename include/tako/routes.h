@@ -99,7 +99,8 @@ TAKO_API int tako_form_support(tako_support *out, tako_client *client, const cha
                                tako_error *error);
 
 /**
- * Ask who the caller is, which also tells whether the Host has Tako's extension routes.
+ * Ask who the caller is, which also tells whether the Host has Tako's extension routes. The client
+ * asks once, and keeps the answer.
  *
  * @param[out] out {"host", "name", "admin", "grants"}; release it with tako_json_free()
  * @return 0, or TAKO_ENOTFOUND on a Host without them

@@ -69,7 +69,7 @@ int extension_failed(struct session *session)
                      session->command->name, tako_client_origin(session->client));
 }
 
-int descriptors_fetch(json_t **out, struct session *session)
+static int load_descriptors(struct session *session)
 {
     json_auto_t *caller = NULL;
     int code = tako_whoami(&caller, session->client, &session->api);
@@ -84,10 +84,18 @@ int descriptors_fetch(json_t **out, struct session *session)
 
     if (!items)
         return api_failed(session);
-    *out = json_object();
+    session->descriptors = json_object();
     json_array_foreach(items, i, item)
         if (json_get_text(item, "url") && json_get_text(item, "kind"))
-            json_object_set(*out, json_get_text(item, "url"), item);
+            json_object_set(session->descriptors, json_get_text(item, "url"), item);
+    return 0;
+}
+
+int descriptors_fetch(json_t **out, struct session *session)
+{
+    if (!session->descriptors && load_descriptors(session) < 0)
+        return -1;
+    *out = json_incref(session->descriptors);
     return 0;
 }
 

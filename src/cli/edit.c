@@ -174,7 +174,9 @@ int edit_send(struct edit *edit, tako_change *change)
         return hint_referrers(session, change->uid);
     if (streq(session->api.problem, "invalid_spec"))
         hint(session, "`tako explain %s` shows the fields%s", change->form,
-             flag_given(session, "set") ? "; --set FIELD:=JSON sets one that is no string" : "");
+             flag_given(session, "set") && strstr(session->api.message, "string")
+                 ? "; --set FIELD:=JSON sets one that is no string"
+                 : "");
     return -1;
 }
 

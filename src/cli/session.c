@@ -220,6 +220,7 @@ void session_end(struct session *session)
     to_cancel = NULL;
     tako_client_free(session->client);
     json_decref(session->flags);
+    json_decref(session->descriptors);
     buf_free(&session->token);
     pool_free(&session->strings);
     free(session->args);

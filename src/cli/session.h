@@ -34,6 +34,7 @@ struct session {
 
     struct pool strings;
     struct buf token;
+    json_t *descriptors; /* once descriptors_fetch() has them */
     bool journal_open;
 };
 

@@ -98,6 +98,7 @@ void tako_client_free(tako_client *client)
     curl_multi_cleanup(client->multi);
     curl_global_cleanup();
     json_decref(client->discovery.json);
+    json_decref(client->caller);
     free(client->spare);
     free(client->timers);
     free(client->ca_file);

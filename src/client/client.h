@@ -27,6 +27,7 @@ struct tako_client {
     atomic_bool cancelled;
     bool reached; /* the Host has answered once, so a refused connection is worth a retry */
     tako_discovery discovery;
+    json_t *caller; /* tako_whoami()'s answer, once there is one */
     struct journal *journal;
 
     CURLM *multi;

@@ -191,7 +191,8 @@ int tako_form_support(tako_support *out, tako_client *client, const char *form, 
     return code;
 }
 
-int tako_whoami(tako_json **out, tako_client *client, tako_error *error)
+/* Sets `client->caller`, to null for a Host without the route. */
+static int ask_caller(tako_client *client, tako_error *error)
 {
     tako_call call = {TAKO_INIT, .extension = true, .path = "/whoami"};
     json_auto_t *answer = NULL;
@@ -205,9 +206,22 @@ int tako_whoami(tako_json **out, tako_client *client, tako_error *error)
     if (code == TAKO_EUNAVAILABLE || code == TAKO_ECANCELED ||
         (code == TAKO_EREFUSED && (cause.status == 401 || cause.status == 429)))
         return fail_with(error, &cause);
-    if (!json_get_text(answer, "host") || !json_get_text(answer, "name"))
+    if (!client->caller)
+        client->caller = json_get_text(answer, "host") && json_get_text(answer, "name")
+                             ? TAKE(answer)
+                             : json_null();
+    return 0;
+}
+
+int tako_whoami(tako_json **out, tako_client *client, tako_error *error)
+{
+    int code = client->caller ? 0 : ask_caller(client, error);
+
+    if (code < 0)
+        return code;
+    if (json_is_null(client->caller))
         return fail(error, TAKO_ENOTFOUND, "%s does not have Tako's extension routes",
                     client->origin);
-    *out = TAKE(answer);
+    *out = json_incref(client->caller);
     return 0;
 }

@@ -53,7 +53,9 @@ def test_life_cycle(tako, api):
     assert "generation_conflict" in tako.error("update", "entry", "--if-generation", "1")
     assert [(op["action"], op["principal"]) for op in tako.json("history", "entry")] == [
         ("update", "admin"), ("create", "admin")]
-    assert len(tako.json("history", "--limit", "3")) == 3
+    lines = tako.run("history", "--limit", "2").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == [
+        "RESOURCE", f"{api.space}/entry", f"{api.space}/greeting"]
 
     assert "refers to it: greeting" in tako.error("delete", "entry")
     assert "did you mean `entry`?" in tako.error("delete", "greeting", "entyr")
@@ -252,7 +254,10 @@ def test_delete_asks_at_a_terminal(tako, api):
     assert api.resources() == []
 
 
-def test_get_takes_two_requests(proxied, proxy, api):
+def test_no_round_trip_is_wasted(proxied, proxy, api):
     api.entry(name="e")
     proxied.run("get", "e")
     assert len(proxy.requests) == 2
+    proxy.requests.clear()
+    proxied.run("create", "RenderedGreeting", "g", "--set", "source.resourceName=e", "--no-wait")
+    assert len({(r.method, r.target) for r in proxy.requests}) == len(proxy.requests)

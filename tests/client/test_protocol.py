@@ -173,3 +173,15 @@ def test_a_wait_outlasts_a_restart_and_a_dead_host_is_reported_at_once(host, tar
     assert len(target.effects(name)) == 1
     host.stop()
     assert "is the Host running?" in tako.error("list", "--space", "default")
+
+
+def test_first_polls_do_not_wait_for_retry_after(proxied, proxy):
+    def still_running(request, forward):
+        answer = rewrite(lambda op: op.update(status="running", effect="unknown"))(request, forward)
+        answer.status = 202 if request.key else 200
+        answer.headers["retry-after"] = "3600"
+        return answer
+
+    proxy.use(still_running, lambda r: r.key or "/operations/" in r.path, times=4)
+    proxied.run(*CREATE)
+    assert sum("/operations/" in request.path for request in proxy.requests) == 4

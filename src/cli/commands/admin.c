@@ -81,7 +81,7 @@ const struct command command_spaces_list = {
 
 static int run_spaces_create(struct session *session)
 {
-    return change(session, "PUT", path_of(session, "spaces", NULL), NULL, "Created the Space");
+    return change(session, "PUT", path_of(session, "spaces", NULL), NULL, "There is now a Space");
 }
 
 const struct command command_spaces_create = {

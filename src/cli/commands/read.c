@@ -187,6 +187,31 @@ static int fetch_history(struct session *session, struct history *history)
     return add_last_operation(session, resource, history);
 }
 
+static void show_name(json_t *resource, __attribute__((unused)) const tako_error *error, void *row)
+{
+    const char *space = json_get_text(resource, "space"), *name = json_get_text(resource, "name");
+
+    if (space && name)
+        json_object_set_new(row, "resourceUid", json_sprintf("%s/%s", space, name));
+}
+
+/* People know Resources by name. One that is deleted keeps its UID. */
+static void show_names(struct session *session, const json_t *operations)
+{
+    json_t *row;
+    size_t i;
+
+    json_array_foreach(operations, i, row) {
+        struct str uid = json_str(json_object_get(row, "resourceUid"));
+        AUTO_FREE char *path = is_name(uid) ? xasprintf("/resources/%s", uid.ptr) : NULL;
+
+        if (path)
+            tako_call_start(session->client, &(tako_call){TAKO_INIT, .path = path}, show_name, row,
+                            NULL);
+    }
+    tako_client_run(session->client);
+}
+
 static int run_history(struct session *session)
 {
     static const char *const columns[] = {"/resourceUid", "/createdAt",    "/action",
@@ -199,6 +224,8 @@ static int run_history(struct session *session)
     if (flag_count(&history.limit, session, "limit") < 0 || session_connect(session) < 0 ||
         fetch_history(session, &history) < 0)
         return -1;
+    if (!named && session->format == FORMAT_TABLE)
+        show_names(session, operations);
     print_rows(session, operations,
                named ? "TIME,ACTION,GENERATION,STATUS,BY,OPERATION,ERROR"
                      : "RESOURCE,TIME,ACTION,GENERATION,STATUS,BY,OPERATION,ERROR",
