@@ -10,7 +10,7 @@ static void compose(struct error *error, const char *cause, const char *format, 
     struct error next;
     size_t len = (size_t)vsnprintf(next.message, sizeof next.message, format, args);
 
-    if (cause && len + 3 < sizeof next.message) {
+    if (*cause && len + 3 < sizeof next.message) {
         strcpy(next.message + len, ": ");
         strncat(next.message, cause, sizeof next.message - len - 3);
     }
@@ -22,7 +22,7 @@ int error_set(struct error *error, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    compose(error, NULL, format, args);
+    compose(error, "", format, args);
     va_end(args);
     return -1;
 }

@@ -1,4 +1,4 @@
-/* What server.c and request.c share. */
+/* What the files of the server share. */
 #pragma once
 
 #include "http/server.h"
@@ -9,13 +9,29 @@
 struct http_server {
     struct MHD_Daemon *daemon;
     struct http_options options;
+    struct handshakes *handshakes;
     atomic_uint connections;
     atomic_int requests; /* that began in time, and have not ended */
     atomic_int suspended;
     atomic_bool draining, stopping;
 };
 
-/* libmicrohttpd's callbacks, in the order of a request's life. */
+/* server.c */
+
+/* False if the server is stopping. */
+bool connection_suspend(struct http_server *server, struct MHD_Connection *connection);
+void connection_resume(struct http_server *server, struct MHD_Connection *connection);
+
+/* handshake.c */
+
+struct handshakes *handshakes_start(struct http_server *server, struct error *error);
+void handshakes_stop(struct handshakes *all);
+/* Returns memory to free when the connection has closed. */
+void *handshake_begin(struct handshakes *all, struct MHD_Connection *connection);
+/* Breaks off those that wait, and are out of time at that clock_steady(). */
+void handshakes_expire(struct handshakes *all, int64_t now);
+
+/* request.c: libmicrohttpd's callbacks, in the order of a request's life. */
 void *request_open(void *server, const char *target, struct MHD_Connection *connection);
 enum MHD_Result request_advance(void *server, struct MHD_Connection *connection, const char *url,
                                 const char *method, const char *version, const char *data,

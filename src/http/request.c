@@ -216,22 +216,10 @@ const char *http_reason(unsigned status)
 
 bool http_suspend(struct http_request *public)
 {
-    struct request *request = request_of(public);
-
-    request->server->suspended++;
-    if (request->server->stopping) {
-        request->server->suspended--;
-        return false;
-    }
-    MHD_suspend_connection(request->connection);
-    return true;
+    return connection_suspend(request_of(public)->server, request_of(public)->connection);
 }
 
 void http_resume(struct http_request *public)
 {
-    struct request *request = request_of(public);
-    struct http_server *server = request->server;
-
-    MHD_resume_connection(request->connection);
-    server->suspended--;
+    connection_resume(request_of(public)->server, request_of(public)->connection);
 }

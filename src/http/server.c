@@ -49,16 +49,35 @@ static enum MHD_Result admit_connection(void *context, const struct sockaddr *pe
     return server->connections < server->options.max_connections ? MHD_YES : MHD_NO;
 }
 
-static void count_connection(void *context, struct MHD_Connection *connection, void **state,
+static void track_connection(void *context, struct MHD_Connection *connection, void **state,
                              enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = context;
 
-    (void)connection, (void)state;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         server->connections++;
-    else
+        *state = handshake_begin(server->handshakes, connection);
+    } else {
         server->connections--;
+        free(*state);
+    }
+}
+
+bool connection_suspend(struct http_server *server, struct MHD_Connection *connection)
+{
+    server->suspended++;
+    if (server->stopping) {
+        server->suspended--;
+        return false;
+    }
+    MHD_suspend_connection(connection);
+    return true;
+}
+
+void connection_resume(struct http_server *server, struct MHD_Connection *connection)
+{
+    MHD_resume_connection(connection);
+    server->suspended--;
 }
 
 static unsigned thread_count(void)
@@ -76,6 +95,11 @@ struct http_server *http_start(const struct http_options *options, struct error 
     unsigned threads = getenv("T") ? (unsigned)atoi(getenv("T")) : thread_count();
 
     server->options = *options;
+    server->handshakes = handshakes_start(server, error);
+    if (!server->handshakes) {
+        free(server);
+        return NULL;
+    }
     /* clang-format off */
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0,
@@ -90,12 +114,12 @@ struct http_server *http_start(const struct http_options *options, struct error 
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_URI_LOG_CALLBACK, request_open, server,
         MHD_OPTION_NOTIFY_COMPLETED, request_close, server,
-        MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
+        MHD_OPTION_NOTIFY_CONNECTION, track_connection, server,
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon) {
         error_errno(error, "cannot start the HTTPS server");
-        free(TAKE(server));
+        http_stop(TAKE(server));
     }
     return server;
 }
@@ -114,8 +138,11 @@ void http_stop(struct http_server *server)
         return;
     /* libmicrohttpd aborts if it is stopped with a connection suspended. */
     server->stopping = true;
-    while (server->suspended > 0)
+    while (server->suspended > 0) {
+        handshakes_expire(server->handshakes, NEVER);
         usleep(DRAIN_PAUSE_MICROSECONDS);
+    }
     MHD_stop_daemon(server->daemon);
+    handshakes_stop(server->handshakes);
     free(server);
 }
