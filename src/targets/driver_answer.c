@@ -1,5 +1,27 @@
 #include "targets/driver_answer.h"
 
+enum {
+    /* Room to wrap any spec, yet readable again inside a page or another Resource's call. */
+    MAX_LEVELS = JSON_MAX_DEPTH + 4
+};
+
+static bool fits_levels(json_t *value, int levels)
+{
+    const char *key;
+    json_t *child;
+    size_t i;
+
+    if (levels == 0)
+        return !json_is_object(value) && !json_is_array(value);
+    json_object_foreach(value, key, child)
+        if (!fits_levels(child, levels - 1))
+            return false;
+    json_array_foreach(value, i, child)
+        if (!fits_levels(child, levels - 1))
+            return false;
+    return true;
+}
+
 /* `fields` ends with NULL. */
 static int check_object(const json_t *object, const char *what, const char *const *fields,
                         struct error *error)
@@ -23,11 +45,13 @@ static int check_observation(const json_t *answer, struct error *error)
     static const char *const fields[] = {"observed", "output"};
 
     for (size_t i = 0; i < COUNT(fields); i++) {
-        const json_t *value = json_object_get(answer, fields[i]);
+        json_t *value = json_object_get(answer, fields[i]);
 
         if (value && !json_is_object(value))
             return error_set(error, "\"%s\" must be an object, not %s", fields[i],
                              json_type_name(value));
+        if (!fits_levels(value, MAX_LEVELS))
+            return error_set(error, "\"%s\" nests deeper than %d levels", fields[i], MAX_LEVELS);
     }
     return 0;
 }

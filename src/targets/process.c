@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "targets/process_mark.h"
 
 #include <errno.h>
@@ -226,8 +227,6 @@ static void *reap(void *boxed)
 
 void process_release(struct process *process)
 {
-    pthread_t thread;
-
     close_pipes(process->pipes);
     close_pointer(&process->pidfd);
     if (waitpid(process->pid, NULL, WNOHANG) != 0)
@@ -235,8 +234,5 @@ void process_release(struct process *process)
 
     /* One that cannot be killed must not hold up its caller. */
     pid_t *pid = memcpy(xmalloc(sizeof *pid), &process->pid, sizeof *pid);
-    if (pthread_create(&thread, NULL, reap, pid) == 0)
-        pthread_detach(thread);
-    else
-        reap(pid);
+    pthread_detach(thread_start("reaper", reap, pid));
 }

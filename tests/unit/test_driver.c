@@ -156,6 +156,7 @@ static void an_invalid_answer_is_unknown_and_is_not_quoted(void **state)
         {VERB_APPLY, "{}", "\"outcome\" must be"},
         {VERB_APPLY, "{\"outcome\":\"RAW\"}", "\"outcome\" must be"},
         {VERB_APPLY, "{\"outcome\":\"succeeded\",\"RAW\":1,\"state\":1}", "unknown field"},
+        {VERB_APPLY, "{\"outcome\":\"unsent\"}", "\"outcome\" must be"},
         {VERB_APPLY, "{\"outcome\":\"retry\"}", "only reconcile"},
         {VERB_APPLY, "{\"outcome\":\"failed\"}", "\"effect\""},
         {VERB_APPLY, "{\"outcome\":\"failed\",\"effect\":\"complete\"}", "\"effect\""},
