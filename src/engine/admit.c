@@ -150,6 +150,26 @@ static int check_behaviour(struct admission *admission, struct problem *problem)
         problem);
 }
 
+static void note_dependent(struct str uid, void *dependents)
+{
+    json_object_setn_new(dependents, uid.ptr, uid.len, json_true());
+}
+
+/* Only an update's new reference can, and one walk serves all of those. */
+static bool closes_cycle(struct admission *admission, const char *target)
+{
+    const char *uid = admission->change->uid;
+    struct txn *txn = admission->task->txn;
+
+    if (!uid || store_has_link(txn, uid, target))
+        return false;
+    if (!admission->dependents) {
+        admission->dependents = json_object();
+        store_list_dependents(txn, uid, note_dependent, admission->dependents);
+    }
+    return json_object_get(admission->dependents, target) != NULL;
+}
+
 static int check_reference(const struct reference *reference, void *context)
 {
     struct admission *admission = context;
@@ -172,7 +192,7 @@ static int check_reference(const struct reference *reference, void *context)
     if (target.phase == PHASE_DELETING)
         return refuse(&task->problem, DEPENDENCY_CONFLICT,
                       "/spec%s refers to a Resource that is being deleted", reference->pointer);
-    if (admission->change->uid && store_leads_to(task->txn, uid, admission->change->uid))
+    if (closes_cycle(admission, uid))
         return refuse(&task->problem, INVALID_SPEC,
                       "/spec%s would close a cycle of references, none of which could be deleted",
                       reference->pointer);
@@ -256,4 +276,5 @@ int admission_check(struct admission *admission)
 void admission_free(struct admission *admission)
 {
     json_decref(admission->old_spec);
+    json_decref(admission->dependents);
 }

@@ -11,6 +11,7 @@ struct admission {
     const struct form *form;
     struct resource resource; /* as it stands; for a create, all but its UID and spec */
     json_t *old_spec;
+    json_t *dependents; /* as keys, the UIDs that lead to this Resource; NULL until needed */
 };
 
 /* Comes before the idempotency key is looked up, and admission_check() after. */

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/documents.h"
-#include "engine/redact.h"
 #include "engine/secrets.h"
 
 #include <inttypes.h>
@@ -164,7 +163,6 @@ void step_call(struct step *step, struct target *target)
     if (outcome->verdict == VERDICT_UNKNOWN && !outcome->code)
         outcome_explain(outcome, VERDICT_UNKNOWN, "outcome_unknown",
                         "the target cannot tell what the effect was");
-    redact_outcome(outcome, step->secrets);
     step->engine->calls[step->verb][outcome->verdict]++;
     if (outcome->code)
         log_warn("a call did not succeed", "target", target->name, "verb", verb_names[step->verb],

@@ -30,8 +30,7 @@ enum verdict {
     VERDICT_COUNT
 };
 
-/* Zeroed before the call. The engine frees its members, and removes secrets from the public ones.
- */
+/* Zeroed before the call, and freed by the engine. Only `state` may hold a secret. */
 struct outcome {
     enum verdict verdict;
     enum effect effect;

@@ -95,15 +95,20 @@ static bool render(struct buf *out, const json_t *call, int64_t generation)
     return true;
 }
 
-/* Succeeds if the content is a whole snapshot, whose digest is that of its text. */
-static bool confirm(struct str content, struct outcome *outcome)
+/* Succeeds if the content is a whole snapshot, with the digest and the signature of its text. */
+static bool confirm(struct str content, const struct call *call, struct outcome *outcome)
 {
     struct error error;
     json_auto_t *snapshot = json_parse(content, 0, &error);
     struct str text = json_str(json_pointer_get(snapshot, "/output/text"));
-    json_auto_t *digest = text.ptr ? digest_of(text) : NULL;
 
-    if (!digest || !json_same(digest, json_pointer_get(snapshot, "/observed/snapshotSha256")))
+    if (!text.ptr)
+        return false;
+    /* The signing key is the only secret, and only `apply` gets it by name. */
+    json_auto_t *signature = signature_of(text, json_str(json_array_get(call->secrets, 0)));
+    json_auto_t *digest = digest_of(text);
+    if (!json_same(digest, json_pointer_get(snapshot, "/observed/snapshotSha256")) ||
+        !json_same(signature, json_pointer_get(snapshot, "/output/signature")))
         return false;
     outcome->verdict = VERDICT_SUCCEEDED;
     outcome->observed = json_incref(json_object_get(snapshot, "observed"));
@@ -125,29 +130,31 @@ static int64_t number_at(const json_t *call, const char *pointer)
 
 /* Each verb returns -1 if the disk leaves its outcome unknown. */
 
-static int apply(const struct snapshot_id *id, const json_t *call, struct outcome *outcome,
+static int apply(const struct snapshot_id *id, const struct call *call, struct outcome *outcome,
                  struct error *error)
 {
     struct snapshot_id previous = {id->folder, id->uid, id->generation - 1};
+    int64_t confirmed = number_at(call->document, "/resource/observedGeneration");
     AUTO_BUF content = {0};
     AUTO_BUF stored = {0};
 
-    if (!render(&content, call, id->generation)) {
+    if (!render(&content, call->document, id->generation)) {
         outcome_explain(outcome, VERDICT_FAILED, "source_unavailable",
                         "the source has no confirmed value");
         return 0;
     }
     /* Whatever came after the last confirmed generation is what failures left behind. */
-    if (snapshots_remove(&previous, number_at(call, "/resource/observedGeneration") + 1, error) <
-            0 ||
+    if (snapshots_remove(&previous, confirmed + 1, error) < 0 ||
         snapshot_write(id, buf_str(&content), error) < 0 || snapshot_read(id, &stored, error) < 0)
         return -1;
-    if (!str_equal(buf_str(&stored), buf_str(&content)) || !confirm(buf_str(&stored), outcome))
+    if (!str_equal(buf_str(&stored), buf_str(&content)) ||
+        !confirm(buf_str(&stored), call, outcome))
         fail_incomplete(outcome);
     return 0;
 }
 
-static int reconcile(const struct snapshot_id *id, struct outcome *outcome, struct error *error)
+static int reconcile(const struct snapshot_id *id, const struct call *call, struct outcome *outcome,
+                     struct error *error)
 {
     AUTO_BUF stored = {0};
     int found = snapshot_read(id, &stored, error);
@@ -157,23 +164,25 @@ static int reconcile(const struct snapshot_id *id, struct outcome *outcome, stru
         return -1;
     if (!found)
         outcome->verdict = VERDICT_RETRY;
-    else if (!confirm(buf_str(&stored), outcome))
+    else if (!confirm(buf_str(&stored), call, outcome))
         fail_incomplete(outcome);
     return 0;
 }
 
-static int observe(const struct snapshot_id *id, const json_t *call, struct outcome *outcome,
+/* The confirmed output stands, whatever has become of the file. */
+static int observe(const struct snapshot_id *id, const json_t *resource, struct outcome *outcome,
                    struct error *error)
 {
     AUTO_BUF stored = {0};
 
     if (snapshot_read(id, &stored, error) < 0)
         return -1;
-    if (!confirm(buf_str(&stored), outcome)) {
-        outcome->verdict = VERDICT_SUCCEEDED;
-        outcome->observed = json_copy(json_pointer_get(call, "/resource/observed"));
-        json_object_set(outcome->observed, "ready", json_false());
-    }
+    json_auto_t *snapshot = json_parse(buf_str(&stored), 0, error);
+    bool ready =
+        json_same(json_object_get(snapshot, "output"), json_object_get(resource, "output"));
+    outcome->verdict = VERDICT_SUCCEEDED;
+    outcome->observed = json_copy(json_object_get(resource, "observed"));
+    json_object_set(outcome->observed, "ready", json_boolean(ready));
     return 0;
 }
 
@@ -188,7 +197,7 @@ static int remove_all(const struct snapshot_id *id, struct outcome *outcome, str
 
 static void call_target(struct target *target, const struct call *call, struct outcome *outcome)
 {
-    const json_t *document = call->document, *resource = json_object_get(document, "resource");
+    const json_t *resource = json_object_get(call->document, "resource");
     struct snapshot_id id = {
         .folder = CONTAINER(target, struct greetings, target)->folder,
         .uid = json_get_text(resource, "uid"),
@@ -200,11 +209,11 @@ static void call_target(struct target *target, const struct call *call, struct o
     if (streq(json_get_text(resource, "phase"), phase_names[PHASE_DELETING]))
         result = remove_all(&id, outcome, &error);
     else if (call->verb == VERB_APPLY)
-        result = apply(&id, document, outcome, &error);
+        result = apply(&id, call, outcome, &error);
     else if (call->verb == VERB_RECONCILE)
-        result = reconcile(&id, outcome, &error);
+        result = reconcile(&id, call, outcome, &error);
     else
-        result = observe(&id, document, outcome, &error);
+        result = observe(&id, resource, outcome, &error);
     if (result < 0) {
         log_error("cannot reach a snapshot", "error", error.message);
         outcome_explain(outcome, VERDICT_UNKNOWN, "storage_unavailable",

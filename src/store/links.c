@@ -21,13 +21,24 @@ bool store_is_linked_to(struct txn *txn, const char *target)
     return sql_int(0, txn, "SELECT 1 FROM links WHERE target = ? LIMIT 1", V(id_seq(target)));
 }
 
-bool store_leads_to(struct txn *txn, const char *source, const char *target)
+bool store_has_link(struct txn *txn, const char *source, const char *target)
 {
-    return sql_int(0, txn,
-                   "WITH RECURSIVE reached (seq) AS"
-                   " (SELECT ? UNION SELECT target FROM links JOIN reached ON source = seq)"
-                   " SELECT 1 FROM reached WHERE seq = ? LIMIT 1",
-                   V(id_seq(source)), V(id_seq(target)));
+    return sql_int(0, txn, "SELECT 1 FROM links WHERE source = ? AND target = ?", V(id_seq(source)),
+                   V(id_seq(target)));
+}
+
+void store_list_dependents(struct txn *txn, const char *target,
+                           void (*visit)(struct str uid, void *), void *context)
+{
+    AUTO_ROWS rows =
+        sql_query(txn,
+                  "WITH RECURSIVE reached (seq) AS"
+                  " (SELECT ? UNION SELECT source FROM links JOIN reached ON target = seq)"
+                  " SELECT uid FROM reached JOIN resources USING (seq)",
+                  V(id_seq(target)));
+
+    while (rows_next(&rows))
+        visit(row_view(&rows), context);
 }
 
 void store_list_referrers(struct txn *txn, const char *target, const char *after,

@@ -130,8 +130,10 @@ void store_list_resources(struct txn *txn, const struct resource_filter *filter,
 void store_put_link(struct txn *txn, const char *source, const char *target, int64_t generation);
 void store_drop_links_before(struct txn *txn, const char *source, int64_t generation);
 bool store_is_linked_to(struct txn *txn, const char *target);
-/* Whether `source` is `target`, or refers to it by any chain. */
-bool store_leads_to(struct txn *txn, const char *source, const char *target);
+bool store_has_link(struct txn *txn, const char *source, const char *target);
+/* `target` itself, and every Resource that refers to it by any chain. */
+void store_list_dependents(struct txn *txn, const char *target,
+                           void (*visit)(struct str uid, void *), void *context);
 void store_list_referrers(struct txn *txn, const char *target, const char *after,
                           resource_visitor *visit, void *context);
 void store_list_referents(struct txn *txn, const char *source, resource_visitor *visit,

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "engine/redact.h"
 #include "targets/driver_answer.h"
 #include "targets/driver_log.h"
 #include "targets/process.h"
@@ -230,6 +231,7 @@ static void driver_call(struct target *target, const struct call *call, struct o
         execute_unrecorded(&run);
     else
         execute_recorded(&run);
+    redact_outcome(outcome, call->secrets);
 }
 
 json_t *driver_describe(struct target *driver, struct error *error)
