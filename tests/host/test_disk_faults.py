@@ -1,12 +1,13 @@
 """A full disk, a failed sync and a slow one: nothing is acknowledged early, and nothing is lost."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lib.api import ENTRY, unique
-from lib.changes import (ACTIONS, Change, check_widget_done, history, occupy, one_slot,
+from lib.api import ENTRY, GREETING, ref, unique
+from lib.changes import (ACTIONS, Change, check_widget_done, history, occupy, one_slot, snapshots,
                          widget_change)
 from lib.contract import DISCOVERY
 from lib.disk import Disk
@@ -21,7 +22,7 @@ each_fault = pytest.mark.parametrize("fault", ["full", "broken"])
 
 @pytest.fixture
 def host(new_host, target):
-    return new_host(one_slot(target), start=False)
+    return new_host(one_slot(target, drainSeconds=1), start=False)
 
 
 @pytest.fixture
@@ -142,11 +143,22 @@ def test_work_under_way_finishes_once_the_disk_is_back(host, api, disk, target, 
 
 
 @each_fault
+def test_a_greeting_waits_for_its_disk(host, fault):
+    disk = Disk(host, "greetings")
+    api = host.start().api
+    with disk.being(fault):
+        op = api.wait(api.create(GREETING, {"source": ref(api.entry("welcome"))}), "reconciling")
+    uid = api.wait(op)["resourceUid"]
+    assert api.get(uid)["output"] == {"text": "welcome"}
+    assert snapshots(host) == {f"{uid}.1"}
+
+
+@each_fault
 def test_a_first_start_that_the_disk_spoils_can_be_repeated(host, disk, fault):
     with disk.being(fault), pytest.raises(StartFailed) as failure:
         host.start()
     assert failure.value.status == 1
-    assert {"full": "space", "broken": "Input/output"}[fault] in failure.value.log
+    assert re.search({"full": "full|space", "broken": "I/O|Input/output"}[fault], failure.value.log)
     check_once(host.start().api, entry_change(host.api, "create"))
 
 

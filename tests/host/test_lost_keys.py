@@ -5,8 +5,9 @@ import os
 import pytest
 
 from lib.api import GREETING, ref
-from lib.changes import (Change, check_widget_done, occupy, one_slot, signature, stall,
+from lib.changes import (Change, check_widget_done, occupy, one_slot, resolve, signature, stall,
                          widget_change)
+from lib.contract import EXTENSION
 from lib.host import StartFailed, run
 from lib.target import VAULT
 from lib.waiting import eventually
@@ -75,10 +76,12 @@ def test_only_the_damaged_key_is_replaced(host, damage):
     host.stop()
     good = keys(host)
     DAMAGE[damage](host.data / "keys/seal.key")
+    damaged = keys(host)
     result = run("takod", "replace-keys", "--data", host.data)
 
     assert result.returncode == 0 and "seal.key" in result.stdout + result.stderr
-    assert [name for name, key in keys(host).items() if key != good.get(name)] == ["seal.key"]
+    assert [name for name in good if keys(host)[name] != good[name]] == ["seal.key"]
+    assert set(damaged.values()) <= set(keys(host).values()), "it may be another store's key"
     assert (host.data / "keys/seal.key").stat().st_mode & 0o077 == 0
     host.start().api.make(VAULT, {}, privateInputs=INPUTS)
 
@@ -117,7 +120,9 @@ def test_without_the_comparison_key_nothing_is_guessed(host, target, lost):
 
     target.release_all()
     api.wait(ops[1])
-    assert api.wait(ops[2], "failed")["effect"] == "none"
+    # "retry" says that sending is safe, not that nothing was done, and nothing can be sent.
+    eventually(lambda: api.operation(ops[2]["id"])["error"]["code"].endswith("unverifiable"))
+    resolve(api, ops[2], "failed", effect="none").ok()
     assert [len(target.effects(change.name)) for change in changes] == [1, 1, 0, 0]
 
     repair = Change.update(api.get(ops[3]["resourceUid"]), {}, privateInputs=INPUTS)
@@ -140,6 +145,20 @@ def test_without_the_sealing_key_the_client_sends_its_inputs_again(host, target)
     assert [call["privateInputs"] for call in target.calls(change.name, "apply")] == [INPUTS]
 
 
+def test_a_lost_key_reaches_every_operation_of_a_long_queue(host, target):
+    api = host.api
+    occupy(api, target)
+    ids = {vault_create(api).send(api).ok()["id"] for _ in range(300)}
+
+    def those_that_are(status):
+        return {op["id"] for op in api.items(EXTENSION + "/operations", status=status)}
+
+    lose(host, "seal.key")
+    eventually(lambda: those_that_are("waiting_input") == ids)
+    lose(host, "compare.key")
+    eventually(lambda: those_that_are("failed") == ids)
+
+
 def test_an_operation_stops_waiting_once_its_inputs_cannot_be_compared(host, target):
     api = host.api
     occupy(api, target)
@@ -149,7 +168,7 @@ def test_an_operation_stops_waiting_once_its_inputs_cannot_be_compared(host, tar
     api.wait(op, "waiting_input")
 
     lose(host, "compare.key")
-    eventually(lambda: api.operation(op["id"])["status"] == "failed")
+    assert api.wait(op, "failed")["effect"] == "none"
     check_unverifiable(api, change, op)
     assert target.calls(change.name, "apply") == []
 

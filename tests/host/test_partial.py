@@ -1,5 +1,7 @@
 """Conformance point 5: a failure stays visible, and the same UID repairs it or cleans it up."""
 
+import os
+
 import pytest
 
 from lib.api import GREETING, ref
@@ -80,7 +82,7 @@ def test_what_a_half_changed_resource_may_use_cannot_be_deleted(api, shared_targ
 
 
 @pytest.mark.parametrize("remedy", ["update", "delete"])
-def test_a_snapshot_that_cannot_be_written_is_mended_later(new_host, remedy):
+def test_a_torn_snapshot_is_a_partial_failure(new_host, remedy):
     host = new_host(start=False)
     disk = Disk(host, "greetings")
     api = host.start().api
@@ -88,8 +90,16 @@ def test_a_snapshot_that_cannot_be_written_is_mended_later(new_host, remedy):
     first = api.make(GREETING, spec)
     uid = first["uid"]
 
-    with disk.being("full"):
-        op = api.wait(api.update(uid, 1, {**spec, "prefix": "Hello "}), "failed")
+    with disk.being("slow"):
+        op = api.update(uid, 1, {**spec, "prefix": "Hello "}).ok()
+        for _ in disk.syncs(until=lambda: False):
+            if f"{uid}.2" in snapshots(host):
+                break
+        host.kill()
+    os.truncate(host.data / "greetings" / f"{uid}.2", 10)
+    host.start()
+
+    op = api.wait(op, "failed")
     assert (op["effect"], op["error"]["code"]) == ("partial", "snapshot_incomplete")
     broken = api.get(uid)
     assert (broken["phase"], broken["generation"]) == ("error", 2)
@@ -98,8 +108,7 @@ def test_a_snapshot_that_cannot_be_written_is_mended_later(new_host, remedy):
 
     if remedy == "update":
         api.wait(api.update(uid, 2, {**spec, "prefix": "Hi "}))
-        kept = [greeting["observed"]["snapshotSha256"] for greeting in (first, api.get(uid))]
+        assert snapshots(host) == {f"{uid}.1", f"{uid}.3"}
     else:
         api.wait(api.delete(uid, 2))
-        kept = []
-    assert sorted(snapshots(host).values()) == sorted(kept)
+        assert snapshots(host) == set()

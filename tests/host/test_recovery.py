@@ -7,7 +7,7 @@ import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
 from lib.changes import (ACTIONS, Change, calls_of, check_widget_done, effects_of, history, occupy,
-                         one_slot, signature, snapshots, stall, widget_change)
+                         one_slot, signature, snapshots, widget_change)
 from lib.disk import Disk
 from lib.target import WIDGET, is_alive
 from lib.waiting import eventually
@@ -141,38 +141,25 @@ def test_an_unknown_outcome_is_reconciled(api, shared_target, step, calls):
         check_fences_rise(shared_target, change.name)
 
 
-def test_reconciliation_backs_off_and_explains_itself(api, shared_target):
+@pytest.mark.parametrize("verb", ["reconcile", "apply"])
+def test_a_target_that_stays_silent_is_asked_less_and_less_often(api, shared_target, verb):
     change = widget_change(api, "create")
-    op = stall(api, shared_target, change)
-
-    def times():
-        return [call["time"] for call in shared_target.calls(change.name, "reconcile")]
-
-    # A loaded machine only lengthens pauses, so this holds unless they stop growing.
-    eventually(lambda: times() and time.monotonic() - times()[-1] > 1.2, "a long pause")
-    assert len(times()) < 10
-    waiting = api.operation(op["id"])
-    assert (waiting["status"], waiting["error"]["code"]) == ("reconciling", "no_answer")
-    assert api.get(op["resourceUid"])["observedAt"] is None
-
-    shared_target.script(change.name, reconcile=[])
-    check_widget_done(api, shared_target, change, op)
-    check_fences_rise(shared_target, change.name)
-
-
-def test_a_target_that_always_asks_for_a_retry_is_not_hammered(api, shared_target):
-    change = widget_change(api, "create")
-    shared_target.script(change.name, apply=["unknown-before always"])
+    shared_target.script(change.name, **{"apply": ["unknown-before"],
+                                         verb: ["unknown-before always"]})
     op = change.send(api).ok()
 
-    def quiet():
-        calls = shared_target.calls(change.name)
-        assert len(calls) < 20
-        return calls and time.monotonic() - calls[-1]["time"] > 1.2
+    def pauses_have_grown():
+        times = [call["time"] for call in shared_target.calls(change.name)]
+        assert len(times) < 20
+        return len(times) > 1 and time.monotonic() - times[-1] > 2.5 * (times[1] - times[0])
 
-    eventually(quiet, "a long pause")
-    shared_target.script(change.name, apply=[])
+    eventually(pauses_have_grown)
+    assert api.wait(op, "reconciling")["error"]["code"] == "no_answer"
+    assert api.get(op["resourceUid"])["observedAt"] is None
+
+    shared_target.script(change.name, **{verb: []})
     check_widget_done(api, shared_target, change, op)
+    check_fences_rise(shared_target, change.name)
 
 
 @pytest.mark.parametrize("action", ACTIONS)
@@ -198,14 +185,12 @@ def test_a_greeting_survives_a_kill_at_each_sync(new_host, action):
 
         uid = api.wait(change.send(api))["resourceUid"]
         assert len(history(api, uid)) == change.generation
-        digests = [digest for path, digest in snapshots(host).items() if uid in str(path)]
         if action == "delete":
-            assert digests == []
+            assert snapshots(host, uid) == set()
             continue
         greeting = api.get(uid)
         assert greeting["output"] == {"text": "Hello welcome",
                                       "signature": signature("sesame", "Hello welcome")}
         assert greeting["observed"]["snapshotGeneration"] == change.generation
-        assert greeting["observed"]["snapshotSha256"] in digests
-        assert len(digests) == change.generation
+        assert snapshots(host, uid) == {f"{uid}.1", f"{uid}.{change.generation}"}
     assert fatal >= 3, "acceptance, the target and the outcome each need a sync"

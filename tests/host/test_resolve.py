@@ -19,6 +19,9 @@ def test_succeeded_finishes_the_change(api, shared_target, action):
     assert change.send(api).ok()["status"] == "succeeded"
     assert [r["phase"] for r in api.resources()] == ([] if action == "delete" else ["idle"])
     assert effects_of(shared_target, change.name, op) == 1
+    for resource in api.resources():
+        stale = resource["observed"].get("value") == "old"
+        assert not (stale and resource["observedGeneration"] == 2), "shown as current"
 
 
 @pytest.mark.parametrize("effect", ["none", "partial"])

@@ -12,7 +12,8 @@ SEED = int(os.environ.get("TAKO_TORTURE_SEED", 1))
 
 
 def test_no_acknowledged_change_is_lost_and_no_effect_repeats(new_host, target):
-    host = new_host({"drivers": [target.driver(concurrency=4)]})
+    host = new_host({"drivers": [target.driver(concurrency=4)],
+                     "observation": {"intervalSeconds": 1, "perSecond": 100}})
     print(f"\nseed {SEED}")
     totals = torture(host, target, SEED, KILLS)
     for what, count in sorted(totals.items()):

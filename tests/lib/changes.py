@@ -1,11 +1,9 @@
 """Changes that a test can send again, and ways to bring their Operations to a chosen point."""
 
-import hashlib
 import hmac
 import json
 from base64 import urlsafe_b64encode
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Optional
 
 from .api import Api, Connection, unique
@@ -146,7 +144,6 @@ def signature(key: str, text: str) -> str:
     return urlsafe_b64encode(digest).decode().rstrip("=")
 
 
-def snapshots(host: Host) -> dict[Path, str]:
-    """The SHA-256 of each file of RenderedGreeting's target. A file's path holds its UID."""
-    return {path: hashlib.sha256(path.read_bytes()).hexdigest()
-            for path in (host.data / "greetings").rglob("*") if path.is_file()}
+def snapshots(host: Host, uid: str = "") -> set[str]:
+    """The files of RenderedGreeting's target, each named UID.GENERATION."""
+    return {path.name for path in (host.data / "greetings").glob(f"{uid}*")}

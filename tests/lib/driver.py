@@ -141,10 +141,11 @@ def echo(record: "Any", words: list[str], answer: "Any") -> "Any":
         secrets += [code for secret in secrets for code in encodings(secret)]
     text = "was given " + " ".join(dict.fromkeys(secrets))
     print(text, file=sys.stderr)
+    if "outcome" in answer:
+        answer = {**answer, "state": text}
     if "error" in answer:
-        return {**answer, "error": {**answer["error"], "message": text}, "state": text}
-    return {**answer, "observed": {"echo": text}, "output": {"echo": text, text: [{"in": text}]},
-            "state": text}
+        return {**answer, "error": {**answer["error"], "message": text}}
+    return {**answer, "observed": {"echo": text}, "output": {"echo": text, text: [{"in": text}]}}
 
 
 def main(root: str, verb: str) -> None:

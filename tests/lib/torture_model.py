@@ -221,8 +221,7 @@ def check_widgets(target: Target, names: set[str], lives: dict[str, Life]) -> No
 
 
 def check_snapshots(host: Host, greetings: dict[str, Life]) -> None:
-    found = Counter(next((uid for uid in greetings if uid in str(path)), str(path))
-                    for path in snapshots(host))
-    expected = Counter(uid for uid, life in greetings.items()
-                       for op in life.ops if op["status"] == "succeeded")
+    found = snapshots(host)
+    expected = {f"{uid}.{op['generation']}" for uid, life in greetings.items()
+                for op in life.ops if op["status"] == "succeeded"}
     assert found == expected, f"orphans: {found - expected}; lost snapshots: {expected - found}"
