@@ -118,8 +118,8 @@ static int replenish(struct exchange *exchange)
 const struct route v2_routes[] = {
     {"GET", API_ROOT "/resources/*", .read = get_resource},
     {"GET", API_ROOT "/operations/*", .read = get_operation},
-    {"GET", API_ROOT "/resources", .parameters = {"space", "name", "form", "limit", "cursor"},
-     .read = list_resources},
+    {"GET", API_ROOT "/resources", SNAPSHOT,
+     .parameters = {"space", "name", "form", "limit", "cursor"}, .read = list_resources},
     {"POST", API_ROOT "/resources", BODY, .prepare = v2_parse_create, .write = v2_submit},
     {"PUT", API_ROOT "/resources/*", BODY, .prepare = v2_parse_update, .write = v2_submit},
     {"DELETE", API_ROOT "/resources/*", .prepare = v2_parse_delete, .write = v2_submit},

@@ -183,9 +183,6 @@ static void record_outcome(struct txn *txn, void *context)
 
     if (outcome->verdict == VERDICT_SUCCEEDED || outcome->verdict == VERDICT_FAILED) {
         work_finish(&work, outcome);
-        /* Success confirms the earlier observation, if it brings no other. */
-        if (outcome->verdict == VERDICT_SUCCEEDED)
-            work.resource.observed_at = work.op.updated_at;
     } else {
         resource_absorb(step->engine, txn, &work.resource, outcome);
         if (outcome->verdict == VERDICT_RETRY && step->verb == VERB_RECONCILE)

@@ -116,6 +116,15 @@ static int check_resolution(struct task *task, const struct operation *op, enum 
                   op_status_names[op->status]);
 }
 
+/* What was observed of an earlier generation must not pass for this one's. */
+static void confirm(struct work *work)
+{
+    json_auto_t *nothing = json_object();
+
+    work_finish(work, &(struct outcome){
+                          .verdict = VERDICT_SUCCEEDED, .observed = nothing, .output = nothing});
+}
+
 int operation_resolve(struct task *task, const char *id, enum verdict verdict, enum effect effect,
                       struct operation *out)
 {
@@ -134,7 +143,7 @@ int operation_resolve(struct task *task, const char *id, enum verdict verdict, e
     else if (verdict == VERDICT_FAILED)
         work_fail(&work, effect, "resolved_as_failed", "an admin settled this Operation as failed");
     else
-        work_finish(&work, &(struct outcome){.verdict = VERDICT_SUCCEEDED});
+        confirm(&work);
     work_save(&work);
     task->woken_form = work.op.form;
     *out = work.op;

@@ -104,6 +104,7 @@ static void succeed(struct work *work)
     work_move(work, OP_SUCCEEDED, EFFECT_COMPLETE);
     resource->phase = PHASE_IDLE;
     resource->observed_generation = work->op.generation;
+    resource->observed_at = work->op.updated_at;
     /* Until now, the target may still have used what an earlier spec referred to. */
     if (work->op.action != ACTION_CREATE)
         store_drop_links_before(work->txn, resource->uid, work->op.generation);

@@ -77,7 +77,7 @@ void store_list_tokens(struct txn *txn, const char *principal, const char *after
 /* Whether an admin has a token, besides that one of `principal`, or all of its if `id` is NULL. */
 bool store_has_other_admin_token(struct txn *txn, const char *principal, const char *id);
 
-/* resources.c */
+/* resources.c and resource_lists.c */
 
 struct resource {
     const char *uid, *space;

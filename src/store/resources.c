@@ -1,6 +1,7 @@
-/* Resources. */
+/* Single Resources. */
 #include "base/id.h"
-#include "store/views.h"
+#include "store/records.h"
+#include "store/sql.h"
 
 /* clang-format off */
 #define FIXED(X) X(uid) X(space) X(name) X(form) X(offering) X(parameters)
@@ -70,52 +71,4 @@ void store_put_resource(struct txn *txn, struct resource *record)
                        V(record->revision + 1) CHANGING(AS_VALUE), V(seq), V(record->revision)))
         txn_break(txn, "a Resource changed under its writer");
     record->revision++;
-}
-
-void visit_views(struct rows rows, resource_visitor *visit, void *context)
-{
-    while (rows_next(&rows)) {
-        struct resource_view view = {.uid = row_view(&rows)};
-
-        view.offering = row_view(&rows);
-        view.document = row_view(&rows);
-        if (!visit(&view, context))
-            break;
-    }
-    rows_close(&rows);
-}
-
-/*
- * resources_by_place holds one ascending run for each Space and Form. SQLite leaves a run at its
- * first row that cannot make the page, so a page costs the number of runs, not of Resources.
- */
-#define PAGE(index, conditions)                                                                    \
-    "SELECT " VIEW_COLUMNS                                                                         \
-    " FROM resources WHERE seq IN (SELECT seq FROM resources INDEXED BY " index                    \
-    " WHERE " conditions " AND seq > ?5 ORDER BY seq LIMIT ?6) ORDER BY seq"
-#define READABLE SPACES_WITH(1)
-#define THE_FORMS "form IN (SELECT id FROM forms WHERE ?4 IN (0, id)) AND name IS NOT NULL"
-#define THE_NAME "name = ?3 AND (?4 = 0 OR form = ?4)"
-#define MAY_READ_IT                                                                                \
-    "(?1 IS NULL OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"                             \
-    " AND grants.space = resources.space AND permissions & 1 <> 0))"
-
-static const char *page_sql(const struct resource_filter *filter)
-{
-    if (filter->name && filter->space)
-        return PAGE("resources_by_name", THE_NAME " AND space = ?2 AND " MAY_READ_IT);
-    if (filter->name)
-        return PAGE("resources_by_name", THE_NAME " AND " MAY_READ_IT);
-    if (filter->space)
-        return PAGE("resources_by_place", "space = ?2 AND " THE_FORMS);
-    return PAGE("resources_by_place", "space IN " READABLE " AND " THE_FORMS);
-}
-
-void store_list_resources(struct txn *txn, const struct resource_filter *filter,
-                          resource_visitor *visit, void *context)
-{
-    visit_views(sql_query(txn, page_sql(filter), V(restricted_to(filter->viewer)), V(filter->space),
-                          V(filter->name), V(filter->form), V(id_seq(filter->after)),
-                          V(filter->limit)),
-                visit, context);
 }

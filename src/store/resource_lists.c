@@ -1,0 +1,94 @@
+/*
+ * Pages of Resources, from one index besides that of names, because each index slows every create
+ * and delete. Where most rows match, the table itself is the quickest list; where few do, the
+ * index is. A page starts on the table and changes over once it misses too often.
+ */
+#include "base/id.h"
+#include "store/views.h"
+
+enum {
+    FIRST_MISSES = 6,
+    MISSES_PER_MATCH = 2
+};
+
+/* The parameters are ?1 the viewer, ?2 Space, ?3 name, ?4 Form, ?5 the last seq and ?6 the limit.
+ */
+#define IN_SPACE "(?2 IS NULL OR space = ?2)"
+#define OF_FORM "(?4 = 0 OR form = ?4)"
+#define READABLE                                                                                   \
+    "(?1 IS NULL OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"                             \
+    " AND grants.space = resources.space AND permissions & 1 <> 0))"
+
+/*
+ * resources_by_place holds one ascending run for each Space and Form. SQLite leaves a run at its
+ * first row that cannot make the page, so a page costs the number of runs, not of Resources.
+ */
+#define BY_PLACE                                                                                   \
+    "resources_by_place WHERE name IS NOT NULL AND form IN (SELECT id FROM forms WHERE ?4 IN (0, " \
+    "id))"
+#define BY_NAME "resources_by_name WHERE name = ?3 AND " OF_FORM " AND " READABLE
+#define PAGE(search)                                                                               \
+    "SELECT " VIEW_COLUMNS                                                                         \
+    " FROM resources WHERE seq IN (SELECT seq FROM resources INDEXED BY " search                   \
+    " AND seq > ?5 ORDER BY seq LIMIT ?6) ORDER BY seq"
+
+static const char *search_sql(const struct resource_filter *filter)
+{
+    if (filter->name)
+        return filter->space ? PAGE(BY_NAME " AND space = ?2") : PAGE(BY_NAME);
+    return filter->space ? PAGE(BY_PLACE " AND space = ?2")
+                         : PAGE(BY_PLACE " AND space IN " SPACES_WITH(1));
+}
+
+static bool visit_view(struct rows *rows, resource_visitor *visit, void *context)
+{
+    struct resource_view view = {.uid = row_view(rows)};
+
+    view.offering = row_view(rows);
+    view.document = row_view(rows);
+    return visit(&view, context);
+}
+
+void visit_views(struct rows rows, resource_visitor *visit, void *context)
+{
+    while (rows_next(&rows) && visit_view(&rows, visit, context))
+        ;
+    rows_close(&rows);
+}
+
+/* Advances `after`, and returns how many are still to be found. */
+static int64_t walk_table(struct txn *txn, const struct resource_filter *filter, int64_t *after,
+                          resource_visitor *visit, void *context)
+{
+    int64_t wanted = filter->limit;
+    AUTO_ROWS rows =
+        sql_query(txn,
+                  "SELECT seq, name IS NOT NULL AND " IN_SPACE " AND " OF_FORM " AND " READABLE
+                  ", " VIEW_COLUMNS " FROM resources WHERE seq > ?5 ORDER BY seq",
+                  V(restricted_to(filter->viewer)), V(filter->space), V(filter->name),
+                  V(filter->form), V(*after));
+
+    for (int misses_left = FIRST_MISSES; misses_left > 0 && wanted > 0; misses_left--) {
+        if (!rows_next(&rows))
+            return 0;
+        *after = row_int(&rows);
+        if (row_int(&rows)) {
+            wanted = visit_view(&rows, visit, context) ? wanted - 1 : 0;
+            misses_left += 1 + MISSES_PER_MATCH;
+        }
+    }
+    return wanted;
+}
+
+void store_list_resources(struct txn *txn, const struct resource_filter *filter,
+                          resource_visitor *visit, void *context)
+{
+    int64_t after = id_seq(filter->after);
+    int64_t wanted = filter->name ? filter->limit : walk_table(txn, filter, &after, visit, context);
+
+    if (wanted > 0)
+        visit_views(sql_query(txn, search_sql(filter), V(restricted_to(filter->viewer)),
+                              V(filter->space), V(filter->name), V(filter->form), V(after),
+                              V(wanted)),
+                    visit, context);
+}
