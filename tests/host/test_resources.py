@@ -30,14 +30,14 @@ def test_the_life_of_a_resource(api, form):
     first = api.get(uid)
     assert (created["action"], created["generation"]) == ("create", 1)
     assert (first["form"], first["space"], first["name"]) == (form, api.space, name)
-    assert (first["generation"], first["phase"]) == (1, "idle")
+    assert (first["generation"], first["observedGeneration"], first["phase"]) == (1, 1, "idle")
     assert (first["spec"], first["lastOperation"]) == (spec_of(form, "one"), created["id"])
     assert "offering" not in first
 
     updated = api.wait(api.update(uid, 1, spec_of(form, "two")))
     second = api.get(uid)
     assert (updated["action"], updated["generation"], updated["resourceUid"]) == ("update", 2, uid)
-    assert (second["generation"], second["phase"]) == (2, "idle")
+    assert (second["generation"], second["observedGeneration"], second["phase"]) == (2, 2, "idle")
     assert (second["spec"], second["lastOperation"]) == (spec_of(form, "two"), updated["id"])
     assert second["observed"]["value"] == "two"
     assert seconds(second["observedAt"]) >= seconds(updated["createdAt"])

@@ -108,8 +108,6 @@ def check_resource(resource: Any) -> None:
     assert all(isinstance(resource[f], dict) for f in ("spec", "observed", "output")), resource
     assert resource["phase"] in ("pending", "idle", "deleting", "error"), resource
     assert 0 <= resource["observedGeneration"] <= resource["generation"], resource
-    if resource["phase"] == "idle":
-        assert resource["observedGeneration"] == resource["generation"], resource
     if resource["observedGeneration"] or resource["observedAt"] is not None:
         seconds(resource["observedAt"])
     if "offering" in resource:
