@@ -451,7 +451,7 @@ def test_a_call_that_cannot_start_proves_nothing_about_an_earlier_one(new_host, 
     api.wait(accepted)
 
 
-def test_a_call_that_cannot_start_proves_nothing_about_one_before_a_restart(new_host, wrapper, target):
+def test_a_call_that_cannot_start_proves_nothing_after_a_restart(new_host, wrapper, target):
     host = new_host(wrapper.config())
     name = target.script(unique(), apply=["pause-after"])
     accepted = host.api.create(WIDGET, {}, name=name)
