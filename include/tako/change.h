@@ -71,6 +71,10 @@ TAKO_API int tako_change_run(tako_operation **out, tako_client *client, const ta
 TAKO_API int tako_change_preview(tako_json **out, tako_client *client, const tako_change *change,
                                  tako_error *error);
 
+/** Queue the same. After a success, `done` is called exactly once. */
+TAKO_API int tako_change_preview_start(tako_client *client, const tako_change *change,
+                                       tako_call_cb done, void *payload, tako_error *error);
+
 /**
  * Follow an existing Operation, as tako_change_start() and tako_change_run() do their own.
  *

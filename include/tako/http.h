@@ -12,6 +12,7 @@ typedef struct tako_request {
     size_t body_size;
     bool anonymous;      /**< leave out the client's Authorization header */
     bool new_connection; /**< do not reuse one */
+    bool hang_up;        /**< end without an answer once it is written, as if that were lost */
     int64_t deadline;    /**< in ms since 1970: nothing is sent or awaited after it */
 } tako_request;
 

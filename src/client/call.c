@@ -280,14 +280,7 @@ int call_start(tako_client *client, const tako_call *request, const struct call_
     return 0;
 }
 
-struct awaited_call {
-    bool done;
-    int code;
-    json_t **out;
-    tako_error *error;
-};
-
-static void keep_answer(json_t *answer, const tako_error *error, void *payload)
+void call_keep_answer(json_t *answer, const tako_error *error, void *payload)
 {
     struct awaited_call *awaited = payload;
 
@@ -298,16 +291,21 @@ static void keep_answer(json_t *answer, const tako_error *error, void *payload)
     awaited->done = true;
 }
 
+int call_await(tako_client *client, struct awaited_call *awaited, int started)
+{
+    if (started < 0)
+        return started;
+    loop_until(client, &awaited->done);
+    return awaited->code;
+}
+
 int call_run(json_t **out, tako_client *client, const tako_call *request,
              const struct call_terms *terms, tako_error *error)
 {
     struct awaited_call awaited = {.out = out, .error = error};
-    int code = call_start(client, request, terms, keep_answer, &awaited, error);
 
-    if (code < 0)
-        return code;
-    loop_until(client, &awaited.done);
-    return awaited.code;
+    return call_await(client, &awaited,
+                      call_start(client, request, terms, call_keep_answer, &awaited, error));
 }
 
 int tako_call_start(tako_client *client, const tako_call *call, tako_call_cb done, void *payload,

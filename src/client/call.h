@@ -18,3 +18,15 @@ int call_start(tako_client *client, const tako_call *request, const struct call_
                tako_call_cb done, void *payload, tako_error *error);
 int call_run(json_t **out, tako_client *client, const tako_call *request,
              const struct call_terms *terms, tako_error *error);
+
+/* To wait for a *_start() function: give it call_keep_answer() and one of these. */
+struct awaited_call {
+    bool done;
+    int code;
+    json_t **out;
+    tako_error *error;
+};
+
+void call_keep_answer(json_t *answer, const tako_error *error, void *payload);
+/* `started` is what that function returned. */
+int call_await(tako_client *client, struct awaited_call *awaited, int started);

@@ -20,7 +20,7 @@ struct exchange {
     char *method, *url;
     struct curl_slist *headers;
     struct buf body; /* `ptr` is NULL for none */
-    bool new_connection;
+    bool new_connection, hang_up;
     int64_t deadline;
 
     CURL *easy;
@@ -189,6 +189,22 @@ static bool dequeue(tako_client *client)
     return true;
 }
 
+static struct exchange *next_to_hang_up(tako_client *client)
+{
+    for (struct exchange *at = TAILQ_FIRST(&client->flying); at; at = TAILQ_NEXT(at, link)) {
+        long head = 0;
+        curl_off_t body = 0;
+
+        if (!at->hang_up || !at->response.sent)
+            continue;
+        curl_easy_getinfo(at->easy, CURLINFO_REQUEST_SIZE, &head);
+        curl_easy_getinfo(at->easy, CURLINFO_SIZE_UPLOAD_T, &body);
+        if (head > 0 && (size_t)body >= at->body.len)
+            return at;
+    }
+    return NULL;
+}
+
 bool exchanges_advance(tako_client *client)
 {
     bool ended = false;
@@ -203,6 +219,10 @@ bool exchanges_advance(tako_client *client)
     while (!TAILQ_EMPTY(&client->queued) && client->in_flight < client->max_in_flight)
         ended |= dequeue(client);
     curl_multi_perform(client->multi, &count);
+    for (struct exchange *exchange; (exchange = next_to_hang_up(client)); ended = true) {
+        fail(&exchange->response.error, TAKO_ECANCELED, "hung up before the answer");
+        deliver(client, exchange);
+    }
     for (CURLMsg *message; (message = curl_multi_info_read(client->multi, &count)); ended = true)
         land(client, message->easy_handle, message->data.result);
     return ended;
@@ -245,6 +265,7 @@ int tako_request_start(tako_client *client, const tako_request *request, tako_re
     exchange->method = xstrdup(request->method ? request->method : "GET");
     exchange->url = xasprintf("%s%s", client->origin, request->target);
     exchange->new_connection = request->new_connection;
+    exchange->hang_up = request->hang_up;
     exchange->deadline = request->deadline;
     exchange->done = done;
     exchange->payload = payload;

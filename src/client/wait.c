@@ -1,12 +1,10 @@
 /* The blocking forms of tako_change_start() and tako_operation_start(). */
-#include "client/client.h"
+#include "client/call.h"
 
 struct waiter {
     tako_watch inner, outer; /* ours, and the caller's */
     tako_operation **out;
-    tako_error *error;
-    bool done;
-    int code;
+    struct awaited_call end;
 };
 
 static void relay_progress(const tako_operation *operation, void *payload)
@@ -25,8 +23,8 @@ static void relay_done(const tako_operation *operation, const tako_error *error,
         waiter->outer.done(operation, error, waiter->outer.payload);
     if (operation && waiter->out)
         tako_operation_from_json(waiter->out, operation->json, NULL);
-    waiter->code = error ? fail_with(waiter->error, error) : 0;
-    waiter->done = true;
+    waiter->end.code = error ? fail_with(waiter->end.error, error) : 0;
+    waiter->end.done = true;
 }
 
 static const tako_watch *relay(struct waiter *waiter, const tako_watch *watch)
@@ -38,27 +36,21 @@ static const tako_watch *relay(struct waiter *waiter, const tako_watch *watch)
     return &waiter->inner;
 }
 
-static int await(tako_client *client, struct waiter *waiter, int started)
-{
-    if (started < 0)
-        return started;
-    loop_until(client, &waiter->done);
-    return waiter->code;
-}
-
 int tako_change_run(tako_operation **out, tako_client *client, const tako_change *change,
                     const tako_watch *watch, tako_error *error)
 {
-    struct waiter waiter = {.out = out, .error = error};
+    struct waiter waiter = {.out = out, .end.error = error};
 
-    return await(client, &waiter, tako_change_start(client, change, relay(&waiter, watch), error));
+    return call_await(client, &waiter.end,
+                      tako_change_start(client, change, relay(&waiter, watch), error));
 }
 
 int tako_operation_wait(tako_operation **out, tako_client *client, const char *id,
                         const tako_json *private_inputs, const tako_watch *watch, tako_error *error)
 {
-    struct waiter waiter = {.out = out, .error = error};
+    struct waiter waiter = {.out = out, .end.error = error};
 
-    return await(client, &waiter,
-                 tako_operation_start(client, id, private_inputs, relay(&waiter, watch), error));
+    return call_await(
+        client, &waiter.end,
+        tako_operation_start(client, id, private_inputs, relay(&waiter, watch), error));
 }
