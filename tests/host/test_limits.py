@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -71,7 +72,7 @@ def test_request_line_and_headers(api):
 def test_far_past_the_header_limit(api, target, lines):
     try:
         assert exchange(api, head(api, "GET", target, *lines)).status in (413, 414, 431)
-    except ConnectionError:
+    except (ConnectionError, ssl.SSLEOFError):
         pass  # closing with input unread resets the connection, which can overtake the answer
     assert api.request("GET", "/healthz").status == 200
 
