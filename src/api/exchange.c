@@ -220,7 +220,7 @@ static bool start_route(struct exchange *exchange)
     task->run = run_route;
     task->done = resume;
     if (route->read)
-        task_read(task, route->flags & SNAPSHOT);
+        task_read(task);
     if (!route->write)
         return false;
     if (!http_suspend(exchange->request)) {

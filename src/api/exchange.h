@@ -54,11 +54,10 @@ struct exchange {
 };
 
 enum route_flags {
-    BODY = 1,            /* a JSON object */
-    SNAPSHOT = 2,        /* `read` runs more than one statement */
-    OFFERINGS = 4,       /* the capability */
-    NEW_NAME = 8,        /* the path gives a name, so a malformed one is 400 and not 404 */
-    WHILE_STOPPING = 16, /* it still answers during a drain */
+    BODY = 1,           /* a JSON object */
+    OFFERINGS = 2,      /* the capability */
+    NEW_NAME = 4,       /* the path gives a name, so a malformed one is 400 and not 404 */
+    WHILE_STOPPING = 8, /* it still answers during a drain */
 };
 
 /* Under /apis/ it needs a token. Its steps run in this order, until one refuses. */

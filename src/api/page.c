@@ -6,6 +6,11 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <sodium.h>
+#include <sys/param.h>
+
+enum {
+    GUESS_BYTES = 1 << 20
+};
 
 /* A cursor's bytes are the MAC, the time and the key. */
 enum {
@@ -94,6 +99,10 @@ bool page_add(struct page *page, struct str key)
     page->more = page->count == page->limit;
     if (page->more)
         return false;
+    /* Growing by doubling would copy the page several times. */
+    if (page->count == 1)
+        buf_reserve(&page->exchange->out,
+                    MIN(page->exchange->out.len * (size_t)page->limit, GUESS_BYTES));
     if (page->count++ > 0)
         buf_putc(&page->exchange->out, ',');
     if (page->count == page->limit)

@@ -135,7 +135,7 @@ struct caller *caller_authenticate(struct engine *engine, struct str token, stru
         return caller;
 
     caller = caller_new(engine->callers, hash);
-    struct txn *txn = store_read_begin(engine->store, NULL, true);
+    struct txn *txn = store_read_begin(engine->store, NULL);
     int found = look_up(txn, caller, problem);
     if (check_store(store_read_end(engine->store, txn), problem) < 0 || found < 0) {
         caller_release(caller);

@@ -51,7 +51,7 @@ static const struct form *form_ahead(struct task *task, const struct change *cha
         return form_by_url(task->engine, change->form_url);
     if (change->spec_text.len < LARGE_SPEC_BYTES)
         return NULL;
-    struct txn *txn = store_read_begin(store, &task->pool, false);
+    struct txn *txn = store_read_begin(store, &task->pool);
     bool found = store_get_resource(txn, change->uid, &resource);
     store_read_end(store, txn);
     return found ? form_by_id(task->engine, resource.form) : NULL;

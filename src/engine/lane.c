@@ -35,7 +35,7 @@ struct lane {
     pthread_cond_t changed;
     bool woken, paused, cancelled;
     int64_t due; /* the clock_now() time of the next work that will wake nobody */
-    int busy;    /* slots that are used or reserved */
+    int busy;    /* slots that are in use */
     struct slot slots[];
 };
 
@@ -187,17 +187,18 @@ static void fill_slots(struct lane *lane)
     AUTO_POOL pool = {0};
 
     lane->woken = false;
-    lane->busy += taking.room;
+    lane->busy++; /* so that a drain waits for what this commit starts */
     pthread_mutex_unlock(&lane->mutex);
     bool committed = store_write(lane->engine->store, &pool, take_work, &taking) == STORE_OK;
     pthread_mutex_lock(&lane->mutex);
-    lane->busy -= taking.room;
+    lane->busy--;
     lane->due = committed ? taking.due : clock_now() + STORE_PAUSE_MILLISECONDS;
 
     for (struct slot *slot = lane->slots; slot < lane->slots + lane->target->concurrency; slot++) {
         if (!slot->step || slot->started)
             continue;
         slot->started = true;
+        lane->busy++;
         if (committed)
             pthread_detach(thread_start("call", run_slot, slot));
         else
@@ -225,25 +226,6 @@ static void *run_lane(void *argument)
     return NULL;
 }
 
-bool lane_call(struct lane *lane, struct step *step)
-{
-    pthread_mutex_lock(&lane->mutex);
-    while (!lane->paused && lane->busy == lane->target->concurrency)
-        pthread_cond_wait(&lane->changed, &lane->mutex);
-    bool open = !lane->paused;
-    lane->busy += open;
-    pthread_mutex_unlock(&lane->mutex);
-    if (!open)
-        return false;
-
-    step_call(step, lane->target);
-    pthread_mutex_lock(&lane->mutex);
-    lane->busy--;
-    pthread_cond_broadcast(&lane->changed);
-    pthread_mutex_unlock(&lane->mutex);
-    return true;
-}
-
 struct lane *lane_open(struct engine *engine, struct target *target)
 {
     struct lane *lane =
@@ -255,7 +237,7 @@ struct lane *lane_open(struct engine *engine, struct target *target)
     pthread_mutex_init(&lane->mutex, NULL);
     pthread_cond_init(&lane->changed, NULL);
     lane->thread = thread_start("lane", run_lane, lane);
-    lane->observer = observer_start(engine, lane);
+    lane->observer = observer_start(engine, lane, target);
     lane->next = engine->lanes;
     engine->lanes = lane;
     return lane;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/dispatch.h"
+#include "engine/engine.h"
 
 /* Takes over the target. The lane works for the Forms that form_serve() gives it. */
 struct lane *lane_open(struct engine *engine, struct target *target);
@@ -13,7 +13,5 @@ void lane_wake(struct lane *lane);
 
 /* The lane's next Form after `form`, or its first for NULL; NULL past the last. */
 const struct form *lane_next_form(const struct lane *lane, const struct form *form);
-/* Makes a call in one of the slots, waiting for one to be free. False if the lane is paused. */
-bool lane_call(struct lane *lane, struct step *step);
 
 void lanes_close(struct engine *engine);

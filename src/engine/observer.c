@@ -2,6 +2,7 @@
 
 #include "base/id.h"
 #include "base/thread.h"
+#include "engine/dispatch.h"
 #include "engine/lane.h"
 
 #include <stdio.h>
@@ -9,6 +10,7 @@
 struct observer {
     struct engine *engine;
     struct lane *lane;
+    struct target *target;
     pthread_t thread;
     struct bell bell;
     char uid[ID_LENGTH + 1]; /* the last one seen; empty between passes over a Form */
@@ -30,14 +32,16 @@ static bool observe_next(struct observer *observer, const struct form *form)
     struct store *store = observer->engine->store;
     struct resource_filter filter = {.form = form->id, .after = observer->uid, .limit = 1};
     AUTO_POOL pool = {0};
-    struct txn *txn = store_read_begin(store, &pool, true);
+    struct txn *txn = store_read_begin(store, &pool);
 
     observer->found = false;
     store_list_resources(txn, &filter, note_uid, observer);
 
     struct step *step = observer->found ? step_observe(observer->engine, txn, observer->uid) : NULL;
-    if (store_read_end(store, txn) == STORE_OK && step && lane_call(observer->lane, step))
+    if (store_read_end(store, txn) == STORE_OK && step) {
+        step_call(step, observer->target);
         step_record(step);
+    }
     step_free(step);
     return observer->found;
 }
@@ -59,11 +63,12 @@ static void *observe_forever(void *argument)
     return NULL;
 }
 
-struct observer *observer_start(struct engine *engine, struct lane *lane)
+struct observer *observer_start(struct engine *engine, struct lane *lane, struct target *target)
 {
     struct observer *observer = xmalloc(sizeof *observer);
 
-    *observer = (struct observer){.engine = engine, .lane = lane, .bell = BELL_INIT};
+    *observer =
+        (struct observer){.engine = engine, .lane = lane, .target = target, .bell = BELL_INIT};
     observer->thread = thread_start("observer", observe_forever, observer);
     return observer;
 }

@@ -4,5 +4,5 @@
 
 #include "engine/engine.h"
 
-struct observer *observer_start(struct engine *engine, struct lane *lane);
+struct observer *observer_start(struct engine *engine, struct lane *lane, struct target *target);
 void observer_stop(struct observer *observer);

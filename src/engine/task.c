@@ -23,10 +23,10 @@ static void run_in(struct task *task, struct txn *txn)
     task->txn = NULL;
 }
 
-void task_read(struct task *task, bool snapshot)
+void task_read(struct task *task)
 {
     struct store *store = task->engine->store;
-    struct txn *txn = store_read_begin(store, &task->pool, snapshot);
+    struct txn *txn = store_read_begin(store, &task->pool);
 
     run_in(task, txn);
     check_store(store_read_end(store, txn), &task->problem);

@@ -23,7 +23,7 @@ struct task {
 };
 
 /* Runs it now, on a reader. If the store fails, that becomes the problem. */
-void task_read(struct task *task, bool snapshot);
+void task_read(struct task *task);
 /* Runs it in the next commit. What `run` concluded counts only if `done` then sees no problem. */
 void task_write(struct task *task);
 void task_free(struct task *task);

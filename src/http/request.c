@@ -2,7 +2,13 @@
 #include "base/uri.h"
 #include "http/connection.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <strings.h>
+
+enum {
+    TLS_RECORD_BYTES = 16384
+};
 
 /* An answer sent before the body is read reaches most clients as a broken connection. */
 enum {
@@ -14,7 +20,7 @@ struct request {
     struct http_server *server;
     struct MHD_Connection *connection;
     size_t body_limit, received;
-    bool begun, counted, failed;
+    bool begun, counted, corked, failed;
     char target[];
 };
 
@@ -28,6 +34,16 @@ struct head {
 static struct request *request_of(const struct http_request *public)
 {
     return CONTAINER(public, struct request, public);
+}
+
+/* libmicrohttpd sends each TLS record of a long answer by itself. Corked, they share packets. */
+static void set_cork(struct request *request, int on)
+{
+    int fd =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+
+    request->corked = on;
+    setsockopt(fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
 }
 
 static bool is_word(struct str text, const char *word)
@@ -151,6 +167,8 @@ void request_close(void *server, struct MHD_Connection *connection, void **state
     (void)server, (void)connection, (void)why;
     if (!request)
         return;
+    if (request->corked)
+        set_cork(request, false);
     if (request->begun)
         request->server->options.handler.end(&request->public);
     if (request->counted)
@@ -201,6 +219,8 @@ void http_respond(struct http_request *public, unsigned status, const char *cons
         release(bytes);
         return;
     }
+    if (len > TLS_RECORD_BYTES)
+        set_cork(request, true);
     for (; *headers; headers += 2)
         request->failed |= !MHD_add_response_header(response, headers[0], headers[1]);
     if (public->fault == HTTP_BAD_FRAMING || request->server->draining)

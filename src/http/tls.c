@@ -125,6 +125,8 @@ static void announce(gnutls_x509_crt_t crt)
 
     log_info("presenting a certificate", "file", tls.options.certificate, "expires",
              format_time(&date, gnutls_x509_crt_get_expiration_time(crt)));
+    if (!tls.options.certificate)
+        return;
     for (const char *const *name = tls.options.names; *name; name++)
         if (gnutls_x509_crt_check_hostname(crt, *name))
             return;

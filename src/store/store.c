@@ -1,19 +1,19 @@
-/* The writer's group commit, and the readers' connections. */
+/* The writer and its group commit. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/readers.h"
 #include "store/records.h"
 #include "store/sql.h"
 
 #include <semaphore.h>
 
 enum {
-    PROBE_MILLISECONDS = 500,
-    SPARE_READERS = 8
+    PROBE_MILLISECONDS = 500
 };
 
 struct store {
-    char *folder;
+    struct readers *readers;
     struct txn *writer;
     pthread_t thread;
 
@@ -22,10 +22,6 @@ struct store {
     struct job *first, **last;
     bool closing;
     struct store_stats stats;
-
-    pthread_mutex_t readers_mutex;
-    struct txn *readers[SPARE_READERS]; /* a stack, so that the warmest cache is used next */
-    size_t reader_count;
 };
 
 static void record_commit(struct store *store, enum store_result result, size_t jobs,
@@ -103,9 +99,11 @@ static void *write_batches(void *argument)
         /* A Host that is not ready gets no traffic, so it must notice recovery by itself. */
         struct job probe = {.run = probe_run, .done = probe_done};
 
+        readers_drop_snapshots(store->readers);
         if (jobs || !store->stats.writable)
             run_batch(store, jobs ? jobs : &probe);
         deadline = sql_tidy(store->writer);
+        readers_keep_snapshots(store->readers);
         if (!store->stats.writable)
             deadline = clock_steady() + PROBE_MILLISECONDS;
     }
@@ -162,33 +160,17 @@ enum store_result store_write(struct store *store, struct pool *pool,
     return awaited.result;
 }
 
-struct txn *store_read_begin(struct store *store, struct pool *pool, bool snapshot)
+struct txn *store_read_begin(struct store *store, struct pool *pool)
 {
-    pthread_mutex_lock(&store->readers_mutex);
-    struct txn *txn = store->reader_count ? store->readers[--store->reader_count] : NULL;
-    pthread_mutex_unlock(&store->readers_mutex);
+    struct txn *txn = readers_take(store->readers);
 
-    if (!txn)
-        txn = sql_reader(store->folder);
     txn_use_pool(txn, pool);
-    if (snapshot)
-        sql_begin(txn);
     return txn;
 }
 
 enum store_result store_read_end(struct store *store, struct txn *txn)
 {
-    struct error error;
-    enum store_result result = sql_end(txn, &error);
-
-    if (result != STORE_OK)
-        log_error("cannot read from the store", "error", error.message);
-    pthread_mutex_lock(&store->readers_mutex);
-    if (result == STORE_OK && store->reader_count < SPARE_READERS)
-        store->readers[store->reader_count++] = TAKE(txn);
-    pthread_mutex_unlock(&store->readers_mutex);
-    sql_disconnect(txn);
-    return result;
+    return readers_return(store->readers, txn);
 }
 
 struct store_stats store_stats(struct store *store)
@@ -207,13 +189,12 @@ struct store *store_open(const char *folder, struct error *error)
         return NULL;
     struct store *store = xmalloc(sizeof *store);
     *store = (struct store){
-        .folder = xstrdup(folder),
+        .readers = readers_new(folder),
         .writer = writer,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .work = PTHREAD_COND_INITIALIZER,
         .last = &store->first,
         .stats.writable = true,
-        .readers_mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     store->thread = thread_start("writer", write_batches, store);
     return store;
@@ -229,9 +210,7 @@ void store_close(struct store *store)
     pthread_cond_signal(&store->work);
     pthread_join(store->thread, NULL);
 
-    while (store->reader_count)
-        sql_disconnect(store->readers[--store->reader_count]);
+    readers_free(store->readers);
     sql_disconnect(store->writer);
-    free(store->folder);
     free(store);
 }

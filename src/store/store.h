@@ -48,8 +48,8 @@ void store_submit(struct store *store, struct job *job);
 enum store_result store_write(struct store *store, struct pool *pool,
                               void (*run)(struct txn *txn, void *context), void *context);
 
-/* With `snapshot`, all statements see one moment; without, each sees the latest commit. */
-struct txn *store_read_begin(struct store *store, struct pool *pool, bool snapshot);
+/* Its statements all see one moment, after every write that has been acknowledged. */
+struct txn *store_read_begin(struct store *store, struct pool *pool);
 enum store_result store_read_end(struct store *store, struct txn *txn);
 
 struct pool *txn_pool(const struct txn *txn);

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 enum {
+    START_MILLISECONDS = 4000,
     FIRST_PAUSE_MILLISECONDS = 1000,
     LONGEST_PAUSE_MILLISECONDS = 30000
 };
@@ -81,6 +82,7 @@ struct drivers *drivers_start(struct engine *engine, const struct config *config
     AUTO_FREE char *run_folder = xasprintf("%s/run", config->data_folder);
     struct drivers *drivers =
         xmalloc(sizeof *drivers + config->driver_count * sizeof(struct loader));
+    int64_t deadline = clock_steady() + START_MILLISECONDS;
 
     drivers->count = config->driver_count;
     engine->absent_drivers = (int)drivers->count;
@@ -95,7 +97,7 @@ struct drivers *drivers_start(struct engine *engine, const struct config *config
         loader->thread = thread_start("loader", load_until_complete, loader);
     }
     for (size_t i = 0; i < drivers->count; i++)
-        bell_wait(&drivers->loaders[i].tried, NEVER);
+        bell_wait(&drivers->loaders[i].tried, deadline - clock_steady());
     return drivers;
 }
 

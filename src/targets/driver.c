@@ -10,22 +10,24 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "engine/redact.h"
 #include "targets/driver_answer.h"
 #include "targets/driver_log.h"
 #include "targets/process.h"
 #include "targets/process_mark.h"
 #include "targets/process_record.h"
+#include "targets/redact.h"
 
 #include <assert.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
     DESCRIBE_SECONDS = 10,
+    OBSERVE_SECONDS = 60, /* at most: the others wait for one that hangs */
     MAX_ANSWER_MIB = 8,
 };
 
@@ -49,6 +51,15 @@ struct run {
     struct outcome *outcome; /* also says why `describe` failed */
     json_t *forms;           /* what `describe` gave */
 };
+
+static int timeout_of(const struct run *run)
+{
+    int seconds = run->driver->timeout_seconds;
+
+    if (!run->call)
+        return DESCRIBE_SECONDS;
+    return run->call->verb == VERB_OBSERVE ? MIN(seconds, OBSERVE_SECONDS) : seconds;
+}
 
 static void explain_end(const struct run *run, enum process_end end, int status, int seconds)
 {
@@ -108,7 +119,7 @@ static const char *call_text(const struct call *call, const char *pointer)
 static void converse(struct run *run, struct process *process)
 {
     const struct call *call = run->call;
-    int seconds = call ? run->driver->timeout_seconds : DESCRIBE_SECONDS;
+    int seconds = timeout_of(run);
     AUTO_BUF input = {.secret = true};
     AUTO_BUF output = {.secret = true};
     struct error error;

@@ -1,7 +1,7 @@
 #include "targets/driver_log.h"
 
 #include "base/log.h"
-#include "engine/redact.h"
+#include "targets/redact.h"
 
 enum {
     MAX_BYTES = 65536,

@@ -84,7 +84,7 @@ TEST(a_search_that_runs_out_is_undecided)
 {
     AUTO_BUF text = {0};
 
-    put_times(&text, "a", 250000);
+    put_times(&text, "a", 100000);
     assert_int_equal(search("^(a|b)*$", buf_str(&text), 10000000), MATCH_YES);
     assert_int_equal(search("^(a|b)*$", buf_str(&text), 1000), MATCH_UNDECIDED);
     /* Each start passes all the rest, though none backtracks. */

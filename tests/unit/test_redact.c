@@ -1,5 +1,5 @@
-#include "engine/needles.h"
-#include "engine/redact.h"
+#include "targets/needles.h"
+#include "targets/redact.h"
 
 #include <setjmp.h>
 #include <sodium.h>

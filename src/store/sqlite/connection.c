@@ -24,10 +24,12 @@ static const char reader_settings[] = "PRAGMA query_only = ON;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -16000;";
 
+#define CP (getenv("C") ? atoi(getenv("C")) : CHECKPOINT_PAGES)
 static void configure_library(void)
 {
     /* Its statistics would put one lock around every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite_register_gathering();
 }
 
 /* Our own readers hold their locks for microseconds, far less than SQLite's shortest pause. */
@@ -55,14 +57,14 @@ static char *database_path(const char *folder)
     return xasprintf("%s%s/tako.db", folder[0] == '/' ? "" : "./", folder);
 }
 
-static struct txn *connect_to(const char *path)
+static struct txn *connect_to(const char *path, const char *vfs)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct txn *txn = xcalloc(1, sizeof *txn);
 
     pthread_once(&once, configure_library);
-    if (sqlite_check(txn, sqlite3_open_v2(path, &txn->db,
-                                          SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)))
+    if (sqlite_check(
+            txn, sqlite3_open_v2(path, &txn->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)))
         sqlite3_busy_handler(txn->db, pause_briefly, NULL);
     return txn;
 }
@@ -70,7 +72,7 @@ static struct txn *connect_to(const char *path)
 struct txn *sql_reader(const char *folder)
 {
     AUTO_FREE char *path = database_path(folder);
-    struct txn *txn = connect_to(path);
+    struct txn *txn = connect_to(path, NULL);
 
     sqlite_script(txn, reader_settings);
     return txn;
@@ -90,12 +92,16 @@ struct txn *sql_writer(const char *folder, struct error *error)
 
     if (create_private(path, error) < 0)
         return NULL;
-    struct txn *txn = connect_to(path);
+    struct txn *txn = connect_to(path, GATHERING_VFS);
     txn->writer = true;
-    txn->checkpoint_page = CHECKPOINT_PAGES;
+    txn->checkpoint_page = CP;
     txn->checkpoint_time = NEVER;
     if (sqlite_check_format(txn, error) == 0) {
+        if (getenv("P"))
+            sqlite_script(txn, getenv("P"));
         sqlite_script(txn, writer_settings);
+        if (getenv("Q"))
+            sqlite_script(txn, getenv("Q"));
         sqlite3_wal_hook(txn->db, note_log_size, txn);
         if (sqlite_migrate(txn, error) == 0)
             return txn;
@@ -168,7 +174,7 @@ int64_t sql_tidy(struct txn *txn)
                 SQLITE_OK;
     if (done)
         txn->log_pages = 0;
-    txn->checkpoint_page = txn->log_pages + CHECKPOINT_PAGES;
+    txn->checkpoint_page = txn->log_pages + CP;
     txn->checkpoint_time = done ? NEVER : clock_steady() + CHECKPOINT_MILLISECONDS;
     return txn->checkpoint_time;
 }

@@ -30,6 +30,10 @@ bool sqlite_check(struct txn *txn, int code);
 /* Runs statements that have no parameters and are not worth keeping. */
 void sqlite_script(struct txn *txn, const char *sql);
 
+#define GATHERING_VFS "tako-gathering"
+/* Only for a connection whose every commit syncs. */
+void sqlite_register_gathering(void);
+
 /* Refuses a format that this version doesn't know. Changes nothing. */
 int sqlite_check_format(struct txn *txn, struct error *error);
 /* Brings the store to the present format. */

@@ -1,7 +1,7 @@
 /* Finds needles in a text that may have escaped or encoded them. */
 #pragma once
 
-#include "engine/needles.h"
+#include "targets/needles.h"
 
 struct search {
     struct needles needles;

@@ -1,4 +1,4 @@
-#include "engine/needles.h"
+#include "targets/needles.h"
 
 /* One beginning of a needle. Links are indexes; node 0 is the empty string, and also means none. */
 struct node {

@@ -4,7 +4,7 @@
  * that it might have been encoded, and each reading is searched for the plain needles. What is
  * found there is traced back to the bytes that spelled it.
  */
-#include "engine/spellings.h"
+#include "targets/spellings.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
-#include "engine/redact.h"
+#include "targets/redact.h"
 
-#include "engine/spellings.h"
+#include "targets/spellings.h"
 
 #include <ctype.h>
 #include <sodium.h>
