@@ -43,16 +43,22 @@ def vault_create(api):
     return Change.create(api, VAULT, {}, privateInputs=INPUTS)
 
 
+@pytest.fixture
+def queued(host, target):
+    """A create with private inputs that has not been sent to the driver, and its Operation."""
+    occupy(host.api, target)
+    change = vault_create(host.api)
+    return change, change.send(host.api).ok()
+
+
 def check_unverifiable(api, change, op):
     for answer in change.send(api), api.replenish(op["id"], INPUTS):
         assert answer.refused("private_inputs_unverifiable")["operationId"] == op["id"]
 
 
 @pytest.mark.parametrize("name", ["seal.key", "compare.key"])
-def test_a_damaged_key_stops_the_start_until_it_is_back(host, target, name):
-    occupy(host.api, target)
-    change = vault_create(host.api)
-    op = change.send(host.api).ok()
+def test_a_damaged_key_stops_the_start_until_it_is_back(host, queued, name):
+    change, op = queued
     host.kill()
     good = keys(host)
 
@@ -130,11 +136,9 @@ def test_without_the_comparison_key_nothing_is_guessed(host, target, lost):
     assert repair.send(api).ok() == repaired
 
 
-def test_without_the_sealing_key_the_client_sends_its_inputs_again(host, target):
+def test_without_the_sealing_key_the_client_sends_its_inputs_again(host, target, queued):
     api = host.api
-    occupy(api, target)
-    change = vault_create(api)
-    op = change.send(api).ok()
+    change, op = queued
 
     lose(host, "seal.key")
     waiting = api.wait(op, "waiting_input")
@@ -159,11 +163,9 @@ def test_a_lost_key_reaches_every_operation_of_a_long_queue(host, target):
     eventually(lambda: those_that_are("failed") == ids)
 
 
-def test_an_operation_stops_waiting_once_its_inputs_cannot_be_compared(host, target):
+def test_an_operation_stops_waiting_once_its_inputs_cannot_be_compared(host, target, queued):
     api = host.api
-    occupy(api, target)
-    change = vault_create(api)
-    op = change.send(api).ok()
+    change, op = queued
     lose(host, "seal.key")
     api.wait(op, "waiting_input")
 
