@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "engine/forms.h"
 #include "engine/lane.h"
 
 #include <sys/param.h>
