@@ -4,12 +4,14 @@
 #include "http/server.h"
 
 #include <microhttpd.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct http_server {
     struct MHD_Daemon *daemon;
     struct http_options options;
     struct handshakes *handshakes;
+    pthread_t acceptor;
     atomic_uint connections;
     atomic_int requests; /* that began in time, and have not ended */
     atomic_int suspended;

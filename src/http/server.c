@@ -1,6 +1,7 @@
 /* The listening socket, the threads that serve it, and their end. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "http/connection.h"
 #include "http/tls.h"
 
@@ -12,7 +13,7 @@
 
 enum {
     MAX_THREADS = 4,
-    DRAIN_PAUSE_MICROSECONDS = 2000
+    PAUSE_MICROSECONDS = 2000
 };
 
 /* libmicrohttpd's default admits TLS 1.0 and 1.1. */
@@ -25,7 +26,7 @@ int http_listen(const struct sockaddr_storage *address, int *port, struct error 
     socklen_t len =
         address->ss_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
     char host[NI_MAXHOST] = "", service[NI_MAXSERV] = "";
-    AUTO_FD fd = socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_FD fd = socket(address->ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     getnameinfo(plain, len, host, sizeof host, service, sizeof service,
                 NI_NUMERICHOST | NI_NUMERICSERV);
@@ -40,13 +41,31 @@ int http_listen(const struct sockaddr_storage *address, int *port, struct error 
     return listening;
 }
 
-/* At its own limit libmicrohttpd stops accepting, and clients would hang rather than be refused. */
-static enum MHD_Result admit_connection(void *context, const struct sockaddr *peer, socklen_t len)
+/*
+ * Left to accept for itself, libmicrohttpd gives a burst of connections to one thread, and leaves
+ * clients hanging at its limit. It shares out those that it is handed.
+ */
+static void *accept_connections(void *argument)
 {
-    struct http_server *server = context;
+    struct http_server *server = argument;
 
-    (void)peer, (void)len;
-    return server->connections < server->options.max_connections ? MHD_YES : MHD_NO;
+    while (!server->stopping) {
+        struct sockaddr_storage peer;
+        socklen_t len = sizeof peer;
+        int fd = accept4(server->options.socket, (struct sockaddr *)&peer, &len,
+                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0) {
+            usleep(PAUSE_MICROSECONDS);
+        } else if (server->connections >= server->options.max_connections) {
+            close(fd);
+        } else {
+            server->connections++;
+            if (!MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, len))
+                server->connections--;
+        }
+    }
+    return NULL;
 }
 
 static void track_connection(void *context, struct MHD_Connection *connection, void **state,
@@ -55,7 +74,6 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
     struct http_server *server = context;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        server->connections++;
         *state = handshake_begin(server->handshakes, connection);
     } else {
         server->connections--;
@@ -102,9 +120,9 @@ struct http_server *http_start(const struct http_options *options, struct error 
     }
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0,
-        admit_connection, server, request_advance, server,
-        MHD_OPTION_LISTEN_SOCKET, options->socket,
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME |
+            MHD_USE_NO_LISTEN_SOCKET,
+        0, NULL, NULL, request_advance, server,
         MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? threads : 0,
         /* Each thread gets an equal share, and any one of them may take every connection. */
         MHD_OPTION_CONNECTION_LIMIT, (options->max_connections + 1) * threads,
@@ -119,28 +137,33 @@ struct http_server *http_start(const struct http_options *options, struct error 
     /* clang-format on */
     if (!server->daemon) {
         error_errno(error, "cannot start the HTTPS server");
-        http_stop(TAKE(server));
+        handshakes_stop(server->handshakes);
+        free(server);
+        return NULL;
     }
+    server->acceptor = thread_start("acceptor", accept_connections, server);
     return server;
 }
 
-/* The socket stays open, as MHD_quiesce_daemon() can abort in a race with its own threads. */
 void http_drain(struct http_server *server, int64_t deadline)
 {
     server->draining = true;
     while (server->requests > 0 && clock_steady() < deadline)
-        usleep(DRAIN_PAUSE_MICROSECONDS);
+        usleep(PAUSE_MICROSECONDS);
 }
 
 void http_stop(struct http_server *server)
 {
     if (!server)
         return;
-    /* libmicrohttpd aborts if it is stopped with a connection suspended. */
     server->stopping = true;
+    shutdown(server->options.socket, SHUT_RDWR);
+    pthread_join(server->acceptor, NULL);
+    close(server->options.socket);
+    /* libmicrohttpd aborts if it is stopped with a connection suspended. */
     while (server->suspended > 0) {
         handshakes_expire(server->handshakes, NEVER);
-        usleep(DRAIN_PAUSE_MICROSECONDS);
+        usleep(PAUSE_MICROSECONDS);
     }
     MHD_stop_daemon(server->daemon);
     handshakes_stop(server->handshakes);

@@ -40,7 +40,7 @@ struct http_handler {
 };
 
 struct http_options {
-    int socket; /* from http_listen(); the server takes it over */
+    int socket; /* from http_listen(); a server that starts takes it over */
     unsigned max_connections, idle_seconds;
     struct http_handler handler;
 };

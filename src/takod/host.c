@@ -108,9 +108,11 @@ int host_serve(struct host *host, struct error *error)
         .idle_seconds = (unsigned)config->settings.idle_seconds,
         .handler = api_handler(host->api),
     };
-    listener = -1;
     host->server = http_start(&options, error);
-    return host->server ? 0 : -1;
+    if (!host->server)
+        return -1;
+    listener = -1;
+    return 0;
 }
 
 void host_close(struct host *host)

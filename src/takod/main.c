@@ -5,6 +5,7 @@
 #include "takod/welcome.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    KEPT_FREE_BYTES = 8 << 20,
     CERTIFICATE_CHECK_SECONDS = 3600
 };
 
@@ -73,6 +75,9 @@ int main(int argc, char **argv)
     if (sodium_init() < 0)
         return EXIT_FAILURE;
     json_wipe_on_free();
+    /* Or a burst of large answers would map and unmap the same memory each time. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES / 4);
     /* A core file would hold the keys. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
