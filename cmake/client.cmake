@@ -28,6 +28,7 @@ set_target_properties(libtako_static libtako_shared PROPERTIES
 tako_library(tako_cli FOLDERS cli)
 target_link_libraries(tako_cli PUBLIC tako_client)
 tako_embed(tako_cli completion_scripts packaging/completion/*)
+tako_embed(tako_cli known_forms forms/*.json)
 add_executable(tako src/cli/main.c)
 target_link_libraries(tako PRIVATE tako_cli)
 

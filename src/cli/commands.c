@@ -22,6 +22,9 @@
     COMMAND(history)                                                                               \
     COMMAND(resume)                                                                                \
     HEADING("Manifests")                                                                           \
+    COMMAND(plan)                                                                                  \
+    COMMAND(apply)                                                                                 \
+    COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
     HEADING("Administration")                                                                      \
     COMMAND(spaces_list)                                                                           \

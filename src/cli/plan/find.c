@@ -1,0 +1,167 @@
+/*
+ * Reading the Resources that a plan is about. Nothing tells how large a Space is, so it is listed
+ * for as long as asking for each name would take, and what is then still missing is asked for by
+ * name. That never costs much more than twice the better of the two.
+ */
+#include "cli/output.h"
+#include "cli/plan/plan.h"
+
+enum {
+    PAGE_ITEMS = 100,
+    NAMES_FOR_A_PAGE = 20, /* asked for side by side, in the time that one such page takes */
+};
+
+struct search {
+    struct step *step;
+    found_cb done;
+};
+
+static int take_named(tako_resource **out, const struct step *step, const json_t *page,
+                      tako_error *error)
+{
+    const json_t *items = json_object_get(page, "items");
+
+    if (!json_is_array(items))
+        return fail(error, TAKO_EPROTOCOL, "the Host's page lacks `items`");
+    if (json_array_size(items) == 0 && !json_get_text(page, "nextCursor"))
+        return 0;
+    if (json_array_size(items) == 0) {
+        int code =
+            tako_resource_find(out, step->plan->session->client, step->space, step->name, error);
+
+        return code == TAKO_ENOTFOUND ? 0 : code;
+    }
+    if (tako_resource_from_json(out, json_array_get(items, 0), error) < 0)
+        return TAKO_EPROTOCOL;
+    if (streq((*out)->space, step->space) && streq((*out)->name, step->name))
+        return 0;
+    tako_resource_free(TAKE(*out));
+    return fail(error, TAKO_EPROTOCOL, "the Host's list ignores its filters");
+}
+
+static void on_page(json_t *page, const tako_error *error, void *payload)
+{
+    AUTO_FREE struct search *search = payload;
+    tako_resource *resource = NULL;
+    tako_error cause;
+
+    if (!error && take_named(&resource, search->step, page, &cause) < 0)
+        error = &cause;
+    search->done(search->step, resource, error);
+}
+
+void step_find(struct step *step, found_cb done)
+{
+    const char *query[] = {"space", step->space, "name", step->name, NULL};
+    tako_call call = {TAKO_INIT, .path = "/resources", .query = query};
+    struct search *search = xmalloc(sizeof *search);
+    tako_error error;
+
+    *search = (struct search){step, done};
+    if (tako_call_start(step->plan->session->client, &call, on_page, search, &error) < 0)
+        on_page(NULL, &error, search);
+}
+
+static void keep_found(struct step *step, tako_resource *resource, const tako_error *error)
+{
+    step->current = resource;
+    if (error)
+        step->plan->session->api = *error;
+}
+
+struct scan {
+    struct plan *plan;
+    int64_t missing, items_left;
+};
+
+static int visit(const tako_resource *resource, void *payload)
+{
+    struct scan *scan = payload;
+    struct step *step = plan_step_named(scan->plan, resource->space, resource->name);
+
+    /* A name comes twice if it was deleted and made again during the list. The later one counts. */
+    if (step) {
+        scan->missing -= !step->current;
+        tako_resource_free(step->current);
+        tako_resource_from_json(&step->current, resource->json, NULL);
+    }
+    progress("Reading Resources: %lld to find", (long long)scan->missing);
+    return scan->missing == 0 || scan->items_left-- == 0;
+}
+
+/* 1 if some of the `wanted` may be there without having been seen. */
+static int scan_space(struct plan *plan, const char *space, int64_t wanted)
+{
+    struct session *session = plan->session;
+    const tako_discovery *discovery = tako_client_discover(session->client, &session->api);
+
+    if (!discovery)
+        return -1;
+
+    int64_t page = discovery->max_page_size < PAGE_ITEMS ? discovery->max_page_size : PAGE_ITEMS;
+    struct scan scan = {plan, wanted, wanted / NAMES_FOR_A_PAGE * page - 1};
+
+    if (scan.items_left < 0)
+        return 1;
+    return tako_resource_list(session->client, &(tako_filter){TAKO_INIT, .space = space}, visit,
+                              &scan, &session->api);
+}
+
+static void on_last_operation(json_t *operation, __attribute__((unused)) const tako_error *error,
+                              void *payload)
+{
+    struct step *step = payload;
+
+    step->last_error =
+        session_keep(step->plan->session, tako_json_text(operation, "/error/message"));
+}
+
+static void settle_step(struct step *step)
+{
+    const tako_resource *current = step->current;
+    AUTO_FREE char *text = NULL;
+
+    if (current && current->phase != TAKO_PHASE_DELETING) {
+        step_set_uid(step, current->uid);
+    } else {
+        step_set_uid(step, text = xasprintf("to-be-created-%zu", step->index));
+        free(TAKE(text));
+    }
+    if (!current || current->phase != TAKO_PHASE_ERROR || step->plan->destroys)
+        return;
+    text = xasprintf("/operations/%s", current->last_operation);
+    tako_call_start(step->plan->session->client, &(tako_call){TAKO_INIT, .path = text},
+                    on_last_operation, step, NULL);
+}
+
+int plan_find(struct plan *plan)
+{
+    struct session *session = plan->session;
+    json_auto_t *wanted = json_object();
+    const char *space;
+    json_t *count;
+
+    for (EACH_STEP(step, plan->steps)) {
+        if (!(count = json_object_get(wanted, step->space)))
+            json_object_set_new(wanted, step->space, count = json_integer(0));
+        json_integer_set(count, json_integer_value(count) + 1);
+    }
+    json_object_foreach(wanted, space, count) {
+        int more = scan_space(plan, space, json_integer_value(count));
+
+        if (more < 0)
+            return api_failed(session);
+        json_integer_set(count, more);
+    }
+    session->api.code = TAKO_OK;
+    for (EACH_STEP(step, plan->steps))
+        if (!step->current && json_integer_value(json_object_get(wanted, step->space)))
+            step_find(step, keep_found);
+    tako_client_run(session->client);
+    if (session->api.code != TAKO_OK)
+        return api_failed(session);
+    for (EACH_STEP(step, plan->steps))
+        settle_step(step);
+    tako_client_run(session->client);
+    return 0;
+}
