@@ -9,7 +9,8 @@
 #include <sys/param.h>
 
 enum {
-    GUESS_BYTES = 1 << 20
+    GUESS_BYTES = 1 << 20,
+    FULL_PAGE_BYTES = 32 << 20, /* a page of large items ends early, with a cursor */
 };
 
 /* A cursor's bytes are the MAC, the time and the key. */
@@ -96,17 +97,18 @@ int page_open(struct page *page, struct exchange *exchange)
 
 bool page_add(struct page *page, struct str key)
 {
-    page->more = page->count == page->limit;
+    struct buf *out = &page->exchange->out;
+
+    page->more = page->count == page->limit || out->len > FULL_PAGE_BYTES;
     if (page->more)
         return false;
     /* Growing by doubling would copy the page several times. */
     if (page->count == 1)
-        buf_reserve(&page->exchange->out,
-                    MIN(page->exchange->out.len * (size_t)page->limit, GUESS_BYTES));
+        buf_reserve(out, MIN(out->len * (size_t)page->limit, GUESS_BYTES));
     if (page->count++ > 0)
-        buf_putc(&page->exchange->out, ',');
-    if (page->count == page->limit)
-        buf_put(&page->last, key);
+        buf_putc(out, ',');
+    buf_truncate(&page->last, 0);
+    buf_put(&page->last, key);
     return true;
 }
 

@@ -26,10 +26,14 @@ static int64_t expire_inputs(const struct janitor *janitor, struct txn *txn)
     struct work work = {.engine = janitor->engine, .txn = txn};
 
     for (int i = 0; i < BATCH; i++) {
-        if (!store_next_with_inputs(txn, &work.op) || !work_load(&work))
+        /* A batch of large Resources would otherwise stay in memory together. */
+        pool_free(txn_pool(txn));
+        if (!store_next_with_inputs(txn, &work.op))
             return NEVER;
         if (work.op.inputs_expire > janitor->now)
             return work.op.inputs_expire;
+        if (!work_load(&work))
+            return NEVER;
         if (work.op.status == OP_QUEUED)
             work_await_inputs(&work, "expired");
         else

@@ -1,5 +1,6 @@
 /* Spaces, principals, their grants and their tokens. */
 #include "base/buf.h"
+#include "base/id.h"
 #include "store/records.h"
 #include "store/sql.h"
 
@@ -21,7 +22,12 @@ void store_put_space(struct txn *txn, const char *space)
 
 void store_delete_space(struct txn *txn, const char *space)
 {
-    sql_exec(txn, "DELETE FROM resources WHERE name IS NULL AND space = ?", V(space));
+    AUTO_ROWS deleted = sql_query(
+        txn, "SELECT resource_uid FROM operations WHERE space = ? AND status = ? AND action = ?",
+        V(space), V(OP_SUCCEEDED), V(ACTION_DELETE));
+
+    while (rows_next(&deleted))
+        sql_exec(txn, "DELETE FROM resources WHERE seq = ?", V(id_seq(row_text(&deleted))));
     sql_exec(txn, "DELETE FROM operations WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM grants WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM spaces WHERE name = ?", V(space));

@@ -63,3 +63,17 @@ def test_a_store_that_was_cut_short_is_refused(new_host):
     store = host.data / "tako.db"
     os.truncate(store, store.stat().st_size // 2)
     check_refused(host)
+
+
+def test_a_damaged_resource_is_an_internal_error_and_spoils_no_other(new_host):
+    host = new_host()
+    damaged, sound = host.api.entry(), host.api.entry()
+    host.stop()
+    with closing(sqlite3.connect(host.data / "tako.db")) as db, db:
+        db.execute("UPDATE resources SET document = x'7b' WHERE uid = ?", [damaged["uid"]])
+
+    api = host.start().api
+    api.update(damaged["uid"], 1, damaged["spec"]).refused("internal_error")
+    assert "a stored Resource is cut short" in host.log
+    assert api.update(sound["uid"], 1, sound["spec"]).ok()["status"] == "succeeded"
+    assert api.request("GET", "/readyz").status == 200
