@@ -26,6 +26,8 @@
     COMMAND(apply)                                                                                 \
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
+    HEADING("Packages")                                                                            \
+    COMMAND(package_verify)                                                                        \
     HEADING("Administration")                                                                      \
     COMMAND(spaces_list)                                                                           \
     COMMAND(spaces_create)                                                                         \

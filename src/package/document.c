@@ -1,0 +1,144 @@
+#include "package/document.h"
+
+#include "base/embedded.h"
+#include "base/schema.h"
+
+#include <assert.h>
+#include <gnutls/crypto.h>
+#include <math.h>
+#include <pthread.h>
+#include <sodium.h>
+
+enum {
+    MAX_DEPTH = 256
+};
+
+extern const struct embedded package_files[];
+
+struct hash sha256(struct str bytes)
+{
+    struct hash hash;
+
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, bytes.ptr, bytes.len, hash.bytes) < 0)
+        abort();
+    return hash;
+}
+
+struct digest digest_bytes(struct str bytes)
+{
+    struct digest digest = {"sha256:"};
+    struct hash hash = sha256(bytes);
+
+    sodium_bin2hex(digest.text + 7, sizeof digest.text - 7, (void *)hash.bytes, sizeof hash.bytes);
+    return digest;
+}
+
+struct digest digest_json(const json_t *value)
+{
+    AUTO_BUF text = {0};
+
+    json_write_canonical(&text, value);
+    return digest_bytes(buf_str(&text));
+}
+
+static int check_values(const json_t *value, int room, struct error *error)
+{
+    const char *key;
+    json_t *child;
+    size_t i;
+
+    if (json_is_real(value) && json_real_value(value) == 0 && signbit(json_real_value(value)))
+        return error_set(error, "a number is negative zero, which has no canonical form");
+    if (room == 0 && (json_is_object(value) || json_is_array(value)))
+        return error_set(error, "nesting is deeper than the limit of %d levels", MAX_DEPTH);
+    json_object_foreach((json_t *)value, key, child)
+        if (check_values(child, room - 1, error) < 0)
+            return -1;
+    json_array_foreach(value, i, child)
+        if (check_values(child, room - 1, error) < 0)
+            return -1;
+    return 0;
+}
+
+/* For text that json_parse() refused for its depth alone, which the format sets higher. */
+static json_t *parse_deep(struct str text, struct error *error)
+{
+    const size_t strict = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
+    json_t *value =
+        memchr(text.ptr, 0, text.len) ? NULL : json_loadb(text.ptr, text.len, strict, NULL);
+
+    if (!value)
+        error_set(error, "it is not strict JSON within the limit of %d levels", MAX_DEPTH);
+    return value;
+}
+
+json_t *document_parse(struct str text, struct error *error)
+{
+    json_auto_t *value = json_parse(text, JSON_ROUND_NUMBERS, error);
+
+    if (!value && strstr(error->message, "nesting is deeper"))
+        value = parse_deep(text, error);
+    return value && check_values(value, MAX_DEPTH, error) == 0 ? TAKE(value) : NULL;
+}
+
+json_t *document_parse_as(const char *shape, struct str text, struct error *error)
+{
+    json_auto_t *value = document_parse(text, error);
+
+    return value && shape_check(shape, value, error) == 0 ? TAKE(value) : NULL;
+}
+
+static struct schema *shapes;
+
+static void shapes_compile(void)
+{
+    struct error error;
+    json_auto_t *source =
+        json_parse(embedded_find(package_files, "src/package/shapes.json"), 0, &error);
+
+    shapes = schema_compile(source, &error);
+    assert(shapes);
+}
+
+int shape_check(const char *shape, const json_t *value, struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    json_auto_t *named = json_pack("{sO}", shape, value ? value : json_null());
+    struct violation violation;
+
+    pthread_once(&once, shapes_compile);
+    if (schema_validate(shapes, named, &violation))
+        return 0;
+
+    const char *pointer = *violation.pointer ? strchr(violation.pointer + 1, '/') : NULL;
+    return error ? error_set(error, "%s %s", pointer ? pointer : "it", violation.message) : -1;
+}
+
+bool json_names(const json_t *value, const char *text)
+{
+    json_t *item;
+    size_t i;
+
+    json_array_foreach(value, i, item)
+        if (json_is_string(item) && json_names(item, text))
+            return true;
+    return json_is_string(value) && str_equal(json_str(value), str_of(text));
+}
+
+bool set_add(json_t *set, struct str key)
+{
+    size_t before = json_object_size(set);
+
+    json_object_setn_new_nocheck(set, key.ptr, key.len, json_null());
+    return json_object_size(set) > before;
+}
+
+bool word_among(struct str word, const char *words)
+{
+    for (size_t len; *words; words += len + (words[len] == ' ')) {
+        len = strcspn(words, " ");
+        if (str_equal(word, (struct str){words, len}))
+            return true;
+    }
+    return false;
+}

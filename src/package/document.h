@@ -1,0 +1,48 @@
+/* What every document of a package or of trust goes through: strict JSON, a shape, a digest. */
+#pragma once
+
+#include "base/json.h"
+
+#define MIB (1 << 20)
+
+struct digest {
+    char text[sizeof "sha256:" + 64];
+};
+
+struct hash {
+    char bytes[32];
+};
+
+#define HASH_STR(hash) ((struct str){(hash).bytes, sizeof(hash).bytes})
+
+struct hash sha256(struct str bytes);
+struct digest digest_bytes(struct str bytes);
+/* Of the value's RFC 8785 form. */
+struct digest digest_json(const json_t *value);
+
+/* As json_parse(), but numbers round, negative zero is refused, and 256 levels are allowed. */
+json_t *document_parse(struct str text, struct error *error);
+/* The same, followed by shape_check(). */
+json_t *document_parse_as(const char *shape, struct str text, struct error *error);
+
+/* Checks a value against the shape of that name in shapes.json. `error` may be NULL. */
+int shape_check(const char *shape, const json_t *value, struct error *error);
+
+/* Whether `value` is this string, or an array that holds it. */
+bool json_names(const json_t *value, const char *text);
+/* Adds a key to an object that serves as a set. False if it was there. */
+bool set_add(json_t *set, struct str key);
+/* Whether `word` is one of `words`, which spaces separate. */
+bool word_among(struct str word, const char *words);
+
+static inline struct str member_str(const json_t *object, const char *key)
+{
+    return json_str(json_object_get(object, key));
+}
+
+static inline bool member_is(const json_t *object, const char *key, const char *text)
+{
+    struct str found = member_str(object, key);
+
+    return found.ptr && str_equal(found, str_of(text));
+}

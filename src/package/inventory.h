@@ -1,0 +1,32 @@
+/* The files of a package's folder, listed and read without ever following a link. */
+#pragma once
+
+#include "base/file.h"
+
+#include <sys/stat.h>
+
+#define PACKAGE_INDEX "package-index.json"
+
+struct entry {
+    char *path;
+    struct stat status;
+};
+
+struct inventory {
+    int root;
+    struct entry *entries; /* by path */
+    size_t count;
+};
+
+#define AUTO_INVENTORY(name) CLEANUP(inventory_free) struct inventory name = {.root = -1}
+
+/* Refuses a path that is not relative, canonical and portable. */
+int inventory_check_path(struct str path, struct error *error);
+
+/* Refuses by name all but plain files without an execute bit. Empty folders don't count. */
+int inventory_take(struct inventory *out, const char *path, struct error *error);
+const struct entry *inventory_find(const struct inventory *inventory, const char *path);
+/* Replaces what `out` holds. Refuses a file that is no longer as it was listed. */
+int inventory_read(struct buf *out, const struct inventory *inventory, const struct entry *entry,
+                   size_t max, struct error *error);
+void inventory_free(struct inventory *inventory);
