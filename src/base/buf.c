@@ -9,7 +9,7 @@ char *buf_reserve(struct buf *buf, size_t more)
     if (buf->size - buf->len > more)
         return buf->ptr + buf->len;
 
-    size_t size = buf->size ? buf->size * 2 : 512;
+    size_t size = buf->size ? buf->size * 2 : 1000;
     if (size <= buf->len + more)
         size = buf->len + more + 1;
     if (buf->secret && buf->ptr) {

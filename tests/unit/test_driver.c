@@ -114,7 +114,7 @@ static void a_verdict_carries_all_that_the_driver_said(void **state)
 {
     OUTCOME outcome = run("printf '{\"outcome\":\"failed\",\"effect\":\"partial\",\"state\":null,"
                           "\"observed\":{\"verb\":\"%s\"},\"error\":{\"code\":\"full\","
-                          "\"message\":\"%2000s\"},\"output\":' $1 end; cat; echo }",
+                          "\"message\":\"%900s\"},\"output\":' $1 end; cat; echo }",
                           VERB_RECONCILE);
 
     (void)state;

@@ -11,7 +11,8 @@ enum {
     CHECKPOINT_PAGES = 16000,
     CHECKPOINT_MILLISECONDS = 2000,
     BUSY_PAUSE_MICROSECONDS = 50,
-    BUSY_PAUSES = 2000,
+    LOCK_PAUSES = 10000,
+    CHECKPOINT_PAUSES = 100, /* a long reader, such as a backup, must not hold up writes */
 };
 
 static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
@@ -24,7 +25,6 @@ static const char reader_settings[] = "PRAGMA query_only = ON;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -16000;";
 
-#define CP (getenv("C") ? atoi(getenv("C")) : CHECKPOINT_PAGES)
 static void configure_library(void)
 {
     /* Its statistics would put one lock around every allocation. */
@@ -35,9 +35,10 @@ static void configure_library(void)
 /* Our own readers hold their locks for microseconds, far less than SQLite's shortest pause. */
 static int pause_briefly(void *context, int pauses)
 {
-    (void)context;
+    const struct txn *txn = context;
+
     usleep(BUSY_PAUSE_MICROSECONDS);
-    return pauses < BUSY_PAUSES;
+    return pauses < (txn->checkpointing ? CHECKPOINT_PAUSES : LOCK_PAUSES);
 }
 
 static int note_log_size(void *context, sqlite3 *db, const char *name, int pages)
@@ -65,7 +66,7 @@ static struct txn *connect_to(const char *path, const char *vfs)
     pthread_once(&once, configure_library);
     if (sqlite_check(
             txn, sqlite3_open_v2(path, &txn->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)))
-        sqlite3_busy_handler(txn->db, pause_briefly, NULL);
+        sqlite3_busy_handler(txn->db, pause_briefly, txn);
     return txn;
 }
 
@@ -94,14 +95,10 @@ struct txn *sql_writer(const char *folder, struct error *error)
         return NULL;
     struct txn *txn = connect_to(path, GATHERING_VFS);
     txn->writer = true;
-    txn->checkpoint_page = CP;
+    txn->checkpoint_page = CHECKPOINT_PAGES;
     txn->checkpoint_time = NEVER;
     if (sqlite_check_format(txn, error) == 0) {
-        if (getenv("P"))
-            sqlite_script(txn, getenv("P"));
         sqlite_script(txn, writer_settings);
-        if (getenv("Q"))
-            sqlite_script(txn, getenv("Q"));
         sqlite3_wal_hook(txn->db, note_log_size, txn);
         if (sqlite_migrate(txn, error) == 0)
             return txn;
@@ -170,11 +167,13 @@ int64_t sql_tidy(struct txn *txn)
         return txn->checkpoint_time;
 
     /* A failure loses nothing: the pages stay in the log, for the next attempt. */
+    txn->checkpointing = true;
     bool done = sqlite3_wal_checkpoint_v2(txn->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) ==
                 SQLITE_OK;
+    txn->checkpointing = false;
     if (done)
         txn->log_pages = 0;
-    txn->checkpoint_page = txn->log_pages + CP;
+    txn->checkpoint_page = txn->log_pages + CHECKPOINT_PAGES;
     txn->checkpoint_time = done ? NEVER : clock_steady() + CHECKPOINT_MILLISECONDS;
     return txn->checkpoint_time;
 }

@@ -11,7 +11,7 @@ enum {
 
 struct txn {
     sqlite3 *db;
-    bool writer;
+    bool writer, checkpointing;
     struct pool *pool;
     enum store_result result;
     struct error error;
