@@ -1,7 +1,10 @@
-/* The manual, which is compiled in and rendered on request. Discovery points at two of its pages.
+/*
+ * Pages, rendered on request: the manual, which is compiled in, and the documentation of each Form
+ * whose URL is on this Host. Discovery points at two pages of the manual.
  */
 #include "api/exchange.h"
 #include "base/embedded.h"
+#include "engine/forms.h"
 
 #include <md4c-html.h>
 
@@ -33,6 +36,44 @@ static void write_navigation(struct buf *out)
     buf_puts(out, "</nav>\n");
 }
 
+/* Relative, or with a scheme that cannot run anything. A quote ends it. */
+static bool is_harmless(const char *url)
+{
+    return url[strcspn(url, ":/?#\"")] != ':' || after_prefix(url, "https:") ||
+           after_prefix(url, "http:") || after_prefix(url, "mailto:");
+}
+
+/*
+ * Drivers write Markdown too. md4c escapes all of its text, so every tag is md4c's own, but it
+ * lets a link have any scheme.
+ */
+static void write_markdown(struct buf *out, struct str markdown)
+{
+    AUTO_BUF html = {0};
+
+    md_html(markdown.ptr, (MD_SIZE)markdown.len, append, &html, MD_FLAG_TABLES | MD_FLAG_NOHTML, 0);
+    for (const char *at = buf_str(&html).ptr, *url; *at;) {
+        if ((url = after_prefix(at, "<a href=\"")) || (url = after_prefix(at, "<img src=\""))) {
+            buf_add(out, at, (size_t)(url - at));
+            at = is_harmless(url) ? url : strchrnul(url, '"');
+        } else {
+            const char *tag = strchrnul(at + 1, '<');
+
+            buf_add(out, at, (size_t)(tag - at));
+            at = tag;
+        }
+    }
+}
+
+static int write_page(struct exchange *exchange, struct str markdown)
+{
+    exchange->content_type = "text/html; charset=utf-8";
+    buf_puts(&exchange->out, head);
+    write_navigation(&exchange->out);
+    write_markdown(&exchange->out, markdown);
+    return 0;
+}
+
 int docs_write(struct exchange *exchange)
 {
     const char *name = exchange->segments[0] ? exchange->segments[0] : "api";
@@ -43,10 +84,19 @@ int docs_write(struct exchange *exchange)
     if (!page.ptr)
         return refuse(&exchange->task.problem, NOT_FOUND,
                       "there is no such page; start at /docs/api");
-    exchange->content_type = "text/html; charset=utf-8";
-    buf_puts(&exchange->out, head);
-    write_navigation(&exchange->out);
-    md_html(page.ptr, (MD_SIZE)page.len, append, &exchange->out, MD_FLAG_TABLES | MD_FLAG_NOHTML,
-            0);
-    return 0;
+    return write_page(exchange, page);
+}
+
+struct str docs_of_form(const struct exchange *exchange)
+{
+    struct str path = exchange->request->path;
+    AUTO_FREE char *url = xasprintf("%s%.*s", exchange->api->origin, (int)path.len, path.ptr);
+    const struct descriptor *descriptor = form_descriptor(exchange->task.engine, url);
+
+    return json_str(descriptor ? json_object_get(descriptor->document, "documentation") : NULL);
+}
+
+int docs_write_form(struct exchange *exchange)
+{
+    return write_page(exchange, docs_of_form(exchange));
 }

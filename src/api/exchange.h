@@ -58,6 +58,7 @@ enum route_flags {
     OFFERINGS = 2,      /* the capability */
     NEW_NAME = 4,       /* the path gives a name, so a malformed one is 400 and not 404 */
     WHILE_STOPPING = 8, /* it still answers during a drain */
+    FORM_PAGE = 16,     /* its paths are those for which docs_of_form() has a page */
 };
 
 /* Under /apis/ it needs a token. Its steps run in this order, until one refuses. */
@@ -102,3 +103,6 @@ int metrics_write(struct exchange *exchange);
 /* docs.c */
 
 int docs_write(struct exchange *exchange);
+/* The documentation of the served Form whose URL the request is for; `ptr` is NULL if none. */
+struct str docs_of_form(const struct exchange *exchange);
+int docs_write_form(struct exchange *exchange);

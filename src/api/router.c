@@ -47,6 +47,15 @@ static bool matches(const char *pattern, struct str path, struct str *segments)
     return str_equal(path, str_of(pattern));
 }
 
+static bool has_path(const struct exchange *exchange, const struct route *route,
+                     struct str *segments)
+{
+    if (!(route->flags & FORM_PAGE))
+        return matches(route->path, exchange->request->path, segments);
+    *segments = (struct str){0};
+    return docs_of_form(exchange).ptr != NULL;
+}
+
 static int enter_route(struct exchange *exchange, const struct str *segments)
 {
     bool naming = exchange->route->flags & NEW_NAME;
@@ -72,7 +81,7 @@ void route_methods(const struct exchange *exchange, struct buf *out)
     for (size_t i = 0; i < exchange->api->route_count; i++) {
         const struct route *route = exchange->api->routes[i];
 
-        if (matches(route->path, exchange->request->path, segments))
+        if (has_path(exchange, route, segments))
             buf_printf(out, "%s%s%s", out->len ? ", " : "", route->method,
                        streq(route->method, "GET") ? ", HEAD" : "");
     }
@@ -91,8 +100,7 @@ int route_find(struct exchange *exchange)
         exchange->route = api->routes[exchange->route_index];
         if (exchange->route == &no_route)
             break;
-        if (streq(exchange->route->method, method) &&
-            matches(exchange->route->path, exchange->request->path, segments))
+        if (streq(exchange->route->method, method) && has_path(exchange, exchange->route, segments))
             return enter_route(exchange, segments);
     }
     route_methods(exchange, &methods);

@@ -1,4 +1,4 @@
-/* The routes that need no token: health, metrics and the manual. */
+/* The routes that need no token: health, metrics, the manual and Forms' pages. */
 #include "api/exchange.h"
 
 static int health(struct exchange *exchange)
@@ -19,5 +19,6 @@ const struct route service_routes[] = {
     {"GET", "/metrics", WHILE_STOPPING, .read = metrics_write},
     {"GET", "/docs/*", .prepare = docs_write},
     {"GET", "/", .prepare = docs_write},
+    {"GET", "(form)", FORM_PAGE, .prepare = docs_write_form},
     {0},
 };
