@@ -30,6 +30,7 @@ tako_library(tako_common FOLDERS base wire PACKAGES jansson libsodium libfyaml l
 target_link_libraries(tako_common PUBLIC Threads::Threads m)
 
 include(cmake/host.cmake)
+include(cmake/drivers.cmake)
 include(cmake/tests.cmake)
 include(cmake/client.cmake)
 include(cmake/package.cmake)

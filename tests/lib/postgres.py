@@ -32,7 +32,9 @@ class QueryFailed(Exception):
 
 
 def program(name: str) -> Path:
-    """From the newest version that is installed."""
+    """From the folder in TAKO_POSTGRES_BIN, or else of the newest version that is installed."""
+    if folder := os.environ.get("TAKO_POSTGRES_BIN"):
+        return Path(folder, name).resolve()
     servers = list(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
     assert servers, "PostgreSQL is not installed: run scripts/install-packages test"
     return max(servers, key=lambda path: float(path.parts[-3])).with_name(name)
