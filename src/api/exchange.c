@@ -207,7 +207,7 @@ static void resume(struct task *task)
     http_resume(CONTAINER(task, struct exchange, task)->request);
 }
 
-/* Returns whether the answer must wait for a commit. */
+/* Returns whether the answer must wait for another thread. */
 static bool start_route(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
@@ -219,16 +219,20 @@ static bool start_route(struct exchange *exchange)
 
     task->run = run_route;
     task->done = resume;
-    if (route->read)
-        task_read(task);
-    if (!route->write)
+    if (!route->write && !(route->flags & LONG_READ)) {
+        if (route->read)
+            task_read(task);
         return false;
+    }
     if (!http_suspend(exchange->request)) {
         refuse(&task->problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
         return false;
     }
     exchange->waiting = true;
-    task_write(task);
+    if (route->write)
+        task_write(task);
+    else
+        task_read_apart(task);
     return true;
 }
 

@@ -40,7 +40,7 @@ struct exchange {
     const struct route *route;
     size_t route_index;
     int64_t began;
-    bool waiting; /* for its commit */
+    bool waiting; /* for the store */
 
     const char *segments[MAX_SEGMENTS];     /* what the path has for the route's stars */
     const char *parameters[MAX_PARAMETERS]; /* in the route's order; see query_get() */
@@ -58,7 +58,8 @@ enum route_flags {
     OFFERINGS = 2,      /* the capability */
     NEW_NAME = 4,       /* the path gives a name, so a malformed one is 400 and not 404 */
     WHILE_STOPPING = 8, /* it still answers during a drain */
-    FORM_PAGE = 16,     /* its paths are those for which docs_of_form() has a page */
+    LONG_READ = 16,     /* `read` runs on another thread, so that short requests pass it */
+    FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
 };
 
 /* Under /apis/ it needs a token. Its steps run in this order, until one refuses. */

@@ -100,12 +100,12 @@ static int list_referrers(struct exchange *exchange)
 const struct route extension_routes[] = {
     {"GET", EXTENSION_ROOT "/forms", .parameters = {"form", "limit", "cursor"},
      .prepare = list_forms},
-    {"GET", EXTENSION_ROOT "/operations",
+    {"GET", EXTENSION_ROOT "/operations", LONG_READ,
      .parameters = {"resource", "status", "space", "limit", "cursor"}, .read = list_operations},
     {"GET", EXTENSION_ROOT "/operations/*", .read = get_operation},
     {"POST", EXTENSION_ROOT "/operations/*/resolve", BODY, .write = resolve,
      .audit = "resolved an Operation"},
-    {"GET", EXTENSION_ROOT "/resources/*/referrers", .parameters = {"limit", "cursor"},
+    {"GET", EXTENSION_ROOT "/resources/*/referrers", LONG_READ, .parameters = {"limit", "cursor"},
      .read = list_referrers},
     {0},
 };

@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+#include <sched.h>
+#include <sys/param.h>
+
 struct start {
     const char *name;
     void *(*run)(void *);
@@ -30,6 +33,15 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
         abort();
     }
     return thread;
+}
+
+unsigned threads_for_spare_cores(unsigned most)
+{
+    cpu_set_t cores;
+
+    if (sched_getaffinity(0, sizeof cores, &cores) < 0)
+        return most;
+    return MIN(MAX((unsigned)CPU_COUNT(&cores), 2) - 1, most);
 }
 
 static void bell_set(struct bell *bell, bool *flag)

@@ -8,6 +8,9 @@
 /* Aborts if the system has no thread to give, as for memory. `name` shows in top and perf. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
 
+/* One for each core but the writer's: at least 1, and at most `most`. */
+unsigned threads_for_spare_cores(unsigned most);
+
 /* Rung by any thread, waited on by one. A ring is kept until it is heard. */
 struct bell {
     pthread_mutex_t mutex;

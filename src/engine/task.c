@@ -54,10 +54,20 @@ static void finish_job(struct job *job, enum store_result result)
     task->done(task);
 }
 
-void task_write(struct task *task)
+static struct job *job_of(struct task *task)
 {
     task->job = (struct job){.pool = &task->pool, .run = run_job, .done = finish_job};
-    store_submit(task->engine->store, &task->job);
+    return &task->job;
+}
+
+void task_read_apart(struct task *task)
+{
+    store_submit_read(task->engine->store, job_of(task));
+}
+
+void task_write(struct task *task)
+{
+    store_submit(task->engine->store, job_of(task));
 }
 
 void task_free(struct task *task)

@@ -13,7 +13,7 @@ struct task {
     struct problem problem;
     struct pool pool;
     int (*run)(struct task *task);
-    void (*done)(struct task *task); /* for task_write(), on the writer's thread */
+    void (*done)(struct task *task); /* on the store's thread, if the task ran there */
 
     /* What must follow the commit. */
     int64_t woken_form;
@@ -24,6 +24,8 @@ struct task {
 
 /* Runs it now, on a reader. If the store fails, that becomes the problem. */
 void task_read(struct task *task);
+/* The same on another thread, and then `done`. */
+void task_read_apart(struct task *task);
 /* Runs it in the next commit. What `run` concluded counts only if `done` then sees no problem. */
 void task_write(struct task *task);
 void task_free(struct task *task);

@@ -7,8 +7,6 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
-#include <sched.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -98,19 +96,10 @@ void connection_resume(struct http_server *server, struct MHD_Connection *connec
     server->suspended--;
 }
 
-static unsigned thread_count(void)
-{
-    cpu_set_t cores;
-
-    if (sched_getaffinity(0, sizeof cores, &cores) < 0)
-        return MAX_THREADS;
-    return MIN((unsigned)CPU_COUNT(&cores), MAX_THREADS);
-}
-
 struct http_server *http_start(const struct http_options *options, struct error *error)
 {
     struct http_server *server = xcalloc(1, sizeof *server);
-    unsigned threads = getenv("T") ? (unsigned)atoi(getenv("T")) : thread_count();
+    unsigned threads = threads_for_spare_cores(MAX_THREADS);
 
     server->options = *options;
     server->handshakes = handshakes_start(server, error);

@@ -1,7 +1,8 @@
-/* The writer and its group commit. */
+/* The store's threads: the writer with its group commit, and those for long reads. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/queue.h"
 #include "store/readers.h"
 #include "store/records.h"
 #include "store/sql.h"
@@ -9,18 +10,21 @@
 #include <semaphore.h>
 
 enum {
-    PROBE_MILLISECONDS = 500
+    PROBE_MILLISECONDS = 500,
+    MAX_READ_THREADS = 2,
 };
 
 struct store {
-    struct readers *readers;
     struct txn *writer;
-    pthread_t thread;
+    struct queue writes;
+    pthread_t writing;
 
-    pthread_mutex_t mutex; /* guards the queue, `closing` and `stats` */
-    pthread_cond_t work;
-    struct job *first, **last;
-    bool closing;
+    struct readers *readers;
+    struct queue long_reads;
+    pthread_t reading[MAX_READ_THREADS];
+    unsigned read_threads;
+
+    pthread_mutex_t mutex; /* for reading `stats` on any thread but the writer's */
     struct store_stats stats;
 };
 
@@ -77,25 +81,12 @@ static void probe_done(struct job *job, enum store_result result)
     (void)job, (void)result;
 }
 
-/* Sets `jobs` to all that wait, or to NULL at the deadline. False when it is time to stop. */
-static bool take_jobs(struct store *store, int64_t deadline, struct job **jobs)
-{
-    pthread_mutex_lock(&store->mutex);
-    while (!store->first && !store->closing && clock_wait(&store->work, &store->mutex, deadline))
-        ;
-    *jobs = TAKE(store->first);
-    store->last = &store->first;
-    bool more = *jobs || !store->closing;
-    pthread_mutex_unlock(&store->mutex);
-    return more;
-}
-
 static void *write_batches(void *argument)
 {
     struct store *store = argument;
     int64_t deadline = NEVER;
 
-    for (struct job *jobs; take_jobs(store, deadline, &jobs);) {
+    for (struct job *jobs; queue_take(&store->writes, true, deadline, &jobs);) {
         /* A Host that is not ready gets no traffic, so it must notice recovery by itself. */
         struct job probe = {.run = probe_run, .done = probe_done};
 
@@ -112,12 +103,7 @@ static void *write_batches(void *argument)
 
 void store_submit(struct store *store, struct job *job)
 {
-    job->next = NULL;
-    pthread_mutex_lock(&store->mutex);
-    *store->last = job;
-    store->last = &job->next;
-    pthread_mutex_unlock(&store->mutex);
-    pthread_cond_signal(&store->work);
+    queue_add(&store->writes, job);
 }
 
 struct awaited_job {
@@ -173,6 +159,24 @@ enum store_result store_read_end(struct store *store, struct txn *txn)
     return readers_return(store->readers, txn);
 }
 
+static void *run_long_reads(void *argument)
+{
+    struct store *store = argument;
+
+    for (struct job *job; queue_take(&store->long_reads, false, NEVER, &job);) {
+        struct txn *txn = store_read_begin(store, job->pool);
+
+        job->run(job, txn);
+        job->done(job, store_read_end(store, txn));
+    }
+    return NULL;
+}
+
+void store_submit_read(struct store *store, struct job *job)
+{
+    queue_add(&store->long_reads, job);
+}
+
 struct store_stats store_stats(struct store *store)
 {
     pthread_mutex_lock(&store->mutex);
@@ -189,14 +193,17 @@ struct store *store_open(const char *folder, struct error *error)
         return NULL;
     struct store *store = xmalloc(sizeof *store);
     *store = (struct store){
-        .readers = readers_new(folder),
         .writer = writer,
+        .writes = QUEUE_INIT,
+        .readers = readers_new(folder),
+        .long_reads = QUEUE_INIT,
+        .read_threads = threads_for_spare_cores(MAX_READ_THREADS),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .work = PTHREAD_COND_INITIALIZER,
-        .last = &store->first,
         .stats.writable = true,
     };
-    store->thread = thread_start("writer", write_batches, store);
+    store->writing = thread_start("writer", write_batches, store);
+    for (unsigned i = 0; i < store->read_threads; i++)
+        store->reading[i] = thread_start("reader", run_long_reads, store);
     return store;
 }
 
@@ -204,12 +211,11 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    pthread_mutex_lock(&store->mutex);
-    store->closing = true;
-    pthread_mutex_unlock(&store->mutex);
-    pthread_cond_signal(&store->work);
-    pthread_join(store->thread, NULL);
-
+    queue_close(&store->long_reads);
+    for (unsigned i = 0; i < store->read_threads; i++)
+        pthread_join(store->reading[i], NULL);
+    queue_close(&store->writes);
+    pthread_join(store->writing, NULL);
     readers_free(store->readers);
     sql_disconnect(store->writer);
     free(store);

@@ -28,7 +28,7 @@ enum store_result {
 struct job {
     struct job *next;
     struct pool *pool;
-    /* Both run on the writer's thread. `run` is left out if the batch has already failed. */
+    /* Both run on one of the store's threads. `run` is left out if its batch has failed. */
     void (*run)(struct job *job, struct txn *txn);
     void (*done)(struct job *job, enum store_result result);
 };
@@ -51,6 +51,8 @@ enum store_result store_write(struct store *store, struct pool *pool,
 /* Its statements all see one moment, after every write that has been acknowledged. */
 struct txn *store_read_begin(struct store *store, struct pool *pool);
 enum store_result store_read_end(struct store *store, struct txn *txn);
+/* For a read that would hold up its own thread. */
+void store_submit_read(struct store *store, struct job *job);
 
 struct pool *txn_pool(const struct txn *txn);
 void txn_use_pool(struct txn *txn, struct pool *pool);
