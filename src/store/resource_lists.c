@@ -27,10 +27,11 @@ enum {
     "resources_by_place WHERE name IS NOT NULL AND form IN (SELECT id FROM forms WHERE ?4 IN (0, " \
     "id))"
 #define BY_NAME "resources_by_name WHERE name = ?3 AND " OF_FORM " AND " READABLE
+
+/* SQLite never reorders a CROSS JOIN, and sorting a second time would cost a third more. */
 #define PAGE(search)                                                                               \
-    "SELECT " VIEW_COLUMNS                                                                         \
-    " FROM resources WHERE seq IN (SELECT seq FROM resources INDEXED BY " search                   \
-    " AND seq > ?5 ORDER BY seq LIMIT ?6) ORDER BY seq"
+    "SELECT " VIEW_COLUMNS " FROM (SELECT seq FROM resources INDEXED BY " search                   \
+    " AND seq > ?5 ORDER BY seq LIMIT ?6) CROSS JOIN resources USING (seq)"
 
 static const char *search_sql(const struct resource_filter *filter)
 {
