@@ -29,6 +29,8 @@ tako_library(tako_cli FOLDERS cli)
 target_link_libraries(tako_cli PUBLIC tako_client)
 tako_embed(tako_cli completion_scripts packaging/completion/*)
 tako_embed(tako_cli known_forms forms/*.json)
+tako_embed(tako_cli conform_schemas src/cli/conform/schemas.yaml)
+tako_embed(tako_cli conform_fixtures examples/conform/*.yaml)
 add_executable(tako src/cli/main.c)
 target_link_libraries(tako PRIVATE tako_cli)
 

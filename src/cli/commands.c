@@ -40,6 +40,7 @@
     COMMAND(tokens_revoke)                                                                         \
     COMMAND(resolve)                                                                               \
     HEADING("Tools")                                                                               \
+    COMMAND(conform)                                                                               \
     COMMAND(completion)                                                                            \
     COMMAND(complete)                                                                              \
     COMMAND(man)                                                                                   \

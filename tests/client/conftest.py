@@ -3,6 +3,8 @@ from contextlib import ExitStack
 import pytest
 
 from lib.cli import Tako
+from lib.conform import Suite, steered_config
+from lib.host import Host
 from lib.proxy import Proxy
 
 
@@ -27,3 +29,19 @@ def proxy(new_proxy, shared_host):
 def proxied(tmp_path, proxy, api):
     """The same CLI as `tako`, through `proxy`."""
     return Tako(tmp_path / "home", proxy, space=api.space)
+
+
+@pytest.fixture(scope="session")
+def steered_host(tmp_path_factory):
+    """Its driver does what a spec says, and its pages hold two items."""
+    host = Host(tmp_path_factory.mktemp("host"), steered_config(tmp_path_factory.mktemp("target")))
+    try:
+        yield host.start()
+    finally:
+        host.close()
+
+
+@pytest.fixture
+def suite(tmp_path, steered_host, new_proxy):
+    """`tako conform`, through the proxy in its `server`."""
+    return Suite(tmp_path, steered_host, new_proxy(steered_host))
