@@ -23,6 +23,9 @@ static void read_identity(struct txn *txn, void *context)
     const char *host_id = store_get_meta(txn, "host");
 
     opening->first = !host_id;
+    /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
+    if (opening->mode == ENGINE_RESTORE)
+        host_id = NULL;
     opening->engine->host_id = host_id ? host_id : id_new(txn_pool(txn), 'h');
     opening->seal_id = store_get_meta(txn, "seal key");
     opening->compare_id = store_get_meta(txn, "compare key");
@@ -45,7 +48,7 @@ static void write_start(struct txn *txn, void *context)
         store_put_principal(txn, &(struct principal){.name = "admin", .admin = true});
         token_add(txn, "admin", buf_str(&opening->admin_token));
     }
-    recover_operations(engine, txn, opening->mode == ENGINE_REPLACE_KEYS);
+    recover_operations(engine, txn, opening->mode);
 }
 
 static int open_keys(struct opening *opening, const char *folder, struct error *error)

@@ -34,6 +34,7 @@ enum engine_mode {
     ENGINE_SERVE,
     ENGINE_NEW_ADMIN_TOKEN, /* writes a new FOLDER/admin.token */
     ENGINE_REPLACE_KEYS,    /* gives up on any key that is lost */
+    ENGINE_RESTORE,         /* for a copy, whose original may have gone on working */
 };
 
 /* Opens the store and the keys, or makes them; what was running becomes `reconciling`. */

@@ -2,7 +2,12 @@
 
 #include "base/clock.h"
 #include "base/id.h"
+#include "engine/contracts.h"
+#include "engine/forms.h"
 #include "engine/secrets.h"
+#include "store/maintenance.h"
+
+#include <sys/param.h>
 
 enum {
     BATCH = 256
@@ -21,10 +26,39 @@ static bool collect(const struct operation *op, void *context)
     return true;
 }
 
-static void recover(struct work *work)
+/*
+ * A fence rises by one for each commit, so it never overtakes the clock's microseconds. Those are
+ * then past every fence of the old Host, and of any Host restored earlier, however many there were.
+ * The leap is for a clock that is wrong. Both leave fences below 2^53, which JSON can hold.
+ */
+static void raise_fences(struct txn *txn)
+{
+    store_raise_fences(txn, MIN(clock_now() * 1000, INT64_C(1) << 52), INT64_C(1) << 32);
+}
+
+/* Since the backup, the old Host may have sent it, with inputs that the Resource must keep. */
+static void assume_sent(struct work *work)
+{
+    const struct form *form = form_by_id(work->engine, work->op.form);
+    json_auto_t *inputs = inputs_open_copy(work->engine, &work->op);
+    struct form_record record;
+
+    if (inputs && form && store_get_form(work->txn, form->url, &record)) {
+        struct descriptor *descriptor = contract_descriptor(&record);
+
+        if (descriptor)
+            inputs_mark_sent(work, descriptor, inputs);
+        descriptor_free(descriptor);
+    }
+    work_doubt(work, "restored", "this Operation was unfinished in the backup that was restored");
+}
+
+static void recover(struct work *work, enum engine_mode mode)
 {
     struct operation *op = &work->op;
 
+    if (mode == ENGINE_RESTORE)
+        assume_sent(work);
     if (op->status == OP_RUNNING)
         work_doubt(work, "interrupted", "the Host stopped while this Operation was running");
     if (op->status == OP_RECONCILING) {
@@ -37,7 +71,7 @@ static void recover(struct work *work)
         work_await_inputs(work, "unavailable");
 }
 
-void recover_operations(struct engine *engine, struct txn *txn, bool keys_replaced)
+void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode)
 {
     AUTO_FREE struct batch *batch = xmalloc(sizeof *batch);
     struct pool *outer = txn_pool(txn);
@@ -47,7 +81,9 @@ void recover_operations(struct engine *engine, struct txn *txn, bool keys_replac
         .limit = BATCH,
     };
 
-    if (keys_replaced)
+    if (mode == ENGINE_RESTORE)
+        raise_fences(txn);
+    if (mode == ENGINE_RESTORE || mode == ENGINE_REPLACE_KEYS)
         filter.statuses |= 1U << OP_QUEUED | 1U << OP_WAITING_INPUT;
     do {
         AUTO_POOL pool = {0};
@@ -60,7 +96,7 @@ void recover_operations(struct engine *engine, struct txn *txn, bool keys_replac
 
             filter.before = id_seq(work.op.id);
             if (work_load(&work)) {
-                recover(&work);
+                recover(&work, mode);
                 work_save(&work);
             }
         }

@@ -3,5 +3,8 @@
 
 #include "engine/engine.h"
 
-/* Whatever may have been sent is reconciled at once. `keys_replaced` also reviews the unsent. */
-void recover_operations(struct engine *engine, struct txn *txn, bool keys_replaced);
+/*
+ * Whatever may have been sent is reconciled at once: after a restore, that is everything. With new
+ * keys, the unsent are reviewed too.
+ */
+void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode);

@@ -43,11 +43,14 @@ static const struct option options[OPTION_COUNT + 1] = {
 static const char *const command_names[] = {
     [COMMAND_ADMIN_TOKEN] = "admin-token",
     [COMMAND_REPLACE_KEYS] = "replace-keys",
+    [COMMAND_BACKUP] = "backup",
+    [COMMAND_RESTORE] = "restore",
+    [COMMAND_CHECK] = "check",
 };
 
 static const char help[] =
     "Usage: takod [OPTION]...\n"
-    "       takod COMMAND [--data DIR]\n"
+    "       takod COMMAND [--data DIR] [FILE]\n"
     "\n"
     "Serves Takoform Host API v2 over HTTPS.\n"
     "\n"
@@ -61,13 +64,26 @@ static const char help[] =
     "  --version           print the version\n"
     "\n"
     "Commands:\n"
+    "  backup FILE         write the store and its keys to one private file, while serving\n"
+    "  restore FILE        make a new or empty data folder from such a file\n"
+    "  check               look for damage in the store and its keys, while serving\n"
     "  admin-token         issue a new token for the principal admin\n"
     "  replace-keys        make new keys for a store that has lost its own\n";
+
+static bool lacks_file(const struct config *config)
+{
+    return (config->command == COMMAND_BACKUP || config->command == COMMAND_RESTORE) &&
+           !config->backup_file;
+}
 
 static int read_operand(struct config *config, const char *word, struct error *error)
 {
     int command = str_index(str_of(word), command_names, COUNT(command_names));
 
+    if (lacks_file(config) && *word && !streq(word, "-")) {
+        config->backup_file = word;
+        return 0;
+    }
     if (config->command != COMMAND_SERVE)
         return error_set(error, "unexpected argument '%s'; see takod --help", word);
     if (command < 0)
@@ -195,6 +211,8 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
         if (given[id] && config->command != COMMAND_SERVE)
             return error_set(error, "%s does not take --%s", command_names[config->command],
                              options[id].name);
+    if (lacks_file(config))
+        return error_set(error, "%s needs the backup's FILE", command_names[config->command]);
 
     const char *listen = given[OPTION_LISTEN] ? given[OPTION_LISTEN] : DEFAULT_LISTEN;
     config->data_folder = given[OPTION_DATA] ? given[OPTION_DATA] : DEFAULT_DATA;

@@ -10,12 +10,16 @@
 enum command {
     COMMAND_SERVE,
     COMMAND_ADMIN_TOKEN,
-    COMMAND_REPLACE_KEYS
+    COMMAND_REPLACE_KEYS,
+    COMMAND_BACKUP,
+    COMMAND_RESTORE,
+    COMMAND_CHECK
 };
 
 struct config {
     enum command command;
     const char *data_folder;
+    const char *backup_file;        /* for backup and restore */
     struct sockaddr_storage listen; /* port 0 asks for any free one */
     const char *origin;             /* without a trailing slash; NULL for the default */
     const char *origin_host;        /* its host, without brackets; NULL likewise */

@@ -7,6 +7,7 @@
 #include "forms/examples.h"
 #include "http/tls.h"
 #include "takod/drivers.h"
+#include "takod/maintenance.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,21 +23,29 @@ enum {
 };
 
 /* A record lock, unlike flock(), is never shared with a driver that is being started. */
-static int lock_folder(struct host *host, struct error *error)
+static int lock_folder(int fd, const char *folder, struct error *error)
 {
-    const char *folder = host->config->data_folder;
-    AUTO_FREE char *path = xasprintf("%s/lock", folder);
     struct flock lock = {.l_type = F_WRLCK};
 
-    host->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (host->lock < 0)
-        return error_errno(error, "cannot use the folder %s", folder);
-    if (fcntl(host->lock, F_SETLK, &lock) == 0)
+    if (fcntl(fd, F_SETLK, &lock) == 0)
         return 0;
-    if ((errno != EAGAIN && errno != EACCES) || fcntl(host->lock, F_GETLK, &lock) < 0)
-        return error_errno(error, "cannot lock %s", path);
+    if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &lock) < 0)
+        return error_errno(error, "cannot lock %s/lock", folder);
     return error_set(error, "the folder %s is in use by another takod (process %d)", folder,
                      (int)lock.l_pid);
+}
+
+int host_lock(const char *folder, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/lock", folder);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return error_errno(error, "cannot use the folder %s", folder);
+    if (lock_folder(fd, folder, error) == 0)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 int host_open(struct host *host, const struct config *config, struct error *error)
@@ -49,7 +58,8 @@ int host_open(struct host *host, const struct config *config, struct error *erro
 
     *host = (struct host){.config = config, .lock = -1};
     if ((config->command == COMMAND_SERVE && folder_create(config->data_folder, error) < 0) ||
-        lock_folder(host, error) < 0)
+        (host->lock = host_lock(config->data_folder, error)) < 0 ||
+        restore_refuse_unfinished(config->data_folder, error) < 0)
         return -1;
     host->engine =
         engine_open(config->data_folder, &config->settings, modes[config->command], error);

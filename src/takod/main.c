@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "http/tls.h"
 #include "takod/host.h"
+#include "takod/maintenance.h"
 #include "takod/welcome.h"
 
 #include <errno.h>
@@ -25,9 +26,6 @@ static void hold_signals(sigset_t *signals)
     sigaddset(signals, SIGINT);
     sigaddset(signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, signals, NULL);
-    /* These become errors of the write that caused them. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 static void await_stop(const sigset_t *signals)
@@ -45,7 +43,7 @@ static void await_stop(const sigset_t *signals)
     }
 }
 
-static int run(struct host *host, const struct config *config, struct error *error)
+static int run_host(struct host *host, const struct config *config, struct error *error)
 {
     sigset_t signals;
 
@@ -66,11 +64,26 @@ static int run(struct host *host, const struct config *config, struct error *err
     return 0;
 }
 
+static int run(const struct config *config, struct error *error)
+{
+    struct host host;
+
+    if (config->command == COMMAND_BACKUP)
+        return backup_run(config, error);
+    if (config->command == COMMAND_RESTORE)
+        return restore_run(config, error);
+    if (config->command == COMMAND_CHECK)
+        return check_run(config, error);
+
+    int result = run_host(&host, config, error);
+    host_close(&host);
+    return result;
+}
+
 int main(int argc, char **argv)
 {
     CLEANUP(config_free) struct config config = {0};
     struct error error;
-    struct host host;
 
     if (sodium_init() < 0)
         return EXIT_FAILURE;
@@ -80,6 +93,9 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES / 4);
     /* A core file would hold the keys. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* These become errors of the write that caused them. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     int loaded = config_load(&config, argc, argv, &error);
     if (loaded < 0)
@@ -87,8 +103,8 @@ int main(int argc, char **argv)
     if (loaded != 0)
         return loaded < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 
-    int result = run(&host, &config, &error);
-    host_close(&host);
+    int result = run(&config, &error);
+    fflush(stdout); /* or, in a pipe, it would follow the error */
     if (result < 0)
         fprintf(stderr, "takod: %s\n", error.message);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

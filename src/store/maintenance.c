@@ -1,0 +1,86 @@
+/* What maintenance needs of any backend. */
+#include "store/maintenance.h"
+
+#include "store/sql.h"
+
+/* Statuses and effects are the numbers of wire/api.h; statuses below 4 are unfinished. */
+#define OPERATIONS "SELECT 'Operation ' || id FROM operations WHERE "
+#define RESOURCES "SELECT 'Resource ' || uid FROM resources WHERE "
+#define LIVE(column) "(SELECT " #column " FROM resources WHERE name IS NOT NULL)"
+#define SPACES "(SELECT name FROM spaces)"
+#define PRINCIPALS "(SELECT name FROM principals)"
+
+/* Each query names the records that have the fault. */
+static const struct {
+    const char *fault, *sql;
+} rules[] = {
+    {"its count of unfinished Operations is wrong",
+     "SELECT 'Space ' || name FROM spaces WHERE unfinished <>"
+     " (SELECT count(*) FROM operations WHERE space = spaces.name AND status < 4)"},
+    {"its Resource is missing", OPERATIONS "resource_uid NOT IN (SELECT uid FROM resources)"},
+    {"it is unfinished, but is not the last of a Resource",
+     OPERATIONS "status < 4 AND id NOT IN " LIVE(last_operation)},
+    {"its status and its effect cannot go together",
+     OPERATIONS "(status, effect) NOT IN"
+                " (VALUES (0, 0), (1, 1), (2, 0), (3, 1), (4, 3), (5, 0), (5, 2))"},
+    {"its place in the executor's queue does not fit its status",
+     OPERATIONS "status <> 3 AND (status = 0) <> (due > 0)"},
+    {"it has ended, but still holds private inputs",
+     OPERATIONS "status >= 4 AND (inputs IS NOT NULL OR kept IS NOT NULL)"},
+    {"its Space is missing", RESOURCES "space NOT IN " SPACES},
+    {"its Form is missing", RESOURCES "form NOT IN (SELECT id FROM forms)"},
+    {"it has a link to a Resource that is missing",
+     RESOURCES "seq IN (SELECT source FROM links WHERE target NOT IN " LIVE(seq) ")"},
+    {"it has a link from a Resource that is missing",
+     RESOURCES "seq IN (SELECT target FROM links WHERE source NOT IN " LIVE(seq) ")"},
+    {"it has an entry whose Resource is missing",
+     "SELECT DISTINCT 'Space ' || space FROM entries WHERE owner NOT IN " LIVE(seq)},
+    {"it is missing, but has grants",
+     "SELECT DISTINCT 'Space ' || space FROM grants WHERE space NOT IN " SPACES},
+    {"it is missing, but has tokens or grants",
+     "SELECT 'principal ' || principal FROM (SELECT principal FROM tokens"
+     " UNION SELECT principal FROM grants) AS named WHERE principal NOT IN " PRINCIPALS},
+};
+
+void store_check_tables(struct txn *txn, fault_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < COUNT(rules); i++) {
+        AUTO_ROWS rows = sql_query(txn, rules[i].sql);
+
+        while (rows_next(&rows))
+            visit(row_text(&rows), rules[i].fault, context);
+    }
+}
+
+void store_scan_resources(struct txn *txn, int64_t form, void (*visit)(const char *uid, void *),
+                          void *context)
+{
+    struct pool *outer = txn_pool(txn);
+    AUTO_ROWS rows = sql_query(
+        txn, "SELECT uid FROM resources WHERE name IS NOT NULL AND form = ? AND space IN " SPACES,
+        V(form));
+
+    while (rows_next(&rows)) {
+        AUTO_POOL pool = {0};
+
+        txn_use_pool(txn, &pool);
+        visit(row_text(&rows), context);
+        txn_use_pool(txn, outer);
+    }
+}
+
+void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap)
+{
+    sql_exec(txn,
+             "UPDATE resources SET revision = revision + 1,"
+             " fence = CASE WHEN fence < ?1 THEN ?1 ELSE fence + ?2 END WHERE name IS NOT NULL",
+             V(floor), V(leap));
+}
+
+int store_let_go(struct txn *txn, struct error *error)
+{
+    enum store_result result = sql_end(txn, error);
+
+    sql_disconnect(txn);
+    return result == STORE_OK ? 0 : -1;
+}

@@ -1,0 +1,49 @@
+/*
+ * Looking at a store from another process than its Host, which may be serving: checks, and the
+ * archives that backups are. Failures are sticky here too, and store_let_go() reports them.
+ */
+#pragma once
+
+#include "base/str.h"
+#include "store/store.h"
+
+/* Reads the folder's store as it is at one moment, after every acknowledged write. */
+struct txn *store_inspect(const char *folder, struct pool *pool, struct error *error);
+/* Ends what store_inspect(), archive_create() or archive_open() began. */
+int store_let_go(struct txn *txn, struct error *error);
+
+/* Hears that `subject`, such as "Space default", has the `fault`. */
+typedef void fault_visitor(const char *subject, const char *fault, void *context);
+
+/* Of pages, rows and indexes. */
+void store_check_storage(struct txn *txn, fault_visitor *visit, void *context);
+/* Of the rules that hold between tables. */
+void store_check_tables(struct txn *txn, fault_visitor *visit, void *context);
+/* The UID of each of the Form's Resources. What a visit reads is released as it ends. */
+void store_scan_resources(struct txn *txn, int64_t form, void (*visit)(const char *uid, void *),
+                          void *context);
+
+/* For a restore: sets each Resource's fence to `floor`, or adds `leap` if it is already there. */
+void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap);
+
+/* An archive is one file that holds a store and named files, under a checksum. */
+
+/* Judged by its first bytes alone. */
+bool archive_is_at(const char *path);
+
+/* Fills the empty file at `path` with the folder's store, whose records the result reads. */
+struct txn *archive_create(const char *path, const char *folder, struct pool *pool,
+                           struct error *error);
+void archive_add(struct txn *archive, const char *name, struct str content);
+/* Last. Fails if the store is too damaged for archive_open() to accept. */
+void archive_seal(struct txn *archive);
+
+/* Refuses one that is cut short, damaged, or of a newer version. */
+struct txn *archive_open(const char *path, struct pool *pool, struct error *error);
+/* A clock_now() time just before the moment that it holds. */
+int64_t archive_time(struct txn *archive);
+/* Visits its files until `visit` fails, and returns whether one did as 0 or -1. */
+int archive_list(struct txn *archive,
+                 int (*visit)(const char *name, struct str content, void *context), void *context);
+/* Writes its store, durably, into a folder that has none. */
+int archive_extract_store(struct txn *archive, const char *folder, struct error *error);

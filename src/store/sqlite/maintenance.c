@@ -1,0 +1,280 @@
+/*
+ * An archive is a SQLite database: a vacuumed copy of the store, with three more tables.
+ *
+ * 1. Its application_id is not a store's, so no Host starts on one that was merely copied.
+ * 2. A vacuumed copy has no free pages, and so nothing of the private inputs that were dropped.
+ * 3. The checksum covers the schema and every row. Indexes are checked against the rows.
+ */
+#include "store/maintenance.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "store/sqlite/sqlite.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    ARCHIVE_VERSION = 1,
+    PATIENCE_MILLISECONDS = 10000, /* for a Host that is recovering its log */
+};
+
+/* The start of a database file, whose numbers are big-endian. */
+struct header {
+    char magic[16];
+    uint16_t page_size;
+    char other[10];
+    uint32_t pages;
+    char more[36];
+    char application_id[4];
+};
+
+#define ARCHIVE_ID "TakB"
+
+/* The file is of no use until it is whole, so it needs no journal. */
+static const char draft_settings[] = "PRAGMA journal_mode = OFF;"
+                                     "PRAGMA synchronous = FULL;"
+                                     "PRAGMA secure_delete = ON;"
+                                     "BEGIN;";
+static const char to_archive[] =
+    "PRAGMA application_id = 0x54616b42;" /* ARCHIVE_ID */
+    "CREATE TABLE backup (version INTEGER NOT NULL, created_at INTEGER NOT NULL);"
+    "CREATE TABLE sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB);"
+    "CREATE TABLE checksum (blake2b BLOB NOT NULL);";
+static const char to_store[] = "PRAGMA application_id = 0x54616b6f;" /* "Tako" */
+                               "DROP TABLE backup; DROP TABLE sqlar; DROP TABLE checksum;";
+
+/* SQLite would read a name that starts with "file:" as a URI. */
+static char *plain_path(const char *path)
+{
+    return xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
+}
+
+static struct txn *open_database(const char *path, int flags, struct pool *pool)
+{
+    AUTO_FREE char *plain = plain_path(path);
+    struct txn *txn = xcalloc(1, sizeof *txn);
+
+    txn->pool = pool;
+    if (sqlite_check(txn, sqlite3_open_v2(plain, &txn->db, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+        sqlite3_busy_timeout(txn->db, PATIENCE_MILLISECONDS);
+    return txn;
+}
+
+/* Nothing else here may open the store's files: closing them would drop SQLite's locks. */
+static struct txn *open_store(const char *folder, struct pool *pool, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/tako.db", folder);
+
+    if (access(path, R_OK) < 0) {
+        error_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    struct txn *txn = open_database(path, SQLITE_OPEN_READONLY, pool);
+    if (sqlite_check_format(txn, error) == 0)
+        return txn;
+    error_prefix(error, "cannot read %s", path);
+    sql_disconnect(txn);
+    return NULL;
+}
+
+struct txn *store_inspect(const char *folder, struct pool *pool, struct error *error)
+{
+    struct txn *txn = open_store(folder, pool, error);
+
+    if (txn)
+        sql_begin(txn);
+    return txn;
+}
+
+void store_check_storage(struct txn *txn, fault_visitor *visit, void *context)
+{
+    AUTO_ROWS rows = sql_query(txn, "SELECT replace(integrity_check, char(10), ' ')"
+                                    " FROM pragma_integrity_check WHERE integrity_check <> 'ok'");
+
+    while (rows_next(&rows))
+        visit("tako.db", row_text(&rows), context);
+}
+
+static void break_with(const char *subject, const char *fault, void *txn)
+{
+    (void)subject;
+    txn_break(txn, fault);
+}
+
+static void hash_number(crypto_generichash_state *state, uint64_t number)
+{
+    number = htole64(number);
+    crypto_generichash_update(state, (const unsigned char *)&number, sizeof number);
+}
+
+static void hash_rows(struct txn *txn, crypto_generichash_state *state, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+
+    sqlite_check(txn, sqlite3_prepare_v2(txn->db, sql, -1, &statement, NULL));
+    for (struct rows rows = {txn, statement, 0}; rows_next(&rows);) {
+        while (rows.column < sqlite3_column_count(statement)) {
+            uint64_t type = sqlite3_column_type(statement, rows.column);
+            struct str value = row_view(&rows);
+
+            hash_number(state, value.len << 3 | type);
+            crypto_generichash_update(state, (const unsigned char *)value.ptr, value.len);
+        }
+    }
+    hash_number(state, 0);
+    sqlite3_finalize(statement);
+}
+
+static struct str checksum_of(struct txn *txn)
+{
+    unsigned char sum[crypto_generichash_BYTES];
+    crypto_generichash_state state;
+    AUTO_ROWS tables =
+        sql_query(txn, "SELECT printf('SELECT * FROM \"%w\" NOT INDEXED', name) FROM sqlite_master"
+                       " WHERE type = 'table' AND name <> 'checksum' ORDER BY name");
+
+    crypto_generichash_init(&state, NULL, 0, sizeof sum);
+    hash_rows(txn, &state, "PRAGMA user_version");
+    hash_rows(txn, &state, "SELECT type, name, tbl_name, sql FROM sqlite_master");
+    while (rows_next(&tables))
+        hash_rows(txn, &state, row_text(&tables));
+    crypto_generichash_final(&state, sum, sizeof sum);
+    return (struct str){pool_copy(txn->pool, sum, sizeof sum), sizeof sum};
+}
+
+/* Copies a database into an empty file, and begins a transaction there with `script`. */
+static struct txn *copy_to(const char *path, struct txn *source, const char *script)
+{
+    AUTO_FREE char *plain = plain_path(path);
+
+    sql_exec(source, "VACUUM INTO ?", value_text(plain));
+    struct txn *copy = open_database(path, SQLITE_OPEN_READWRITE, source->pool);
+    if (sql_failed(source))
+        txn_break(copy, source->error.message);
+    sqlite_script(copy, draft_settings);
+    sqlite_script(copy, script);
+    return copy;
+}
+
+struct txn *archive_create(const char *path, const char *folder, struct pool *pool,
+                           struct error *error)
+{
+    int64_t began = clock_now();
+    struct txn *store = open_store(folder, pool, error);
+
+    if (!store)
+        return NULL;
+    struct txn *archive = copy_to(path, store, to_archive);
+    sql_disconnect(store);
+    sql_exec(archive, "INSERT INTO backup VALUES (?, ?)", V(ARCHIVE_VERSION), V(began));
+    return archive;
+}
+
+void archive_add(struct txn *archive, const char *name, struct str content)
+{
+    sql_exec(archive, "INSERT INTO sqlar VALUES (?, ?, unixepoch(), ?, ?)", V(name),
+             V(S_IFREG | 0600), V(content.len), V(content));
+}
+
+void archive_seal(struct txn *archive)
+{
+    struct str sum = checksum_of(archive);
+
+    sql_exec(archive, "INSERT INTO checksum VALUES (?)", V(sum));
+    store_check_storage(archive, break_with, archive);
+}
+
+/* Sets `missing` to the bytes by which the file is shorter than its header says. */
+static int read_header(const char *path, int64_t *missing, struct error *error)
+{
+    AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct header header = {0};
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || pread(fd, &header, sizeof header, 0) < 0)
+        return error_errno(error, "cannot read %s", path);
+    if (memcmp(header.application_id, ARCHIVE_ID, sizeof header.application_id) != 0)
+        return error_set(error, "%s is not a backup that takod wrote", path);
+    *missing = (int64_t)be16toh(header.page_size) * be32toh(header.pages) - status.st_size;
+    return 0;
+}
+
+bool archive_is_at(const char *path)
+{
+    struct error error;
+    int64_t missing;
+
+    return read_header(path, &missing, &error) == 0;
+}
+
+static int verify(struct txn *archive, const char *path, struct error *error)
+{
+    int64_t version = sql_int(0, archive, "SELECT version FROM backup");
+
+    if (version > ARCHIVE_VERSION)
+        return error_set(error,
+                         "%s has backup format %" PRId64 ", which is newer than this takod's (%d)",
+                         path, version, ARCHIVE_VERSION);
+    struct str sum = checksum_of(archive);
+    if (!sql_int(0, archive, "SELECT 1 FROM checksum WHERE blake2b = ?", V(sum)))
+        txn_break(archive, "its checksum does not match");
+    store_check_storage(archive, break_with, archive);
+
+    enum store_result result = sql_end(archive, error);
+    if (result == STORE_OK)
+        return 0;
+    return error_prefix(error, result == STORE_BROKEN ? "%s is damaged" : "cannot read %s", path);
+}
+
+struct txn *archive_open(const char *path, struct pool *pool, struct error *error)
+{
+    int64_t missing = 0;
+
+    if (read_header(path, &missing, error) < 0)
+        return NULL;
+    if (missing > 0) {
+        error_set(error, "%s is cut short: it lacks its last %" PRId64 " bytes", path, missing);
+        return NULL;
+    }
+    struct txn *archive = open_database(path, SQLITE_OPEN_READONLY, pool);
+    if (verify(archive, path, error) == 0)
+        return archive;
+    sql_disconnect(archive);
+    return NULL;
+}
+
+int64_t archive_time(struct txn *archive)
+{
+    return sql_int(0, archive, "SELECT created_at FROM backup");
+}
+
+int archive_list(struct txn *archive,
+                 int (*visit)(const char *name, struct str content, void *context), void *context)
+{
+    AUTO_ROWS rows = sql_query(archive, "SELECT name, data FROM sqlar WHERE name IS NOT NULL");
+
+    while (rows_next(&rows)) {
+        const char *name = row_text(&rows);
+
+        if (visit(name, row_view(&rows), context) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int archive_extract_store(struct txn *archive, const char *folder, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/tako.db", folder);
+
+    if (file_replace(path, STR(""), error) < 0)
+        return -1;
+    /* secure_delete overwrites the keys, which must not stay in a store. */
+    if (store_let_go(copy_to(path, archive, to_store), error) < 0)
+        return error_prefix(error, "cannot write %s", path);
+    return 0;
+}

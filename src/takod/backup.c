@@ -1,0 +1,182 @@
+/*
+ * `takod backup`. It takes no lock, and so runs beside a Host.
+ *
+ * The store is copied as of one moment, but the files beside it cannot be. So they are read before
+ * that moment, for those that a later delete removes, and again after it, for those just written.
+ * The copy of the store then says which snapshots belong to it.
+ */
+#include "base/file.h"
+#include "engine/check.h"
+#include "store/records.h"
+#include "takod/maintenance.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_FILE_BYTES = 16 << 20
+};
+
+static const char *const folders[] = {"", "keys/", "tls/", "greetings/"};
+static const char *const patterns[] = {"admin.token", "ca.pem", "keys/*.key", "tls/*.pem",
+                                       "greetings/*.*[0-9]"};
+
+bool backup_holds(const char *name)
+{
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], name, FNM_PATHNAME | FNM_PERIOD) == 0)
+            return true;
+    return false;
+}
+
+/* Sets files[name] to its content, unless it has just been removed. */
+static int read_file(json_t *files, const char *data, const char *name, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", data, name);
+    AUTO_BUF content = {.secret = true};
+
+    if (file_read(&content, path, MAX_FILE_BYTES, error) < 0)
+        return errno == ENOENT ? 0 : -1;
+    json_object_set_new_nocheck(files, name,
+                                json_stringn_nocheck(buf_str(&content).ptr, content.len));
+    return 0;
+}
+
+static int read_files(json_t *files, const char *data, struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < COUNT(folders) && result == 0; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", data, folders[i]);
+        AUTO_FREE struct dirent **entries = NULL;
+        int count = scandir(path, &entries, NULL, NULL);
+
+        if (count < 0 && errno != ENOENT)
+            return error_errno(error, "cannot read %s", path);
+        for (int at = 0; at < count; free(entries[at++])) {
+            AUTO_FREE char *name = xasprintf("%s%s", folders[i], entries[at]->d_name);
+
+            if (result == 0 && backup_holds(name))
+                result = read_file(files, data, name, error);
+        }
+    }
+    return result;
+}
+
+/* False for a snapshot, UID.GENERATION, of a Resource or a generation that the store lacks. */
+static bool belongs(struct txn *archive, const char *name)
+{
+    const char *snapshot = after_prefix(name, "greetings/");
+    struct resource resource;
+    int64_t generation;
+
+    if (!snapshot)
+        return true;
+    AUTO_FREE char *uid = xstrndup(snapshot, strcspn(snapshot, "."));
+    return store_get_resource(archive, uid, &resource) && resource.name &&
+           str_to_uint(str_of(snapshot + strlen(uid) + 1), resource.generation, &generation);
+}
+
+static int add_files(struct txn *archive, json_t *files, const char *data, struct error *error)
+{
+    const char *name;
+    json_t *content;
+
+    if (read_files(files, data, error) < 0 || check_keys(archive, data, error) < 0)
+        return -1;
+    json_object_foreach(files, name, content)
+        if (belongs(archive, name))
+            archive_add(archive, name, json_str(content));
+    archive_seal(archive);
+    return 0;
+}
+
+static int fill(const char *draft, const char *data, struct error *error)
+{
+    json_auto_t *files = json_object();
+    AUTO_POOL pool = {0};
+
+    if (read_files(files, data, error) < 0)
+        return -1;
+    struct txn *archive = archive_create(draft, data, &pool, error);
+    if (!archive)
+        return -1;
+    int result = add_files(archive, files, data, error);
+    if (store_let_go(archive, error) < 0)
+        return error_prefix(error, "cannot copy the store in %s to %s", data, draft);
+    return result;
+}
+
+/* A slip of the hand must not cost a file, least of all one of the Host's. */
+static int check_destination(const char *path, const char *parent, const char *data,
+                             struct error *error)
+{
+    struct stat file, a, b;
+
+    if (stat(parent, &a) == 0 && stat(data, &b) == 0 && a.st_dev == b.st_dev &&
+        a.st_ino == b.st_ino)
+        return error_set(error, "%s is in the data folder, and would be lost with it", path);
+    if (lstat(path, &file) == 0 && !(S_ISREG(file.st_mode) && !file.st_size) &&
+        !archive_is_at(path))
+        return error_set(error, "%s exists and is not a backup, so it is not replaced", path);
+    return 0;
+}
+
+static char draft[PATH_MAX], draft_journal[PATH_MAX + sizeof "-journal"];
+
+static void remove_draft(void)
+{
+    unlink(draft);
+    unlink(draft_journal);
+}
+
+static void stop(int number)
+{
+    remove_draft();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static int open_draft(const char *path)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+
+    snprintf(draft, sizeof draft, "%s.draft-XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    snprintf(draft_journal, sizeof draft_journal, "%s-journal", draft);
+    for (size_t i = 0; fd >= 0 && i < COUNT(signals); i++)
+        if (signal(signals[i], stop) == SIG_IGN)
+            signal(signals[i], SIG_IGN); /* as nohup asked */
+    return fd;
+}
+
+int backup_run(const struct config *config, struct error *error)
+{
+    const char *data = config->data_folder, *path = config->backup_file;
+    AUTO_FREE char *copy = xstrdup(path);
+    const char *parent = dirname(copy);
+
+    if (restore_refuse_unfinished(data, error) < 0 ||
+        check_destination(path, parent, data, error) < 0)
+        return -1;
+    AUTO_FD fd = open_draft(path);
+    if (fd < 0)
+        return error_errno(error, "cannot write %s", path);
+
+    int result = fill(draft, data, error);
+    if (result == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
+        result = error_errno(error, "cannot write %s", path);
+    remove_draft();
+    if (result < 0 || folder_sync(parent, error) < 0)
+        return -1;
+    printf("Wrote %s. It holds the Host's keys and tokens: keep it as private as they are.\n",
+           path);
+    return 0;
+}

@@ -1,0 +1,14 @@
+/* `takod backup`, `restore` and `check`, as docs/backup.md has them. Each prints what it did. */
+#pragma once
+
+#include "takod/config.h"
+
+int backup_run(const struct config *config, struct error *error);
+int restore_run(const struct config *config, struct error *error);
+int check_run(const struct config *config, struct error *error);
+
+/* Whether a backup may hold the file, given its path in the data folder. */
+bool backup_holds(const char *name);
+
+/* Fails if a restore into the folder began and did not end. */
+int restore_refuse_unfinished(const char *folder, struct error *error);

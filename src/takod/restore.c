@@ -1,0 +1,160 @@
+/*
+ * `takod restore`.
+ *
+ * 1. The data folder is not touched until the whole backup has been verified.
+ * 2. The Host is put together in a stage inside that folder, which may be a mount point or the only
+ *    one that this user can write. Its entries then move up, and the stage goes last.
+ * 3. No takod uses a folder that has a stage.
+ */
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/engine.h"
+#include "store/maintenance.h"
+#include "takod/host.h"
+#include "takod/maintenance.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define STAGE "restoring"
+
+int restore_refuse_unfinished(const char *folder, struct error *error)
+{
+    AUTO_FREE char *stage = xasprintf("%s/" STAGE, folder);
+
+    if (access(stage, F_OK) < 0)
+        return 0;
+    return error_set(error, "a restore into %s did not finish; empty the folder and restore again",
+                     folder);
+}
+
+static int is_content(const struct dirent *entry)
+{
+    static const char *const others[] = {".", "..", "lost+found", "lock", STAGE};
+
+    return str_index(str_of(entry->d_name), others, COUNT(others)) < 0;
+}
+
+/* Visits the folder's entries, but for those that an unused one may have, until one fails. */
+static int each_entry(const char *folder,
+                      int (*visit)(const char *folder, const char *name, struct error *error),
+                      struct error *error)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_content, alphasort), result = 0;
+
+    if (count < 0 && errno != ENOENT)
+        return error_errno(error, "cannot use the folder %s", folder);
+    for (int at = 0; at < count; free(entries[at++]))
+        if (result == 0)
+            result = visit(folder, entries[at]->d_name, error);
+    return result;
+}
+
+static int refuse_entry(const char *folder, const char *name, struct error *error)
+{
+    return error_set(error, "%s is not empty (it has %s), and a restore overwrites nothing", folder,
+                     name);
+}
+
+static int move_up(const char *folder, const char *name, struct error *error)
+{
+    AUTO_FREE char *from = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *to = xasprintf("%s/../%s", folder, name);
+
+    return rename(from, to) < 0 ? error_errno(error, "cannot move %s", from) : 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind;
+    return walk->level > 0 ? remove(path) : 0;
+}
+
+/* The stage itself stays, and goes on keeping a takod from starting on nothing. */
+static int empty_stage(const char *stage)
+{
+    return nftw(stage, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+struct unpacking {
+    const char *stage;
+    struct error *error;
+};
+
+static int unpack_file(const char *name, struct str content, void *context)
+{
+    const struct unpacking *unpacking = context;
+    AUTO_FREE char *path = xasprintf("%s/%s", unpacking->stage, name);
+    AUTO_FREE char *copy = xstrdup(path);
+
+    if (!backup_holds(name))
+        return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
+                         name);
+    if (folder_create(dirname(copy), unpacking->error) < 0)
+        return -1;
+    return file_replace(path, content, unpacking->error);
+}
+
+static int fill_stage(const char *stage, struct txn *archive, const struct config *config,
+                      struct error *error)
+{
+    if (folder_create(stage, error) < 0)
+        return -1;
+    if (empty_stage(stage) < 0)
+        return error_errno(error, "cannot empty %s", stage);
+    if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
+        archive_extract_store(archive, stage, error) < 0)
+        return -1;
+
+    struct engine *engine = engine_open(stage, &config->settings, ENGINE_RESTORE, error);
+    int result = engine ? 0 : -1;
+    engine_close(engine);
+    return result;
+}
+
+static int unpack(struct txn *archive, const struct config *config, struct error *error)
+{
+    const char *data = config->data_folder;
+    AUTO_FREE char *stage = xasprintf("%s/" STAGE, data);
+    AUTO_FD lock = folder_create(data, error) < 0 ? -1 : host_lock(data, error);
+
+    /* A Host may have come and gone while the backup was verified. */
+    if (lock < 0 || each_entry(data, refuse_entry, error) < 0)
+        return -1;
+    if (fill_stage(stage, archive, config, error) < 0) {
+        empty_stage(stage);
+        return -1;
+    }
+    if (each_entry(stage, move_up, error) < 0 || folder_sync(data, error) < 0)
+        return -1;
+    if (rmdir(stage) < 0)
+        return error_errno(error, "cannot remove %s", stage);
+    return folder_sync(data, error);
+}
+
+int restore_run(const struct config *config, struct error *error)
+{
+    AUTO_POOL pool = {0};
+    AUTO_BUF time = {0};
+    struct error reported;
+
+    if (each_entry(config->data_folder, refuse_entry, error) < 0)
+        return -1;
+    struct txn *archive = archive_open(config->backup_file, &pool, error);
+    if (!archive)
+        return -1;
+    clock_format(&time, archive_time(archive));
+
+    /* A failure to read the archive is sticky, so it has failed the copy of the store too. */
+    int result = unpack(archive, config, error);
+    store_let_go(archive, &reported);
+    if (result == 0)
+        printf("Restored %s as it was at %s. Stop the old Host for good before you start this.\n",
+               config->data_folder, time.ptr);
+    return result;
+}

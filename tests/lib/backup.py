@@ -1,0 +1,44 @@
+"""takod's backup, restore and check."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Callable
+
+from .host import Host, run
+
+
+def backup(host: Host, file: Path) -> Path:
+    result = run("takod", "backup", "--data", host.data, file)
+    assert result.returncode == 0 and "private" in result.stdout, result.stderr
+    return file
+
+
+def restored(new_host: Callable[..., Host], file: Path, config: Any = None) -> Host:
+    """A Host that has not started yet."""
+    host = new_host(config, start=False)
+    result = run("takod", "restore", "--data", host.data, file)
+    assert (result.returncode, result.stderr) == (0, "")
+    return host
+
+
+def check(data: Path) -> list[str]:
+    """The faults that it names."""
+    result = run("takod", "check", "--data", data)
+    if result.returncode == 0:
+        assert result.stdout == f"Found no fault in {data}\n"
+        return []
+    faults = result.stdout.splitlines()
+    assert result.returncode == 1 and f"found {len(faults)} fault" in result.stderr, result
+    return faults
+
+
+def refusal(command: str, data: Path, *arguments: object, status: int = 1, **options: Any) -> str:
+    result = run("takod", command, "--data", data, *arguments, **options)
+    assert (result.returncode, result.stdout) == (status, ""), result
+    return result.stderr
+
+
+def sql(database: Path, script: str) -> None:
+    with closing(sqlite3.connect(database)) as connection:
+        connection.executescript(script)
