@@ -17,23 +17,6 @@ from lib.waiting import PATIENCE
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b31m\x7f\r\u202e"
 
 
-def on_terminal(tako, *args, typed="", env=None):
-    """Returns the exit status and all that the terminal was sent."""
-    ours, theirs = pty.openpty()
-    with subprocess.Popen([BIN / "tako", *args], stdin=theirs, stdout=theirs, stderr=theirs,
-                          env={**tako.env, "TERM": "xterm", **(env or {})}) as process:
-        os.close(theirs)
-        os.write(ours, typed.encode())
-        shown = b""
-        try:
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-        except OSError:  # how a pseudo-terminal ends
-            pass
-        os.close(ours)
-        return process.wait(PATIENCE), shown.decode()
-
-
 def test_life_cycle(tako, api):
     assert "Created entry" in tako.run("create", "KeyValueEntry", "entry", "--set", "key=k",
                                        "--set", "value=123").stdout
@@ -232,25 +215,25 @@ def test_text_from_a_host_cannot_steer_the_terminal(proxied, proxy, api):
     proxy.use(rewrite(poison), lambda r: r.path.endswith("/resources"))
     for line in ("list", "get e", "get e spec.value", "get e -o json", "get e -o yaml", "export",
                  "delete e -y"):
-        _, shown = on_terminal(proxied, *line.split(), env={"NO_COLOR": "1"})
+        _, shown = proxied.on_terminal(*line.split(), env={"NO_COLOR": "1"})
         assert "title" in shown and shown.replace("\r\n", "").isprintable(), line
     assert json.loads(proxied.run("get", "e", "spec.value", "-o", "json").stdout) == ESCAPES
 
 
 def test_colour_and_progress_are_for_terminals(tako, shared_target):
-    status, shown = on_terminal(tako, "create", WIDGET, name := unique())
+    status, shown = tako.on_terminal("create", WIDGET, name := unique())
     assert status == 0 and f"\x1b[?7l{name}: " in shown
-    assert "\x1b[32midle\x1b[0m" in on_terminal(tako, "list")[1]
-    assert "\x1b" not in on_terminal(tako, "list", env={"NO_COLOR": "1"})[1]
+    assert "\x1b[32midle\x1b[0m" in tako.on_terminal("list")[1]
+    assert "\x1b" not in tako.on_terminal("list", env={"NO_COLOR": "1"})[1]
     piped = tako.run("create", WIDGET, unique())
     assert piped.stderr == "" and "\x1b" not in piped.stdout + tako.run("list").stdout
 
 
 def test_delete_asks_at_a_terminal(tako, api):
     api.entry(name="e")
-    assert on_terminal(tako, "delete", "e", typed="\n")[0] == 1
+    assert tako.on_terminal("delete", "e", typed="\n")[0] == 1
     assert len(api.resources()) == 1
-    assert on_terminal(tako, "delete", "e", typed="y\n")[0] == 0
+    assert tako.on_terminal("delete", "e", typed="y\n")[0] == 0
     assert api.resources() == []
 
 

@@ -2,11 +2,13 @@
 
 import json
 import os
+import pty
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
 
 from .host import BIN, run
+from .waiting import PATIENCE
 
 
 class Tako:
@@ -43,6 +45,23 @@ class Tako:
         return subprocess.Popen([BIN / "tako", *map(str, args)], env={**self.env, **(env or {})},
                                 cwd=self.home, text=True, stdin=subprocess.DEVNULL,
                                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def on_terminal(self, *args: str, typed: str = "", env: Any = None) -> tuple[int, str]:
+        """Returns the exit status and all that the terminal was sent."""
+        ours, theirs = pty.openpty()
+        with subprocess.Popen([BIN / "tako", *args], stdin=theirs, stdout=theirs, stderr=theirs,
+                              env={**self.env, "TERM": "xterm", **(env or {})},
+                              cwd=self.home) as process:
+            os.close(theirs)
+            os.write(ours, typed.encode())
+            shown = b""
+            try:
+                while chunk := os.read(ours, 4096):
+                    shown += chunk
+            except OSError:  # how a pseudo-terminal ends
+                pass
+            os.close(ours)
+            return process.wait(PATIENCE), shown.decode()
 
     def journal_text(self) -> str:
         return "".join(path.read_text() for path in sorted(self.journal.glob("*")))

@@ -63,8 +63,8 @@ int manifest_verdict(struct manifest *manifest)
 
 static int check_fields(struct manifest *manifest, const struct document *document, json_t *value)
 {
-    static const char *const fields[] = {"form",     "name", "space",
-                                         "offering", "spec", "privateInputs"};
+    static const char *const fields[] = {"form",  "name",     "spec",
+                                         "space", "offering", "privateInputs"};
     const char *key;
     json_t *member;
 
