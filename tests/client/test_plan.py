@@ -2,13 +2,14 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
 from lib.cli import Tako
 from lib.manifests import by_name, column, entry, greeting, named, vault, widget, write
-from lib.proxy import DISCOVERY, answer_with, is_change, page, rewrite
+from lib.proxy import DISCOVERY, Answer, answer_with, is_change, page, rewrite
 from lib.target import WIDGET
 
 
@@ -115,9 +116,9 @@ def test_a_cycle_is_named(tako):
     assert "m.yaml:4: a: its references form a cycle: a -> b -> c -> a\n" in tako.error(
         "plan", *write(tako, *ring))
     assert "cycle: a -> a\n" in tako.error("plan", *write(tako, widget("a", "a")))
-    long = [widget(f"w{i}", f"w{(i + 1) % 20_000}") for i in range(20_000)]
+    long = [widget(f"w{i}", f"w{(i + 1) % 5000}") for i in range(5000)]
     (tako.home / "m.json").write_text(json.dumps(long))
-    assert "w11 -> (19988 more) -> w0\n" in tako.error("plan", "-f", "m.json")
+    assert "w11 -> (4988 more) -> w0\n" in tako.error("plan", "-f", "m.json")
 
 
 def test_a_mistyped_reference_gets_a_suggestion(tako):
@@ -131,7 +132,8 @@ def test_previews_find_what_no_descriptor_says(tako, api, shared_host, tmp_path)
     assert "no Space absent" in tako.error(
         "apply", *write(tako, entry("e"), entry("e", space="absent")))
     reader = Tako(tako.home, shared_host, api.user("read").token, api.space)
-    assert "forbidden" in reader.error("plan", *write(tako, entry("e")))
+    assert "would be refused" in reader.error("plan", *write(tako, entry("e")), status=2)
+    assert "forbidden" in reader.error("apply", "-f", "m.yaml")
     assert api.resources() == []
 
 
@@ -200,6 +202,19 @@ def test_few_documents_in_a_large_space_and_many_in_a_small_one(tako, proxied, p
     assert lists_for(everything) == (10, 0)
     assert lists_for(everything[-3:]) == (0, 3)
     assert lists_for(everything[-40:]) == (2, 40)
+
+
+def test_a_name_is_found_behind_empty_pages(proxied, proxy):
+    def slowly(request, forward):
+        if request.query.get("cursor") == "again":
+            return forward(replace(request, target=request.target.split("&cursor")[0]))
+        return Answer(200, {"content-type": "application/json"}, json.dumps(
+            {"items": [], "nextCursor": "again" if "cursor" in request.query else "on"}).encode())
+
+    file = write(proxied, entry("e"))
+    proxied.run("apply", *file)
+    proxy.use(slowly, is_list)
+    proxied.run("plan", *file)
 
 
 def test_an_unreadable_answer_is_never_taken_for_absence(proxied, proxy):

@@ -14,7 +14,17 @@ enum {
 struct search {
     struct step *step;
     found_cb done;
+    json_t *cursors; /* those already followed, as keys */
 };
+
+static void ask(struct search *search, const char *cursor);
+
+static void end_search(struct search *search, tako_resource *resource, const tako_error *error)
+{
+    search->done(search->step, resource, error);
+    json_decref(search->cursors);
+    free(search);
+}
 
 static int take_named(tako_resource **out, const struct step *step, const json_t *page,
                       tako_error *error)
@@ -23,14 +33,8 @@ static int take_named(tako_resource **out, const struct step *step, const json_t
 
     if (!json_is_array(items))
         return fail(error, TAKO_EPROTOCOL, "the Host's page lacks `items`");
-    if (json_array_size(items) == 0 && !json_get_text(page, "nextCursor"))
+    if (json_array_size(items) == 0)
         return 0;
-    if (json_array_size(items) == 0) {
-        int code =
-            tako_resource_find(out, step->plan->session->client, step->space, step->name, error);
-
-        return code == TAKO_ENOTFOUND ? 0 : code;
-    }
     if (tako_resource_from_json(out, json_array_get(items, 0), error) < 0)
         return TAKO_EPROTOCOL;
     if (streq((*out)->space, step->space) && streq((*out)->name, step->name))
@@ -39,27 +43,44 @@ static int take_named(tako_resource **out, const struct step *step, const json_t
     return fail(error, TAKO_EPROTOCOL, "the Host's list ignores its filters");
 }
 
+/* A Host that filters page by page may give empty ones before the one that has the name. */
 static void on_page(json_t *page, const tako_error *error, void *payload)
 {
-    AUTO_FREE struct search *search = payload;
+    const char *cursor = json_get_text(page, "nextCursor");
+    struct search *search = payload;
     tako_resource *resource = NULL;
     tako_error cause;
 
     if (!error && take_named(&resource, search->step, page, &cause) < 0)
         error = &cause;
-    search->done(search->step, resource, error);
+    if (error || resource || !cursor) {
+        end_search(search, resource, error);
+    } else if (json_object_get(search->cursors, cursor)) {
+        fail(&cause, TAKO_EPROTOCOL, "the Host's list goes round in a circle");
+        end_search(search, NULL, &cause);
+    } else {
+        json_object_set(search->cursors, cursor, json_null());
+        ask(search, cursor);
+    }
+}
+
+static void ask(struct search *search, const char *cursor)
+{
+    const struct step *step = search->step;
+    const char *query[] = {"space", step->space, "name", step->name, "cursor", cursor, NULL};
+    tako_call call = {TAKO_INIT, .path = "/resources", .query = query};
+    tako_error error;
+
+    if (tako_call_start(step->plan->session->client, &call, on_page, search, &error) < 0)
+        end_search(search, NULL, &error);
 }
 
 void step_find(struct step *step, found_cb done)
 {
-    const char *query[] = {"space", step->space, "name", step->name, NULL};
-    tako_call call = {TAKO_INIT, .path = "/resources", .query = query};
     struct search *search = xmalloc(sizeof *search);
-    tako_error error;
 
-    *search = (struct search){step, done};
-    if (tako_call_start(step->plan->session->client, &call, on_page, search, &error) < 0)
-        on_page(NULL, &error, search);
+    *search = (struct search){step, done, json_object()};
+    ask(search, NULL);
 }
 
 static void keep_found(struct step *step, tako_resource *resource, const tako_error *error)
@@ -116,22 +137,22 @@ static void on_last_operation(json_t *operation, __attribute__((unused)) const t
         session_keep(step->plan->session, tako_json_text(operation, "/error/message"));
 }
 
+static void ask_last_error(struct step *step)
+{
+    AUTO_FREE char *path = xasprintf("/operations/%s", step->current->last_operation);
+
+    tako_call_start(step->plan->session->client, &(tako_call){TAKO_INIT, .path = path},
+                    on_last_operation, step, NULL);
+}
+
 static void settle_step(struct step *step)
 {
     const tako_resource *current = step->current;
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *stand_in = xasprintf("to-be-created-%zu", step->index);
 
-    if (current && current->phase != TAKO_PHASE_DELETING) {
-        step_set_uid(step, current->uid);
-    } else {
-        step_set_uid(step, text = xasprintf("to-be-created-%zu", step->index));
-        free(TAKE(text));
-    }
-    if (!current || current->phase != TAKO_PHASE_ERROR || step->plan->destroys)
-        return;
-    text = xasprintf("/operations/%s", current->last_operation);
-    tako_call_start(step->plan->session->client, &(tako_call){TAKO_INIT, .path = text},
-                    on_last_operation, step, NULL);
+    step_set_uid(step, current && current->phase != TAKO_PHASE_DELETING ? current->uid : stand_in);
+    if (current && current->phase == TAKO_PHASE_ERROR && step->document && !step->is_doomed)
+        ask_last_error(step);
 }
 
 int plan_find(struct plan *plan)

@@ -194,6 +194,8 @@ int plan_make(struct plan *plan)
         error_set(&session->error, "the manifest is empty, so --prune would delete everything");
         return hint(session, "if that is the aim, run `tako destroy` on the manifest as it was");
     }
+    if (plan->manifest.count == 0)
+        note(STYLE_YELLOW, "The manifest is empty.");
     if (record_load(&plan->record, &plan->manifest) < 0 || add_documents(plan) < 0 ||
         mark_rotations(plan) < 0 || catch_up(plan) < 0 || (plan->prunes && add_dropped(plan) < 0) ||
         plan_find(plan) < 0 || doom_dropped(plan) < 0)

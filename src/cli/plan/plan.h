@@ -116,8 +116,9 @@ struct plan {
     SLIST_HEAD(, form) forms;
     json_t *offerings; /* those chosen so far */
     size_t recovered;  /* changes of earlier runs */
-    struct run *run;
-    size_t unchecked; /* changes that neither a descriptor nor a preview could vouch for */
+    size_t unchecked;  /* changes that neither a descriptor nor a preview could vouch for */
+    size_t forbidden;  /* previews that the Host refused to this principal */
+    struct run *run;   /* while it runs */
 };
 
 #define AUTO_PLAN CLEANUP(plan_free) struct plan

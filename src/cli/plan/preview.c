@@ -6,6 +6,10 @@
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 
+enum {
+    MAX_QUEUED = 4096
+};
+
 static bool is_lasting(const struct step *step, const char *code, const char *message)
 {
     static const char *const lasting[] = {"invalid_spec", "unsupported_form", "capability_required",
@@ -25,6 +29,16 @@ static void refuse(struct step *step, const char *message)
     step_fault(step, pointer, "the Host would refuse it: %s", message);
 }
 
+/* A token that only reads is enough for a plan. */
+static void forbid(struct step *step, const char *message)
+{
+    if (step->plan->will_run)
+        refuse(step, message);
+    else if (step->plan->forbidden++ == 0)
+        note(STYLE_YELLOW, "%s: an apply with this token would be refused: %s", step_label(step),
+             message);
+}
+
 static void on_preview(json_t *preview, const tako_error *error, void *payload)
 {
     struct step *step = payload;
@@ -33,7 +47,7 @@ static void on_preview(json_t *preview, const tako_error *error, void *payload)
 
     progress("Checking %s", step->name);
     if (error && streq(error->problem, "forbidden"))
-        refuse(step, error->message);
+        forbid(step, error->message);
     else if (error && error->code == TAKO_EREFUSED)
         step->plan->unchecked += !step->form->descriptor;
     else if (error)
@@ -56,6 +70,7 @@ static bool can_preview(const struct step *step)
 int plan_preview(struct plan *plan)
 {
     struct session *session = plan->session;
+    size_t queued = 0;
 
     session->api.code = TAKO_OK;
     for (EACH_STEP(step, plan->order)) {
@@ -68,6 +83,10 @@ int plan_preview(struct plan *plan)
             plan->unchecked += !step->form->descriptor;
         else if (tako_change_preview_start(session->client, &change, on_preview, step,
                                            &session->api) < 0)
+            break;
+        if (++queued % MAX_QUEUED == 0)
+            tako_client_run(session->client);
+        if (session->api.code != TAKO_OK)
             break;
     }
     tako_client_run(session->client);

@@ -178,12 +178,13 @@ static const char *record_of(const tako_intent *intent)
     return name && is_name(str_of(name)) && intent->change.action == TAKO_CREATE ? name : NULL;
 }
 
-/* An unfinished Operation may still ask for its private inputs, which the journal can find. */
-static void forget_recorded(tako_client *client)
+/* Past the replay window, nothing can show that a Resource came from an unanswered create. */
+static void forget_settled(tako_client *client)
 {
+    int64_t expired = clock_now() - client->discovery.replay_window_seconds * 1000;
+
     for (const tako_intent *intent = NULL; (intent = tako_journal_next(client, intent));)
-        if (record_of(intent) && intent->resource_uid &&
-            (intent->ended || !intent->had_private_inputs))
+        if (record_of(intent) && (intent->resource_uid || intent->change.first_sent < expired))
             tako_journal_forget(client, intent->change.key);
 }
 
@@ -215,6 +216,6 @@ int record_add_journal(struct record *record, bool settle)
     json_object_foreach(by_record, name, edits)
         if (save_edits(name, edits, &session->error) < 0)
             return -1;
-    forget_recorded(session->client);
+    forget_settled(session->client);
     return 0;
 }

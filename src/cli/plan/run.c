@@ -57,6 +57,7 @@ static void conclude(struct step *step, enum outcome outcome, const char *error)
     step->error = session_keep(step->plan->session, error);
     run->changes += outcome == OUTCOME_SUCCEEDED && step->verb != VERB_NONE;
     step_show_outcome(step);
+    fflush(stdout); /* for whoever watches a log */
     progress("%zu of %zu done", ++run->ended, step->plan->steps.count);
     for (EACH_STEP(dependent, turn->dependents)) {
         if (turn->blocker || outcome != OUTCOME_SUCCEEDED)
