@@ -89,9 +89,9 @@ def _apply(count: int) -> Callable[[Tool, int], Iterator[Figure]]:
 
 def _reapply(tool: Tool, runs: int) -> Iterator[Figure]:
     tool.create("same", SOME)
+    line = "apply", "-f", str(tool.home / "manifest.yaml")
     for _ in range(runs):
-        seconds = tool.seconds("same", "apply", "-f", tool.home / "manifest.yaml", proof="unchanged")
-        yield Figure(SOME / seconds, "/s")
+        yield Figure(SOME / tool.seconds("same", *line, proof="unchanged"), "/s")
 
 
 def _get(tool: Tool, runs: int) -> Iterator[Figure]:
@@ -119,5 +119,5 @@ def rows(runs: int) -> list[Row]:
             measure("kubectl-reapply", _reapply)),
         # Ten times the work in at most twelve times as long.
         Row("tako apply, 10,000 new", measure("cli-apply-10000", _apply(MANY)), 0.834, apply),
-        Row("tako get, one after another", measure("cli-get", _get), 3, measure("kubectl-get", _get)),
+        Row("tako get, in turn", measure("cli-get", _get), 3, measure("kubectl-get", _get)),
     ]

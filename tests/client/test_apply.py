@@ -51,8 +51,9 @@ def test_create_update_and_leave_alone(tako, api):
 
 def test_a_document_may_name_its_space(tako, api):
     other = api.new_space()
-    result = tako.run("apply", *write(tako, entry("e", "here"), entry("e", "there", space=other.space),
-                                      {**greeting("g", "e"), "space": other.space}))
+    file = write(tako, entry("e", "here"), entry("e", "there", space=other.space),
+                 {**greeting("g", "e"), "space": other.space})
+    result = tako.run("apply", *file)
     assert f"Created {other.space}/g." in result.stdout
     assert list(by_name(api)) == ["e"] and by_name(other, "output")["g"]["text"] == "there"
 
@@ -135,7 +136,8 @@ def test_a_timeout_and_ctrl_c_leave_it_to_the_next_run(tako, api, shared_target)
     file = write(tako, widget(slow), widget(child, slow))
     result = tako.json("apply", *file, "--timeout", "50ms", status=3)
     assert column(result, "status") == {slow: "unfinished", child: "skipped"}
-    with tako.start("apply", *write(tako, widget(slow), widget(child, slow), entry("e"))) as process:
+    write(tako, widget(slow), widget(child, slow), entry("e"))
+    with tako.start("apply", *file) as process:
         eventually(lambda: "e" in by_name(api))
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.communicate(timeout=PATIENCE)[1]
@@ -192,7 +194,7 @@ def test_secrets_rotate_only_when_asked(tako, api, shared_target):
     assert "PASSWORD is not set" in tako.error("apply", *file, "--rotate-secrets")
     assert "no such Resource with privateInputs" in tako.error("apply", *file, "--rotate", "e")
     tako.run("apply", *file, "--rotate", b, env={"PASSWORD": "new"})
-    said.append(tako.run("apply", *file, "--rotate-secrets", "-o", "json", env={"PASSWORD": SECRET}))
+    said.append(tako.json("apply", *file, "--rotate-secrets", env={"PASSWORD": SECRET}))
     assert (sent(a)[3:], sent(b)[1:]) == ([SECRET], ["new", SECRET])
     assert by_name(api, "generation")["e"] == 1
     kept = [path.read_text() for path in tako.home.rglob("*") if path.is_file()]

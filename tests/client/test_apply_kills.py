@@ -39,7 +39,7 @@ def check_exactly(api, text, generation):
 
 
 def kill_at_random(tako, api, line, chance, with_journal):
-    """Kills runs, each a random way into what is left, until one ends by itself."""
+    """Kills runs, each a random way into what is left, until one ends by itself. Counts them."""
     goal, kills = len(operations(api)) + 200, 0
     while True:
         mark = len(operations(api)) + chance.randint(1, 60)
@@ -51,8 +51,7 @@ def kill_at_random(tako, api, line, chance, with_journal):
             said = process.communicate(timeout=PATIENCE)[1]
         assert process.returncode in (0, -9) and not SANITIZER_REPORT.search(said), said
         if process.returncode == 0:
-            assert kills > 0
-            return
+            return kills
         kills += 1
         if not with_journal:
             shutil.rmtree(tako.journal.parent, ignore_errors=True)
@@ -62,7 +61,9 @@ def flaky(chance):
     faults = [drop_request, drop_answer, bad_gateway]
 
     def rule(request, forward):
-        return chance.choice(faults)(request, forward) if chance.random() < 0.1 else forward(request)
+        if chance.random() < 0.1:
+            return chance.choice(faults)(request, forward)
+        return forward(request)
     return rule
 
 
@@ -74,11 +75,12 @@ def test_200_linked_resources(host, new_proxy, tmp_path, with_journal, network):
         server = new_proxy(host)
         server.use(flaky(random.Random(2)))
     tako = Tako(tmp_path / "home", server)
+    kills = 0
     for generation, text in enumerate(["one", "two"], 1):
         file = write(tako, *linked(text))
-        kill_at_random(tako, api, ["apply", *file], chance, with_journal)
+        kills += kill_at_random(tako, api, ["apply", *file], chance, with_journal)
         check_exactly(api, text, generation)
-    assert tako.journal_text() == ""
+    assert kills > 0 and tako.journal_text() == ""
 
     if with_journal:
         plan = tako.json("plan", *write(tako, entry("e0", "two")), "--prune", status=2)

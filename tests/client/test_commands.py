@@ -1,18 +1,13 @@
 """The everyday commands, against takod and against a Host that is laid out otherwise."""
 
 import json
-import os
-import pty
-import subprocess
 
 import pytest
 
 from lib.api import ENTRY, GREETING, unique
 from lib.cli import Tako
-from lib.host import BIN
 from lib.proxy import answer_with, problem, rewrite
 from lib.target import VAULT, WIDGET
-from lib.waiting import PATIENCE
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b31m\x7f\r\u202e"
 

@@ -3,8 +3,10 @@
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
+from lib.cli import Tako
 from lib.manifests import by_name, column, entry, greeting, killed_at_change, widget, write
 from lib.proxy import is_change
+from lib.waiting import eventually
 
 PRUNE = "--prune", "--yes"
 
@@ -49,7 +51,8 @@ def test_it_refuses_without_a_record_or_with_an_empty_manifest(tako, api):
         assert "manifest is empty" in tako.error("apply", *write(tako), *PRUNE)
         file = write(tako, entry("a"), entry("new"))
         assert "there is none" in tako.error("apply", *file, *PRUNE, "-s", other.space)
-        assert "there is none" in tako.error("apply", *write(tako, entry("a"), name="n.yaml"), *PRUNE)
+        another = write(tako, entry("a"), name="n.yaml")
+        assert "there is none" in tako.error("apply", *another, *PRUNE)
         assert "--id" in tako.error("apply", "-f", "-", *PRUNE,
                                     input=(tako.home / "m.yaml").read_text())
         [record] = (tako.journal.parent / "manifests").iterdir()
@@ -128,6 +131,18 @@ def test_a_name_that_another_took_first_is_never_recorded(proxied, proxy, api):
     proxied.run("apply", "-f", "m.yaml")
     proxied.run("apply", *write(proxied, entry("kept")), *PRUNE)
     assert sorted(by_name(api)) == ["e", "kept"]
+
+
+def test_an_unanswered_create_is_given_up_after_the_replay_window(new_host, new_proxy, tmp_path):
+    host = new_host({"limits": {"replayWindowSeconds": 2}})
+    tako = Tako(tmp_path / "home", proxy := new_proxy(host))
+    with killed_at_change(tako, proxy, "apply", *write(tako, entry("e"))) as deliver:
+        path = f"/operations/{deliver().json['id']}"
+    eventually(lambda: host.api.v2("GET", path).status != 200)
+    assert "replay window is over" in tako.run("apply", "-f", "m.yaml").stderr
+    assert len(proxy.changes) == 1 and tako.journal_text() == ""
+    tako.run("apply", *write(tako, entry("kept")), *PRUNE)
+    assert by_name(host.api, "generation") == {"e": 1, "kept": 1}
 
 
 def test_destroy_goes_from_referrers_to_targets(proxied, proxy, api):

@@ -26,8 +26,8 @@ struct form *plan_form(struct plan *plan, const char *url)
     struct form *form;
 
     SLIST_FOREACH(form, &plan->forms, next)
-    if (streq(form->url, url))
-        return form;
+        if (streq(form->url, url))
+            return form;
     if (descriptors_fetch(&descriptors, session) < 0)
         return NULL;
 

@@ -30,13 +30,11 @@ static bool put_pointer_to(struct buf *pointer, json_t *value, const json_t *wan
     return value == wanted;
 }
 
-/* One fault a step is enough, and keeps the search for its line linear. */
+/* This searches the whole spec, so a step reports only its first faulty reference. */
 static int link_fault(struct step *step, const json_t *slot, const struct error *cause)
 {
     AUTO_BUF pointer = {0};
 
-    if (step->is_faulty)
-        return -1;
     buf_puts(&pointer, "/spec");
     put_pointer_to(&pointer, step->document->spec, slot);
     return step_fault(step, pointer.ptr, "%s %s", pointer.ptr, cause->message);
@@ -97,9 +95,8 @@ void step_fill_links(const struct step *step)
 {
     const struct link *link;
 
-    SLIST_FOREACH(link, &step->links, next)
-    {
-        if (!link->by_name)
+    SLIST_FOREACH(link, &step->links, next) {
+        if (!link->by_name || !link->target)
             continue;
         json_object_clear(link->slot);
         json_object_set_new(link->slot, "resourceUid", json_string(link->target->uid));
@@ -181,13 +178,12 @@ static void bind_links(struct step *step)
     bool is_data = !step->form->descriptor && step->current &&
                    json_same(step->current->spec, step->document->spec);
 
-    SLIST_FOREACH(link, &step->links, next)
-    {
+    SLIST_FOREACH(link, &step->links, next) {
         if (is_data && link->by_name)
-            *link = (struct link){.next = link->next};
+            link->target = NULL;
         else if (!link->by_name)
             link->target = target_of(step->plan, &(struct reference){.value = link->slot});
-        if (!link->target)
+        if (!link->target || step->is_faulty)
             continue;
         if (check_target(link, &cause) < 0)
             link_fault(step, link->slot, &cause);

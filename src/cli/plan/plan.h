@@ -60,7 +60,7 @@ struct link {
     SLIST_ENTRY(link) next;
     json_t *slot;        /* the object in the spec, which comes to hold the target's UID */
     const char *form;    /* the one that the target must have; NULL if nobody says */
-    struct step *target; /* NULL for a UID that this plan knows nothing of */
+    struct step *target; /* NULL for a UID that this plan knows nothing of, and for plain data */
     bool by_name;
 };
 

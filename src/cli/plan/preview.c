@@ -6,10 +6,6 @@
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 
-enum {
-    MAX_QUEUED = 4096
-};
-
 static bool is_lasting(const struct step *step, const char *code, const char *message)
 {
     static const char *const lasting[] = {"invalid_spec", "unsupported_form", "capability_required",
@@ -70,7 +66,6 @@ static bool can_preview(const struct step *step)
 int plan_preview(struct plan *plan)
 {
     struct session *session = plan->session;
-    size_t queued = 0;
 
     session->api.code = TAKO_OK;
     for (EACH_STEP(step, plan->order)) {
@@ -83,10 +78,6 @@ int plan_preview(struct plan *plan)
             plan->unchecked += !step->form->descriptor;
         else if (tako_change_preview_start(session->client, &change, on_preview, step,
                                            &session->api) < 0)
-            break;
-        if (++queued % MAX_QUEUED == 0)
-            tako_client_run(session->client);
-        if (session->api.code != TAKO_OK)
             break;
     }
     tako_client_run(session->client);
