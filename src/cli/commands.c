@@ -27,7 +27,12 @@
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
     HEADING("Packages")                                                                            \
+    COMMAND(package_build)                                                                         \
     COMMAND(package_verify)                                                                        \
+    COMMAND(package_snapshot)                                                                      \
+    COMMAND(package_canonical)                                                                     \
+    COMMAND(package_checkpoint)                                                                    \
+    COMMAND(package_advance)                                                                       \
     HEADING("Administration")                                                                      \
     COMMAND(spaces_list)                                                                           \
     COMMAND(spaces_create)                                                                         \

@@ -111,6 +111,8 @@ static int compile_stage(struct definition *d, enum stage stage, struct error *e
 
     if (source && !(d->schemas[stage] = closure_compile(source, nodes, error)))
         return -1;
+    if (stage == STAGE_DESIRED)
+        d->desired_nodes = json_incref(nodes);
     /* Only the profiles with a role know the annotations. */
     json_object_foreach(nodes, at, node)
         if (json_object_get(d->document, "role") && check_annotations(d->document, node, error) < 0)
@@ -249,5 +251,6 @@ void definition_free(struct definition *definition)
 {
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         schema_free(definition->schemas[stage]);
+    json_decref(definition->desired_nodes);
     json_decref(definition->document);
 }

@@ -22,6 +22,7 @@ struct fixture {
 struct definition {
     json_t *document;
     struct schema *schemas[STAGE_COUNT]; /* NULL where it declares none */
+    json_t *desired_nodes;               /* each subschema of desiredSchema, by pointer */
     struct fixture fixtures[32 * STAGE_COUNT + 32];
     size_t fixture_count;
 };

@@ -4,10 +4,12 @@
 #include "base/schema.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <gnutls/crypto.h>
 #include <math.h>
 #include <pthread.h>
 #include <sodium.h>
+#include <time.h>
 
 enum {
     MAX_DEPTH = 256
@@ -93,9 +95,13 @@ static struct schema *shapes;
 static void shapes_compile(void)
 {
     struct error error;
-    json_auto_t *source =
-        json_parse(embedded_find(package_files, "src/package/shapes.json"), 0, &error);
+    json_auto_t *source = json_object();
 
+    for (const struct embedded *file = package_files; file->path; file++) {
+        json_auto_t *part = json_parse(embedded_find(file, file->path), 0, &error);
+
+        json_object_update_recursive(source, part);
+    }
     shapes = schema_compile(source, &error);
     assert(shapes);
 }
@@ -112,6 +118,46 @@ int shape_check(const char *shape, const json_t *value, struct error *error)
 
     const char *pointer = *violation.pointer ? strchr(violation.pointer + 1, '/') : NULL;
     return error ? error_set(error, "%s %s", pointer ? pointer : "it", violation.message) : -1;
+}
+
+int document_check_canonical(const json_t *value, struct str text, struct error *error)
+{
+    AUTO_BUF canonical = {0};
+
+    json_write_canonical(&canonical, value);
+    if (!str_equal(buf_str(&canonical), text))
+        return error_set(
+            error, "it is not canonical JSON (RFC 8785), which has no spaces and no final newline");
+    return 0;
+}
+
+bool time_parse(struct str text, int64_t *out)
+{
+    static const char form[] = "0000-00-00T00:00:00";
+    struct tm parts = {0}, zone = {0};
+
+    for (size_t i = 0; i < strlen(form); i++)
+        if (i >= text.len || (form[i] == '0' ? !isdigit((unsigned char)text.ptr[i])
+                                             : toupper((unsigned char)text.ptr[i]) != form[i]))
+            return false;
+    if (strptime(text.ptr, "%F", &parts) != text.ptr + 10 ||
+        strptime(text.ptr + 11, "%T", &parts) != text.ptr + 19 || parts.tm_sec > 60)
+        return false;
+
+    const char *rest = text.ptr + strlen(form);
+    if (*rest == '.' && isdigit((unsigned char)rest[1]))
+        rest += 1 + strspn(rest + 1, "0123456789");
+    size_t left = (size_t)(text.ptr + text.len - rest);
+    bool utc = left == 1 && toupper((unsigned char)*rest) == 'Z';
+    if (!utc && !(left == 6 && strchr("+-", *rest) && isdigit((unsigned char)rest[1]) &&
+                  isdigit((unsigned char)rest[4]) && rest[3] == ':' &&
+                  strptime(rest + 1, "%R", &zone) == rest + 6))
+        return false;
+
+    int day = parts.tm_mday, seconds = parts.tm_sec;
+    parts.tm_sec = 0; /* so that a leap second stays in its day */
+    *out = timegm(&parts) + seconds - (*rest == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+    return parts.tm_mday == day;
 }
 
 bool json_names(const json_t *value, const char *text)

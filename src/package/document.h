@@ -25,8 +25,14 @@ json_t *document_parse(struct str text, struct error *error);
 /* The same, followed by shape_check(). */
 json_t *document_parse_as(const char *shape, struct str text, struct error *error);
 
-/* Checks a value against the shape of that name in shapes.json. `error` may be NULL. */
+/* Checks a value against the shape of that name in the *shapes.json files. `error` may be NULL. */
 int shape_check(const char *shape, const json_t *value, struct error *error);
+
+/* Refuses `text` unless it is the canonical form of `value`. */
+int document_check_canonical(const json_t *value, struct str text, struct error *error);
+
+/* RFC 3339, as whole seconds since 1970. A NUL must follow the text. */
+bool time_parse(struct str text, int64_t *out);
 
 /* Whether `value` is this string, or an array that holds it. */
 bool json_names(const json_t *value, const char *text);
