@@ -8,8 +8,7 @@
 enum {
     MAX_DEPTH = 64,
     MAX_STEPS = 4096,
-    MAX_WORK = 16384,
-    MAX_POINTER = 4096
+    MAX_WORK = 16384
 };
 
 /* Which objects a node lets in: any, only known members, or none. */
@@ -164,7 +163,7 @@ static int prove_edge(struct proof *p, struct verdict *parent, const json_t *nod
 {
     struct verdict child = {0};
 
-    if (at->len > MAX_POINTER)
+    if (at->len > CLOSURE_MAX_POINTER)
         return refuse(p, at->ptr, "has a pointer longer than the limit of 4096 bytes");
     if (prove(p, &child, node, buf_str(at).ptr, depth + 1) < 0)
         return -1;
@@ -309,13 +308,17 @@ static bool spend_on_keyword(struct tally *t, const struct applicator *a, const 
                 return false;
         return true;
     }
-    json_object_foreach((json_t *)value, key, child) {
+    /* Names that the other side lacks cost no step, so the shorter list is the one to walk. */
+    const json_t *names =
+        a->holds == MAP && json_object_size(held) < json_object_size(value) ? held : value;
+    json_object_foreach((json_t *)names, key, child) {
         const json_t *node = a->holds == ONE ? held : json_object_get(held, key);
 
-        if (node && !spend(t, node,
-                           a->reach == SAME_IF_NAMED ? value
-                           : a->reach == EACH_KEY    ? NULL
-                                                     : child))
+        if (node && (child = json_object_get(value, key)) &&
+            !spend(t, node,
+                   a->reach == SAME_IF_NAMED ? value
+                   : a->reach == EACH_KEY    ? NULL
+                                             : child))
             return false;
     }
     return true;

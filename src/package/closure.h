@@ -4,6 +4,8 @@
 #include "base/schema.h"
 #include "package/document.h"
 
+#define CLOSURE_MAX_POINTER 4096 /* bytes in the pointer to a subschema */
+
 /* Proves and compiles it. Unless `nodes` is NULL, that object gains each subschema by pointer. */
 struct schema *closure_compile(const json_t *source, json_t *nodes, struct error *error);
 

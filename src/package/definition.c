@@ -37,7 +37,7 @@ static bool is_relation(const json_t *node, const char *pointer)
     json_t *branch;
     size_t i;
 
-    if (!node || !pointer)
+    if (!node || !pointer || strnlen(pointer, CLOSURE_MAX_POINTER + 1) > CLOSURE_MAX_POINTER)
         return false;
     json_array_foreach(json_object_get(node, "oneOf"), i, branch)
         if (is_relation(branch, pointer))

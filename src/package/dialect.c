@@ -94,7 +94,13 @@ static const char *translate_token(struct buf *out, const char *at, bool *in_bra
             buf_printf(out, "\\%c{%c}", at[1], at[2]);
             return at + 3;
         }
-        len = strchr("pP", at[1]) && (rest = strchr(at, '}')) ? (int)(rest + 1 - at) : 2;
+        len = strchr("pPx", at[1]) && at[2] == '{' ? 2 + (int)strcspn(at + 2, "}") : 2;
+        if (len > 2 && !at[len++])
+            return NULL;
+        if (len > 2 && at[1] == 'x') {
+            buf_printf(out, "\\u%.*s", len - 2, at + 2);
+            return at + len;
+        }
     } else if (*in_bracket) {
         if (after_prefix(at, "[:^"))
             return NULL;
@@ -130,8 +136,7 @@ static int translate_pattern(json_t *node, struct str pattern, struct error *err
         if (!*at) {
             buf_puts(&out, "\\x00");
             next = at + 1;
-        } else if (after_prefix(at, "\\x{") && (next = strchr(at, '}'))) {
-            buf_printf(&out, "\\u%.*s", (int)(++next - at - 2), at + 2);
+
         } else if (!(next = translate_token(&out, at, &in_bracket))) {
             return error_set(error,
                              "its pattern is outside the supported RE2 syntax at character %td",

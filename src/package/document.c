@@ -149,7 +149,7 @@ bool time_parse(struct str text, int64_t *out)
         rest += 1 + strspn(rest + 1, "0123456789");
     size_t left = (size_t)(text.ptr + text.len - rest);
     bool utc = left == 1 && toupper((unsigned char)*rest) == 'Z';
-    if (!utc && !(left == 6 && strchr("+-", *rest) && isdigit((unsigned char)rest[1]) &&
+    if (!utc && !(left == 6 && (*rest == '+' || *rest == '-') && isdigit((unsigned char)rest[1]) &&
                   isdigit((unsigned char)rest[4]) && rest[3] == ':' &&
                   strptime(rest + 1, "%R", &zone) == rest + 6))
         return false;

@@ -202,12 +202,12 @@ static int by_members(const void *a, const void *b)
 static json_t *sorted(const json_t *array)
 {
     size_t count = json_array_size(array);
-    AUTO_FREE json_t **items = xcalloc(count + 1, sizeof *items);
+    AUTO_FREE json_t **items = xcalloc(count + 1, sizeof(json_t *));
     json_t *result = json_array();
 
     for (size_t i = 0; i < count; i++)
         items[i] = json_array_get(array, i);
-    qsort(items, count, sizeof *items, by_members);
+    qsort(items, count, sizeof(json_t *), by_members);
     for (size_t i = 0; i < count; i++)
         json_array_append(result, items[i]);
     return result;

@@ -68,7 +68,7 @@ static int check_response(struct evidence *e, struct str response)
     struct str fields = der_only(response, DER_SEQUENCE);
     struct str status = der_take(&fields, DER_SEQUENCE).content;
     struct str granted = der_take(&status, DER_INTEGER).content;
-    bool named = false;
+    bool named = false, genuine = false;
     json_t *authority;
     int64_t time;
     size_t i;
@@ -91,10 +91,11 @@ static int check_response(struct evidence *e, struct str response)
         if (authority_covers(authority, moment) &&
             chain_holds(&chain, moment, GNUTLS_KP_TIME_STAMPING))
             evidence_add_time(e, time);
-        return 0;
+        genuine = true;
     }
-    return named ? error_set(e->error, "a timestamp is not its authority's word on this signature")
-                 : 0;
+    return named && !genuine
+               ? error_set(e->error, "a timestamp is not its authority's word on this signature")
+               : 0;
 }
 
 int timestamps_check(struct evidence *e)

@@ -68,7 +68,8 @@ def test_a_build_gives_the_digests_and_locators_of_the_format(tako, note):
     assert result["packageDigest"] == digest(canonical(index))
     assert result["tag"] == f"forms/{release}/{result['packageDigest'].replace(':', '-')}"
     assert [(file["path"], file["digest"]) for file in index["files"]] == [
-        (path, digest((note / path).read_bytes())) for path in ("definition.json", "docs/README.MD")]
+        (path, digest((note / path).read_bytes()))
+        for path in ("definition.json", "docs/README.MD")]
     assert (note / "package-index.json").stat().st_mode == (note / "definition.json").stat().st_mode
     assert tako.run("package", "canonical", note / "package-index.json").stdout.encode() == \
         canonical(index)

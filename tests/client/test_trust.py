@@ -133,7 +133,8 @@ def test_a_pin_moves_only_forward_and_revocation_stops_a_package(tako, note, sub
             "reasonCode": "contract-invalid", "issuedAt": moment(NOW), "effects": dict.fromkeys(
                 ["blockNewCreateOrUpdate", "blockActivation", "retainBytesForObserveAndDelete"],
                 True), **changes})
-        text = tako.run("package", "checkpoint", *([previous, "statement.json"] if previous else []))
+        sources = [previous, "statement.json"] if previous else []
+        text = tako.run("package", "checkpoint", *sources)
         (tako.home / name).write_text(text.stdout)
         save(tako, **{name: sigstore.bundle(text.stdout.encode())})
 

@@ -1,6 +1,7 @@
 /* The rules inside a package's documents. Folders and commands: tests/client/test_package.py. */
 #include "json_check.h"
 #include "package/closure.h"
+#include "package/inventory.h"
 #include "package/names.h"
 #include "package/package.h"
 
@@ -153,6 +154,22 @@ TEST(changing_any_byte_of_a_package_is_caught)
         put_file(files[f], buf_str(&text));
         assert_true(loads());
     }
+}
+
+TEST(a_file_that_moves_after_it_is_listed_is_refused)
+{
+    AUTO_PACKAGE *package = build("{}", "{}");
+    AUTO_INVENTORY(inventory);
+    AUTO_BUF text = {0};
+
+    assert_int_equal(inventory_take(&inventory, folder, &error), 0);
+    const struct entry *entry = inventory_find(&inventory, "a.txt");
+    put_file("a.txt", STR("other"));
+    assert_verdict(inventory_read(&text, &inventory, entry, MIB, &error) == 0, "a.txt changed", "");
+    assert_int_equal(unlinkat(inventory.root, "a.txt", 0), 0);
+    assert_int_equal(symlinkat("f.json", inventory.root, "a.txt"), 0);
+    assert_verdict(inventory_read(&text, &inventory, entry, MIB, &error) == 0, "read a.txt", "");
+    assert_int_equal(unlinkat(inventory.root, "a.txt", 0), 0);
 }
 
 TEST(the_index_follows_its_rules)
@@ -323,6 +340,7 @@ TEST(only_closed_schemas_are_proved)
         {"{'type':'array','items':{'$ref':'#'}}", "cycle"},
         {"{'type':'string','pattern':'(?=a)'}", "RE2"},
         {"{'type':'string','pattern':'a{1001}'}", "RE2"},
+        {"{'type':'string','pattern':'\\\\x{41'}", "RE2"},
         {"{'type':'string','format':'iri'}", "iri"},
     };
 
@@ -419,6 +437,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_rejected_vector_is_rejected_by_its_check),
         cmocka_unit_test(changing_any_byte_of_a_package_is_caught),
+        cmocka_unit_test(a_file_that_moves_after_it_is_listed_is_refused),
         cmocka_unit_test(the_index_follows_its_rules),
         cmocka_unit_test(a_definition_and_its_fixtures_follow_their_rules),
         cmocka_unit_test(each_predecessor_profile_has_its_own_shape),

@@ -166,6 +166,7 @@ TEST(statements_and_checkpoints_follow_their_rules)
     static const char *const statements[] = {
         "{'statementVersion':'0.0.0'}",
         "{'sequence':0}",
+        "{'issuedAt':'2026-01-02T03:04:05\\u000009:00'}",
         "{'effects':{}}",
         "{'advisoryUrl':'http://a.example'}",
         "{'issuedAt':'2026-02-30T00:00:00Z'}",
@@ -281,9 +282,9 @@ static int sign(__attribute__((unused)) void **state)
     first = revocation_append(genesis, entry, &error);
     setenv("SUBJECT", canonical(first).ptr, 1);
 
-    /* NOLINTNEXTLINE(cert-env33-c): the command is a constant */
-    FILE *signer =
-        popen("printf %s \"$SUBJECT\" | /usr/bin/python3 tests/client/test_trust_signer.py", "r");
+    const char *command =
+        "printf %s \"$SUBJECT\" | /usr/bin/python3 tests/client/test_trust_signer.py";
+    FILE *signer = popen(command, "r"); /* NOLINT(cert-env33-c): it is a constant */
     assert_non_null(signer);
     assert_int_equal(file_read_fd(&answer, fileno(signer), "the signer", MIB, &error), 0);
     assert_int_equal(pclose(signer), 0);
