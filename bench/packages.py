@@ -53,12 +53,13 @@ def _checkpoint(count: int) -> Command:
                             "definitionVersion": "0.1.0", "schemaDigest": f"sha256:{number:064}"}}
 
     folder, profile = empty(WORK / "package"), "trust.forms.takoform.com/v1"
+    entries = [revoked(i) | {"statementApiVersion": profile, "statementDigest": f"sha256:{i:064}"}
+               for i in range(1, count)]
     documents: dict[str, dict[str, object]] = {
         "previous": {
             "apiVersion": profile, "kind": "FormPackageRevocationCheckpoint", "sequence": count - 1,
             "checkpointVersion": f"{count - 1}.0.0", "previousCheckpointDigest": f"sha256:{0:064}",
-            "entries": [{**revoked(i), "statementApiVersion": profile,
-                         "statementDigest": f"sha256:{i:064}"} for i in range(1, count)]},
+            "entries": entries},
         "statement": {
             **revoked(count), "apiVersion": profile, "kind": "FormPackageRevocation",
             "reasonCode": "contract-invalid", "summary": "x", "issuedAt": "2026-01-01T00:00:00Z",
