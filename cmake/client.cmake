@@ -25,12 +25,13 @@ set_target_properties(libtako_static libtako_shared PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-tako_library(tako_cli FOLDERS cli)
+tako_library(tako_cli FOLDERS cli PACKAGES md4c-html)
 target_link_libraries(tako_cli PUBLIC tako_client)
 tako_embed(tako_cli completion_scripts packaging/completion/*)
 tako_embed(tako_cli known_forms forms/*.json)
 tako_embed(tako_cli conform_schemas src/cli/conform/schemas.yaml)
 tako_embed(tako_cli conform_fixtures examples/conform/*.yaml)
+tako_embed(tako_cli form_files src/cli/form/template/* src/cli/form/shapes.json)
 add_executable(tako src/cli/main.c)
 target_link_libraries(tako PRIVATE tako_cli)
 

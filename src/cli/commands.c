@@ -26,6 +26,15 @@
     COMMAND(apply)                                                                                 \
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
+    HEADING("Authoring")                                                                           \
+    COMMAND(form_new)                                                                              \
+    COMMAND(form_lint)                                                                             \
+    COMMAND(form_diff)                                                                             \
+    COMMAND(form_publish)                                                                          \
+    COMMAND(ledger_record)                                                                         \
+    COMMAND(ledger_retire)                                                                         \
+    COMMAND(ledger_freeze)                                                                         \
+    COMMAND(ledger_verify)                                                                         \
     HEADING("Packages")                                                                            \
     COMMAND(package_build)                                                                         \
     COMMAND(package_verify)                                                                        \

@@ -25,21 +25,3 @@ const struct command command_help = {
     .examples = EXAMPLES({"All about one command", "tako help create"}),
     .run = run_help,
 };
-
-static int run_version(struct session *session)
-{
-    json_auto_t *about = json_pack("{ss ss}", "version", tako_version(), "api", API_NAME);
-
-    if (session->format == FORMAT_TABLE)
-        say(STYLE_PLAIN, "tako %s (%s)", tako_version(), API_NAME);
-    else
-        print_data(session->format, about);
-    return 0;
-}
-
-const struct command command_version = {
-    .name = "version",
-    .summary = "Show the version of tako",
-    .examples = EXAMPLES({"For a script", "tako version -o json"}),
-    .run = run_version,
-};

@@ -1,0 +1,31 @@
+/* The files that authors type, and those that are written for anyone to read. */
+#pragma once
+
+#include "base/embedded.h"
+#include "base/json.h"
+
+#define DESCRIPTOR_FILE "form.json"
+#define SPECIFICATION_FILE "specification.md"
+#define LEDGER_FILE "ledger.json"
+
+/* src/cli/form/template/ and shapes.json, by their paths in the project. */
+extern const struct embedded form_files[];
+
+/* Appends a regular file of at most 64 MiB. */
+int bytes_read(struct buf *out, const char *path, struct error *error);
+/* Appends UTF-8 text of at most 64 MiB, without a BOM and with LF for each line end. */
+int text_read(struct buf *out, const char *path, struct error *error);
+/* One document: JSON if the name ends in .json, and otherwise YAML. */
+json_t *data_read(const char *path, struct error *error);
+/* Makes each CRLF and lone CR an LF, and drops a BOM. */
+void text_normalise(struct buf *text);
+
+/* Replaces the file in one step, and makes missing folders. Modes are as the umask allows. */
+int public_write(const char *path, struct str content, bool executable, struct error *error);
+/* Appends an indented document and a line end. */
+void data_put(struct buf *out, const json_t *value);
+
+bool path_exists(const char *path);
+bool is_folder(const char *path);
+/* To be freed. */
+char *folder_of(const char *path);

@@ -1,0 +1,164 @@
+/* `tako ledger ...`. */
+#include "cli/form/files.h"
+#include "cli/form/ledger.h"
+#include "cli/output.h"
+#include "package/package.h"
+
+static int open_ledger(struct book *ledger, struct session *session)
+{
+    const char *path = flag_value(session, "ledger");
+
+    return ledger_open(ledger, session, path ? path : LEDGER_FILE);
+}
+
+/* The identity that a package, a descriptor or a schema gives itself, or NULL; to be freed. */
+static char *own_identity(const char *path)
+{
+    struct error error;
+    AUTO_PACKAGE *package = is_folder(path) ? package_load(path, &error) : NULL;
+
+    if (package)
+        return xasprintf("%s/%s@%s", json_get_text(package->form_ref, "apiVersion"),
+                         json_get_text(package->form_ref, "kind"),
+                         json_get_text(package->form_ref, "definitionVersion"));
+
+    json_auto_t *document = data_read(path, &error);
+    const char *id = json_get_text(document, json_object_get(document, "url") ? "url" : "$id");
+    return id ? xstrdup(id) : NULL;
+}
+
+static int run_record(struct session *session)
+{
+    const char *file = session->args[0], *id = flag_value(session, "id"), *path;
+    AUTO_BOOK ledger = {0};
+    struct digest digest;
+
+    if (open_ledger(&ledger, session) < 0 || !(path = book_locate(&ledger, file, &digest)))
+        return -1;
+
+    AUTO_FREE char *own = id ? NULL : own_identity(file);
+    if (!(id = id ? id : own))
+        return error_set(&session->error, "%s names no identity; give one with --id", file);
+
+    int added = ledger_add(&ledger, id, digest.text, path);
+    if (added < 0 || (added && book_save(&ledger) < 0))
+        return -1;
+    report(session, json_object_get(ledger.entries, id),
+           added ? "Recorded %s." : "%s is recorded already.", id);
+    return 0;
+}
+
+const struct command command_ledger_record = {
+    .name = "ledger record",
+    .arguments = "PATH",
+    .summary = "Bind an identity to the bytes of a file or a package, for good",
+    .flags = FLAGS({"id", 0, "ID", "the identity, if not its FormRef, url or $id", false},
+                   FLAG_LEDGER, FLAG_ROOT, FLAG_NO_HISTORY),
+    .examples = EXAMPLES({"A package", "tako ledger record releases/note-1.0.0"}),
+    .run = run_record,
+};
+
+static int run_retire(struct session *session)
+{
+    const char *id = session->args[0], *because = flag_value(session, "because");
+    json_auto_t *reason = because && *because ? json_string(because) : NULL;
+    AUTO_BOOK ledger = {0};
+
+    if (!reason)
+        return error_set(&session->error, "--because must say why");
+    if (open_ledger(&ledger, session) < 0)
+        return -1;
+
+    json_t *entry = json_object_get(ledger.entries, id);
+    json_t *in_use = json_object_get(ledger.document, "identities");
+    if (!entry)
+        return error_set(&session->error, "%s is not in %s", id, ledger.path);
+    for (size_t i = 0; i < json_array_size(in_use); i++) {
+        if (json_array_get(in_use, i) != entry)
+            continue;
+        json_object_set(entry, "retiredBecause", reason);
+        json_array_append(json_object_get(ledger.document, "retired"), entry);
+        json_array_remove(in_use, i);
+        if (book_save(&ledger) < 0)
+            return -1;
+    }
+    report(session, entry, "%s is retired. Its bytes stay.", id);
+    return 0;
+}
+
+const struct command command_ledger_retire = {
+    .name = "ledger retire",
+    .arguments = "ID",
+    .summary = "Withdraw an identity, which keeps its bytes and is never used again",
+    .flags = FLAGS({"because", 0, "TEXT", "the reason; required", false}, FLAG_LEDGER, FLAG_ROOT,
+                   FLAG_NO_HISTORY),
+    .examples = EXAMPLES({"A published version",
+                          "tako ledger retire https://forms.example.com/note/0.1.0/ --because "
+                          "'loses text'"}),
+    .run = run_retire,
+};
+
+static int run_freeze(struct session *session)
+{
+    json_auto_t *blank =
+        json_pack("{ss s[] s[]}", "kind", "tako.freeze@v1", "normativeProse", "machineRoots");
+    json_auto_t *seen = json_object();
+    AUTO_BOOK manifest = {0};
+
+    if (book_open(&manifest, session, session->args[0], blank) < 0)
+        return -1;
+    if (path_exists(manifest.path))
+        return error_set(&session->error, "%s exists, and a freeze never changes", manifest.path);
+    for (char **file = session->args + 1; *file; file++) {
+        struct digest digest;
+        const char *path = is_folder(*file) ? NULL : book_locate(&manifest, *file, &digest);
+
+        if (!path)
+            return is_folder(*file) ? error_set(&session->error, "%s is a folder", *file) : -1;
+
+        bool prose = streq(strrchr(path, '.') ? strrchr(path, '.') : "", ".md");
+        if (set_add(seen, str_of(path)))
+            json_array_append_new(
+                json_object_get(manifest.document, prose ? "normativeProse" : "machineRoots"),
+                json_pack("{ss ss}", "path", path, "sha256", digest.text));
+    }
+    if (freeze_verify(&manifest) < 0 || book_save(&manifest) < 0)
+        return -1;
+    report(session, manifest.document, "Wrote %s. Commit it together with its files.",
+           manifest.path);
+    return 0;
+}
+
+const struct command command_ledger_freeze = {
+    .name = "ledger freeze",
+    .arguments = "MANIFEST FILE...",
+    .summary = "Write a manifest that fixes a set of files as they are",
+    .flags = FLAGS(FLAG_ROOT, FLAG_NO_HISTORY),
+    .examples = EXAMPLES({"A specification", "tako ledger freeze v1.freeze.json spec/*"}),
+    .run = run_freeze,
+};
+
+static int run_verify(struct session *session)
+{
+    const char *path = session->arg_count ? session->args[0] : LEDGER_FILE;
+    AUTO_BOOK book = {0};
+
+    if (book_open(&book, session, path, NULL) < 0 ||
+        (book_is_ledger(book.document) ? ledger_verify(&book) : freeze_verify(&book)) < 0)
+        return -1;
+
+    json_auto_t *result = json_pack("{sb sb}", "verified", true, "history", book.with_history);
+    report(session, result, "%s matches its files%s.", path,
+           book.with_history ? " and its git history" : "; no git history was checked");
+    return 0;
+}
+
+const struct command command_ledger_verify = {
+    .name = "ledger verify",
+    .arguments = "[FILE]",
+    .summary = "Check a ledger or a freeze manifest against its files and git history",
+    .flags = FLAGS(FLAG_ROOT, FLAG_NO_HISTORY),
+    .examples = EXAMPLES({"ledger.json, as in CI", "tako ledger verify"},
+                         {"A manifest", "tako ledger verify spec/v1.freeze.json --root ."}),
+    .run = run_verify,
+};

@@ -1,0 +1,3 @@
+# takod --config takod.yaml
+drivers:
+  - command: [./driver.py]
