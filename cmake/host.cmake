@@ -1,8 +1,8 @@
 tako_library(tako_host
   FOLDERS store engine targets forms http api takod
-  PACKAGES libmicrohttpd gnutls sqlite3 md4c-html)
+  PACKAGES libmicrohttpd gnutls sqlite3 libpq md4c-html)
 target_link_libraries(tako_host PUBLIC tako_common)
-tako_embed(tako_host host_files forms/*.json docs/*.md src/takod/*.json src/store/sqlite/*.sql)
+tako_embed(tako_host host_files forms/*.json docs/*.md src/takod/*.json src/store/*/*.sql)
 
 add_executable(takod src/takod/main.c)
 target_link_libraries(takod PRIVATE tako_host)

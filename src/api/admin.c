@@ -34,7 +34,7 @@ static int list_spaces(struct exchange *exchange)
 
     if (page_open(&page, exchange) < 0)
         return -1;
-    store_list_spaces(task->txn, &task->caller->principal, page.after, add_space, &page);
+    store_list_spaces(task->txn, &task->caller->principal, page.span, add_space, &page);
     return page_close(&page);
 }
 
@@ -90,7 +90,7 @@ static int list_principals(struct exchange *exchange)
 
     if (page_open(&page, exchange) < 0 || task_require_admin(&exchange->task) < 0)
         return -1;
-    store_list_principals(exchange->task.txn, page.after, add_principal, &page);
+    store_list_principals(exchange->task.txn, page.span, add_principal, &page);
     return page_close(&page);
 }
 
@@ -185,7 +185,7 @@ static int list_tokens(struct exchange *exchange)
     if (page_open(&page, exchange) < 0 ||
         admin_require_token_access(&exchange->task, principal) < 0)
         return -1;
-    store_list_tokens(exchange->task.txn, principal, page.after, add_token, &page);
+    store_list_tokens(exchange->task.txn, principal, page.span, add_token, &page);
     return page_close(&page);
 }
 
@@ -211,7 +211,7 @@ static int delete_token(struct exchange *exchange)
 #define PRINCIPALS EXTENSION_ROOT "/principals"
 
 const struct route admin_routes[] = {
-    {"GET", EXTENSION_ROOT "/whoami", .prepare = whoami},
+    {"GET", EXTENSION_ROOT "/whoami", .read = whoami},
     {"GET", SPACES, .parameters = {"limit", "cursor"}, .read = list_spaces},
     {"PUT", SPACES "/*", BODY | NEW_NAME, .prepare = parse_empty, .write = put_space,
      .audit = "put a Space"},

@@ -207,21 +207,39 @@ static void resume(struct task *task)
     http_resume(CONTAINER(task, struct exchange, task)->request);
 }
 
+static void foresee_route(struct task *task)
+{
+    struct exchange *exchange = CONTAINER(task, struct exchange, task);
+
+    exchange->route->foresee(exchange);
+}
+
+static int prepare(struct exchange *exchange)
+{
+    const struct route *route = exchange->route;
+
+    if (check_transport(exchange) < 0 || ((route->flags & BODY) && parse_body(exchange) < 0) ||
+        query_parse(exchange) < 0)
+        return -1;
+    return route->prepare ? route->prepare(exchange) : 0;
+}
+
 /* Returns whether the answer must wait for another thread. */
 static bool start_route(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
     struct task *task = &exchange->task;
+    bool sound = prepare(exchange) == 0;
+    bool writes = sound && route->write, is_long = sound && (route->flags & LONG_READ);
 
-    if (check_transport(exchange) < 0 || ((route->flags & BODY) && parse_body(exchange) < 0) ||
-        query_parse(exchange) < 0 || (route->prepare && route->prepare(exchange) < 0))
+    /* A refusal too goes by the store, because a revoked token gets 401 before anything else. */
+    if (!task->caller && !(sound && route->read))
         return false;
-
+    task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
     task->done = resume;
-    if (!route->write && !(route->flags & LONG_READ)) {
-        if (route->read)
-            task_read(task);
+    if (!writes && !is_long && (!sound || !store_is_shared(task->engine->store))) {
+        task_read(task);
         return false;
     }
     if (!http_suspend(exchange->request)) {
@@ -229,10 +247,10 @@ static bool start_route(struct exchange *exchange)
         return false;
     }
     exchange->waiting = true;
-    if (route->write)
+    if (writes)
         task_write(task);
     else
-        task_read_apart(task);
+        task_read_apart(task, is_long);
     return true;
 }
 

@@ -62,15 +62,17 @@ enum route_flags {
     FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
 };
 
-/* Under /apis/ it needs a token. Its steps run in this order, until one refuses. */
+/* Under /apis/ it needs a token, and has `read` or `write`. Its steps run in this order, until one
+ * refuses. */
 struct route {
     const char *method, *path; /* in the path, a star stands for one name */
     unsigned flags;
     const char *parameters[MAX_PARAMETERS];
     int (*prepare)(struct exchange *exchange);
-    int (*read)(struct exchange *exchange);  /* with task.txn */
-    int (*write)(struct exchange *exchange); /* with task.txn, on the writer's thread */
-    const char *audit;                       /* logged once the write is committed */
+    void (*foresee)(struct exchange *exchange); /* see store/records.h */
+    int (*read)(struct exchange *exchange);     /* with task.txn */
+    int (*write)(struct exchange *exchange);    /* with task.txn, on the writer's thread */
+    const char *audit;                          /* logged once the write is committed */
 };
 
 /* Each table ends with a zeroed row. */

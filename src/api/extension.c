@@ -15,7 +15,7 @@ static int list_forms(struct exchange *exchange)
     if (page_open(&page, exchange) < 0)
         return -1;
     for (const struct form *form = exchange->task.engine->forms; form; form = form->next)
-        if (form->descriptor && (!url || streq(url, form->url)))
+        if (!url || streq(url, form->url))
             json_array_append(descriptors, form->descriptor->document);
     page_add_sorted(&page, descriptors, "url");
     return page_close(&page);
@@ -42,8 +42,8 @@ static int list_operations(struct exchange *exchange)
         .space = query_get(exchange, "space"),
         .statuses =
             status ? 1U << str_index(str_of(status), op_status_names, OP_STATUS_COUNT) : ~0U,
-        .before = *page.after ? id_seq(page.after) : INT64_MAX,
-        .limit = page.limit + 1,
+        .before = *page.span.after ? id_seq(page.span.after) : INT64_MAX,
+        .limit = page.span.limit,
     };
     operations_list(&exchange->task, filter, query_get(exchange, "resource"), add_operation, &page);
     return page_close(&page);
@@ -91,15 +91,14 @@ static int list_referrers(struct exchange *exchange)
     AUTO_PAGE page = {0};
 
     if (page_open(&page, exchange) < 0 ||
-        resource_list_referrers(&exchange->task, exchange->segments[0], page.after,
+        resource_list_referrers(&exchange->task, exchange->segments[0], page.span,
                                 page_add_resource, &page) < 0)
         return -1;
     return page_close(&page);
 }
 
 const struct route extension_routes[] = {
-    {"GET", EXTENSION_ROOT "/forms", .parameters = {"form", "limit", "cursor"},
-     .prepare = list_forms},
+    {"GET", EXTENSION_ROOT "/forms", .parameters = {"form", "limit", "cursor"}, .read = list_forms},
     {"GET", EXTENSION_ROOT "/operations", LONG_READ,
      .parameters = {"resource", "status", "space", "limit", "cursor"}, .read = list_operations},
     {"GET", EXTENSION_ROOT "/operations/*", .read = get_operation},

@@ -59,7 +59,7 @@ static int read_cursor(struct page *page, const char *cursor)
     if ((int64_t)be64toh(expires) < clock_now())
         return refuse(&task->problem, CURSOR_EXPIRED,
                       "the cursor is older than limits.cursorSeconds; start from the first page");
-    page->after = pool_copy(&task->pool, bytes + KEY_AT, len - KEY_AT);
+    page->span.after = pool_copy(&task->pool, bytes + KEY_AT, len - KEY_AT);
     return 0;
 }
 
@@ -85,12 +85,13 @@ int page_open(struct page *page, struct exchange *exchange)
     const char *limit = query_get(exchange, "limit"), *cursor = query_get(exchange, "cursor");
     int64_t most = exchange->task.engine->settings->max_page_size;
 
-    *page = (struct page){.exchange = exchange, .after = "", .limit = most};
+    *page = (struct page){.exchange = exchange, .span.after = "", .limit = most};
     if (limit && (!str_to_uint(str_of(limit), most, &page->limit) || page->limit == 0))
         return refuse(&exchange->task.problem, INVALID_REQUEST,
                       "the query parameter limit must be a whole number from 1 to %" PRId64, most);
     if (cursor && read_cursor(page, cursor) < 0)
         return -1;
+    page->span.limit = page->limit + 1;
     buf_puts(&exchange->out, "{\"items\":[");
     return 0;
 }
@@ -142,7 +143,7 @@ bool page_add_resource(const struct resource_view *view, void *context)
 
 void page_add_sorted(struct page *page, const json_t *items, const char *key)
 {
-    const char *after = page->after;
+    const char *after = page->span.after;
 
     /* These lists are short, and a page is shorter. */
     for (const json_t *next;; after = json_get_text(next, key)) {

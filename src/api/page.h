@@ -8,7 +8,8 @@
 
 struct page {
     struct exchange *exchange;
-    const char *after; /* the key to continue after; "" on the first page */
+    struct span
+        span; /* what to offer it: one more than it holds, to learn whether there are more */
     int64_t limit, count;
     bool more;
     struct buf last;
@@ -16,7 +17,7 @@ struct page {
 
 #define AUTO_PAGE CLEANUP(page_free) struct page
 
-/* Reads `limit` and `cursor`, and starts the answer. Offer it `limit` + 1 items, if there are. */
+/* Reads `limit` and `cursor`, and starts the answer. */
 int page_open(struct page *page, struct exchange *exchange);
 /* Whether there is room for the item with this key; if so, the caller writes it next. */
 bool page_add(struct page *page, struct str key);

@@ -70,11 +70,15 @@ static int list_resources(struct exchange *exchange)
     struct resource_filter filter = {
         .space = query_get(exchange, "space"),
         .name = query_get(exchange, "name"),
-        .after = page.after,
-        .limit = page.limit + 1,
+        .span = page.span,
     };
     resources_list(&exchange->task, filter, query_get(exchange, "form"), page_add_resource, &page);
     return page_close(&page);
+}
+
+static void foresee_resource(struct exchange *exchange)
+{
+    store_foresee_view(exchange->task.txn, exchange->segments[0]);
 }
 
 static int get_resource(struct exchange *exchange)
@@ -85,6 +89,11 @@ static int get_resource(struct exchange *exchange)
         return -1;
     resource_write(&exchange->out, exchange->task.engine, &view);
     return 0;
+}
+
+static void foresee_operation(struct exchange *exchange)
+{
+    store_foresee_operation(exchange->task.txn, exchange->segments[0]);
 }
 
 static int get_operation(struct exchange *exchange)
@@ -116,20 +125,23 @@ static int replenish(struct exchange *exchange)
 }
 
 const struct route v2_routes[] = {
-    {"GET", API_ROOT "/resources/*", .read = get_resource},
-    {"GET", API_ROOT "/operations/*", .read = get_operation},
+    {"GET", API_ROOT "/resources/*", .foresee = foresee_resource, .read = get_resource},
+    {"GET", API_ROOT "/operations/*", .foresee = foresee_operation, .read = get_operation},
     {"GET", API_ROOT "/resources", LONG_READ,
      .parameters = {"space", "name", "form", "limit", "cursor"}, .read = list_resources},
-    {"POST", API_ROOT "/resources", BODY, .prepare = v2_parse_create, .write = v2_submit},
-    {"PUT", API_ROOT "/resources/*", BODY, .prepare = v2_parse_update, .write = v2_submit},
-    {"DELETE", API_ROOT "/resources/*", .prepare = v2_parse_delete, .write = v2_submit},
+    {"POST", API_ROOT "/resources", BODY, .prepare = v2_parse_create, .foresee = v2_foresee,
+     .write = v2_submit},
+    {"PUT", API_ROOT "/resources/*", BODY, .prepare = v2_parse_update, .foresee = v2_foresee,
+     .write = v2_submit},
+    {"DELETE", API_ROOT "/resources/*", .prepare = v2_parse_delete, .foresee = v2_foresee,
+     .write = v2_submit},
     {"PUT", API_ROOT "/operations/*/private-inputs", BODY, .prepare = parse_replenishment,
      .write = replenish},
     {"POST", API_ROOT "/previews", BODY | LONG_READ, .prepare = v2_parse_preview,
      .read = v2_preview},
     {"GET", API_ROOT "/offerings", OFFERINGS, .parameters = {"form", "space", "limit", "cursor"},
      .read = list_offerings},
-    {"GET", API_ROOT "/support", .parameters = {"form"}, .prepare = support},
+    {"GET", API_ROOT "/support", .parameters = {"form"}, .read = support},
     {"GET", DISCOVERY_PATH, .prepare = discover},
     {0},
 };

@@ -105,6 +105,11 @@ int v2_parse_delete(struct exchange *exchange)
     return parse_change(exchange, ACTION_DELETE);
 }
 
+void v2_foresee(struct exchange *exchange)
+{
+    change_foresee(&exchange->task, &exchange->change);
+}
+
 int v2_submit(struct exchange *exchange)
 {
     struct operation op;

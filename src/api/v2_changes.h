@@ -6,6 +6,7 @@
 int v2_parse_create(struct exchange *exchange);
 int v2_parse_update(struct exchange *exchange);
 int v2_parse_delete(struct exchange *exchange);
+void v2_foresee(struct exchange *exchange);
 int v2_submit(struct exchange *exchange);
 
 int v2_parse_preview(struct exchange *exchange);

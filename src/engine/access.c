@@ -12,7 +12,6 @@ enum {
 };
 
 struct callers {
-    _Atomic uint64_t epoch;
     pthread_mutex_t mutex;
     struct caller *slots[CALLER_SLOTS];
 };
@@ -23,11 +22,6 @@ struct callers *callers_new(void)
 
     pthread_mutex_init(&callers->mutex, NULL);
     return callers;
-}
-
-void callers_forget(struct callers *callers)
-{
-    callers->epoch++;
 }
 
 void callers_free(struct callers *callers)
@@ -72,27 +66,6 @@ const char *token_add(struct txn *txn, const char *principal, struct str token)
     return record.id;
 }
 
-/* The epoch is read first, so that a change during the lookup leaves the caller stale. */
-static struct caller *caller_new(const struct callers *callers, const char *hash)
-{
-    struct caller *caller = xmalloc(sizeof *caller);
-
-    *caller = (struct caller){.epoch = callers->epoch, .references = 1};
-    memcpy(caller->token_hash, hash, TOKEN_HASH_BYTES);
-    return caller;
-}
-
-static int look_up(struct txn *txn, struct caller *caller, struct problem *problem)
-{
-    struct pool *pool = txn_pool(txn);
-
-    txn_use_pool(txn, &caller->pool);
-    const char *name = store_token_holder(txn, (struct str){caller->token_hash, TOKEN_HASH_BYTES});
-    bool found = name && store_get_principal(txn, name, &caller->principal);
-    txn_use_pool(txn, pool);
-    return found ? 0 : refuse(problem, UNAUTHENTICATED, "the token is unknown or was revoked");
-}
-
 static struct caller **slot_of(struct callers *callers, const char *hash)
 {
     uint32_t number;
@@ -101,12 +74,12 @@ static struct caller **slot_of(struct callers *callers, const char *hash)
     return &callers->slots[number % CALLER_SLOTS];
 }
 
+/* However old it is. */
 static struct caller *recall(struct callers *callers, const char *hash)
 {
     pthread_mutex_lock(&callers->mutex);
     struct caller *caller = *slot_of(callers, hash);
-    if (caller && caller->epoch == callers->epoch &&
-        memcmp(caller->token_hash, hash, TOKEN_HASH_BYTES) == 0)
+    if (caller && memcmp(caller->token_hash, hash, TOKEN_HASH_BYTES) == 0)
         caller->references++;
     else
         caller = NULL;
@@ -114,15 +87,39 @@ static struct caller *recall(struct callers *callers, const char *hash)
     return caller;
 }
 
-static void remember(struct callers *callers, struct caller *caller)
+/* With NULL, forgets the token. */
+static void remember(struct callers *callers, const char *hash, struct caller *caller)
 {
-    struct caller **slot = slot_of(callers, caller->token_hash);
+    struct caller **slot = slot_of(callers, hash);
 
-    caller->references++;
     pthread_mutex_lock(&callers->mutex);
-    caller_release(*slot);
-    *slot = caller;
+    if (caller || (*slot && memcmp((*slot)->token_hash, hash, TOKEN_HASH_BYTES) == 0)) {
+        caller_release(*slot);
+        *slot = caller;
+    }
+    if (caller)
+        caller->references++;
     pthread_mutex_unlock(&callers->mutex);
+}
+
+static struct caller *look_up(struct callers *callers, struct txn *txn, const char *hash,
+                              struct problem *problem)
+{
+    struct caller *caller = xmalloc(sizeof *caller);
+    struct pool *pool = txn_pool(txn);
+
+    *caller = (struct caller){.references = 1};
+    memcpy(caller->token_hash, hash, TOKEN_HASH_BYTES);
+    txn_use_pool(txn, &caller->pool);
+    caller->epoch = store_access_epoch(txn);
+    const char *name = store_token_holder(txn, (struct str){hash, TOKEN_HASH_BYTES});
+    if (!name || !store_get_principal(txn, name, &caller->principal) || txn_has_failed(txn)) {
+        refuse(problem, UNAUTHENTICATED, "the token is unknown or was revoked");
+        caller_release(TAKE(caller));
+    }
+    txn_use_pool(txn, pool);
+    remember(callers, hash, caller);
+    return caller;
 }
 
 struct caller *caller_authenticate(struct engine *engine, struct str token, struct problem *problem)
@@ -134,27 +131,23 @@ struct caller *caller_authenticate(struct engine *engine, struct str token, stru
     if (caller)
         return caller;
 
-    caller = caller_new(engine->callers, hash);
     struct txn *txn = store_read_begin(engine->store, NULL);
-    int found = look_up(txn, caller, problem);
-    if (check_store(store_read_end(engine->store, txn), problem) < 0 || found < 0) {
-        caller_release(caller);
-        return NULL;
-    }
-    remember(engine->callers, caller);
+    caller = look_up(engine->callers, txn, hash, problem);
+    if (check_store(store_read_end(engine->store, txn), problem) < 0)
+        caller_release(TAKE(caller));
     return caller;
 }
 
-int caller_refresh(struct engine *engine, struct txn *txn, struct caller **caller,
+int caller_confirm(struct engine *engine, struct txn *txn, struct caller **caller,
                    struct problem *problem)
 {
-    struct caller *stale = *caller;
+    struct caller *earlier = *caller;
 
-    if (stale->epoch == engine->callers->epoch)
+    if (earlier->epoch == store_access_epoch(txn))
         return 0;
-    *caller = caller_new(engine->callers, stale->token_hash);
-    caller_release(stale);
-    return look_up(txn, *caller, problem);
+    *caller = look_up(engine->callers, txn, earlier->token_hash, problem);
+    caller_release(earlier);
+    return *caller ? 0 : -1;
 }
 
 static int compare_grant(const void *space, const void *grant)

@@ -12,15 +12,16 @@ enum {
 struct caller {
     struct principal principal;
     char token_hash[TOKEN_HASH_BYTES];
-    uint64_t epoch;
+    int64_t epoch; /* that moment's store_access_epoch() */
     atomic_int references;
     struct pool pool;
 };
 
+/* The caller may be out of date, so nothing may rest on it until it is confirmed. */
 struct caller *caller_authenticate(struct engine *engine, struct str token,
                                    struct problem *problem);
-/* Replaces a caller that is older than the last change of access. */
-int caller_refresh(struct engine *engine, struct txn *txn, struct caller **caller,
+/* Replaces a caller that is older than the last change of access; with NULL if it is revoked. */
+int caller_confirm(struct engine *engine, struct txn *txn, struct caller **caller,
                    struct problem *problem);
 void caller_release(struct caller *caller);
 
@@ -30,8 +31,6 @@ const char *permission_name(enum permission permission);
 
 /* Recent callers, so that most requests need no lookup. */
 struct callers *callers_new(void);
-/* Makes every caller stale. Call it on changing access, and again once that is committed. */
-void callers_forget(struct callers *callers);
 void callers_free(struct callers *callers);
 
 void token_generate(struct buf *out);

@@ -18,7 +18,6 @@ int admin_delete_space(struct task *task, const char *name)
         return refuse(&task->problem, DEPENDENCY_CONFLICT,
                       "the Space %s still has Resources; delete them first", name);
     store_delete_space(task->txn, name);
-    task->changed_access = true;
     return 0;
 }
 
@@ -55,7 +54,6 @@ int admin_put_principal(struct task *task, const struct principal *principal)
     if (!principal->admin && keep_an_admin(task, principal->name, NULL) < 0)
         return -1;
     store_put_principal(task->txn, principal);
-    task->changed_access = true;
     return 0;
 }
 
@@ -66,7 +64,6 @@ int admin_delete_principal(struct task *task, const char *name)
     if (admin_get_principal(task, name, &principal) < 0 || keep_an_admin(task, name, NULL) < 0)
         return -1;
     store_delete_principal(task->txn, name);
-    task->changed_access = true;
     return 0;
 }
 
@@ -94,6 +91,5 @@ int admin_delete_token(struct task *task, const char *principal, const char *id)
         return -1;
     if (!store_delete_token(task->txn, principal, id))
         return refuse(&task->problem, NOT_FOUND, "%s has no token with this id", principal);
-    task->changed_access = true;
     return 0;
 }

@@ -40,12 +40,13 @@ static int check_form(struct admission *admission, struct problem *problem)
 
     const struct form *form = create ? form_by_url(engine, change->form_url)
                                      : form_by_id(engine, admission->resource.form);
-    if (form && form->descriptor) {
+    if (form) {
         admission->form = form;
         admission->resource.form = form->id;
         return 0;
     }
-    if (create && !(form && engine->absent_drivers > 0))
+    if (create &&
+        !(engine->absent_drivers > 0 && form_id_of(engine, admission->task->txn, change->form_url)))
         return refuse(problem, UNSUPPORTED_FORM,
                       "/form is not a Form that this Host supports; GET " EXTENSION_ROOT
                       "/forms lists those that it does");
@@ -176,7 +177,6 @@ static int check_reference(const struct reference *reference, void *context)
     struct task *task = admission->task;
     const char *uid = json_get_text(reference->value, "resourceUid");
     const char *space = admission->resource.space;
-    const struct form *form = form_by_url(task->engine, reference->form);
     struct resource target;
 
     if (!uid)
@@ -185,7 +185,8 @@ static int check_reference(const struct reference *reference, void *context)
     if (task_require(task, space, MAY_USE) < 0)
         return -1;
     if (!store_get_resource(task->txn, uid, &target) || !target.name ||
-        !streq(target.space, space) || !form || target.form != form->id)
+        !streq(target.space, space) ||
+        target.form != form_id_of(task->engine, task->txn, reference->form))
         return refuse(&task->problem, INVALID_SPEC,
                       "/spec%s/resourceUid must be the UID of a %s in the Space %s",
                       reference->pointer, reference->form, space);

@@ -73,8 +73,25 @@ void change_prepare(struct task *task, struct change *change, const char *api, s
 
     change->spec_text = json_to_pool(&task->pool, change->spec);
     const struct form *form = form_ahead(task, change);
-    change->spec_is_valid = form && form->descriptor &&
-                            schema_validate(form->descriptor->schema, change->spec, &violation);
+    change->spec_is_valid =
+        form && schema_validate(form->descriptor->schema, change->spec, &violation);
+}
+
+void change_foresee(struct task *task, const struct change *change)
+{
+    struct txn *txn = task->txn;
+
+    store_foresee_replay(txn, (struct str){change->replay_key, CHANGE_HASH_BYTES});
+    if (change->action != ACTION_CREATE) {
+        store_foresee_resource(txn, change->uid);
+        return;
+    }
+    store_foresee_space(txn, change->space);
+    store_foresee_name(txn, change->space, change->name);
+
+    const struct form *form = form_by_url(task->engine, change->form_url);
+    if (change->spec_is_valid && form->behaviour->foresee)
+        form->behaviour->foresee(txn, change->space, change->spec);
 }
 
 static int replay(struct task *task, const struct change *change, const struct operation *original)
@@ -161,7 +178,7 @@ static void accept_change(const struct admission *admission, struct operation *o
         descriptor_each_reference(admission->form->descriptor, change->spec, add_link, &work);
     if (admission->form->lane) {
         store_add_space_load(task->txn, work.op.space, 1);
-        task->woken_form = work.op.form;
+        task_wake(task, work.op.form);
     } else {
         apply_in_store(&work, admission);
     }

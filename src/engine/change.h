@@ -26,6 +26,9 @@ struct change {
 /* Does what needs no transaction, to spare the writer. `key` is scoped to `api` and the caller. */
 void change_prepare(struct task *task, struct change *change, const char *api, struct str key);
 
+/* Before its batch: see store/records.h. */
+void change_foresee(struct task *task, const struct change *change);
+
 /* In a write: accepts a prepared change, or finds that it already was. */
 int change_submit(struct task *task, struct change *change, struct operation *out);
 

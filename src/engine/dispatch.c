@@ -84,8 +84,11 @@ static struct step *step_for(struct work *work, enum verb verb)
 
     work->resource.fence++;
     work->op.due = 0;
+    work->op.node = work->engine->node;
+    work->op.claim = ++work->engine->claims;
 
     struct step *step = step_new(work->engine, work->txn, verb, &work->resource);
+    step->claim = op->claim;
     step->operation_id = keep(step, op->id);
     add_secrets(step, inputs_open_copy(work->engine, op));
     add_secrets(step, inputs_open_sent(work->engine, op));
@@ -177,7 +180,7 @@ static void record_outcome(struct txn *txn, void *context)
     struct work work = {.engine = step->engine, .txn = txn};
 
     if (!store_get_operation(txn, step->operation_id, &work.op) ||
-        op_status_is_terminal(work.op.status) || !work_load(&work) ||
+        work.op.node != step->engine->node || work.op.claim != step->claim || !work_load(&work) ||
         work.resource.fence != step->fence)
         return;
 

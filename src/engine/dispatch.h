@@ -8,7 +8,7 @@ struct step {
     enum verb verb;
     const char *operation_id; /* NULL for an observation */
     const char *uid, *space;
-    int64_t generation, fence;
+    int64_t generation, fence, claim;
     struct buf document;
     json_t *secrets;
     struct outcome outcome;

@@ -103,16 +103,16 @@ static void render(struct buf *out, const struct resource *resource, const char 
 
 void resource_save(const struct engine *engine, struct txn *txn, struct resource *resource)
 {
-    const struct form *form = form_by_id(engine, resource->form);
+    const char *form_url = form_url_of(engine, txn, resource->form);
     AUTO_BUF text = {0};
 
-    if (!form) {
+    if (!form_url) {
         txn_break(txn, "a stored Resource has no Form");
         return;
     }
     resource->document = (struct str){0};
     if (resource->name) {
-        render(&text, resource, form->url);
+        render(&text, resource, form_url);
         resource->document = (struct str){pool_copy(txn_pool(txn), text.ptr, text.len), text.len};
         resource->spec_len = (int64_t)resource->spec.len;
         resource->observed_len = (int64_t)resource->observed.len;

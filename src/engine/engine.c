@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/id.h"
 #include "engine/access.h"
+#include "engine/cluster.h"
 #include "engine/forms.h"
 #include "engine/janitor.h"
 #include "engine/lane.h"
@@ -12,29 +13,14 @@
 struct opening {
     struct engine *engine;
     enum engine_mode mode;
-    const char *seal_id, *compare_id;
     bool first;
     struct buf admin_token;
+    struct error *error;
+    int result;
 };
 
-static void read_identity(struct txn *txn, void *context)
+static void write_start(struct opening *opening, struct txn *txn)
 {
-    struct opening *opening = context;
-    const char *host_id = store_get_meta(txn, "host");
-
-    opening->first = !host_id;
-    /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
-    if (opening->mode == ENGINE_RESTORE)
-        host_id = NULL;
-    opening->engine->host_id = host_id ? host_id : id_new(txn_pool(txn), 'h');
-    opening->seal_id = store_get_meta(txn, "seal key");
-    opening->compare_id = store_get_meta(txn, "compare key");
-    forms_load(opening->engine, txn);
-}
-
-static void write_start(struct txn *txn, void *context)
-{
-    struct opening *opening = context;
     struct engine *engine = opening->engine;
 
     /* A killed Host may have left a commit unsynced. It must be synced before anyone sees it. */
@@ -51,15 +37,18 @@ static void write_start(struct txn *txn, void *context)
     recover_operations(engine, txn, opening->mode);
 }
 
-static int open_keys(struct opening *opening, const char *folder, struct error *error)
+static int open_keys(struct opening *opening, struct txn *txn)
 {
-    AUTO_FREE char *keys = xasprintf("%s/keys", folder);
     struct engine *engine = opening->engine;
+    AUTO_FREE char *keys = xasprintf("%s/keys", engine->store_options.folder);
+    const char *seal_id = store_get_meta(txn, "seal key");
+    const char *compare_id = store_get_meta(txn, "compare key");
     bool replace = opening->mode == ENGINE_REPLACE_KEYS;
 
-    if (key_open(&engine->seal_key, keys, "seal", opening->seal_id, replace, error) < 0)
+    if (txn_has_failed(txn) ||
+        key_open(&engine->seal_key, keys, "seal", seal_id, replace, opening->error) < 0)
         return -1;
-    return key_open(&engine->compare_key, keys, "compare", opening->compare_id, replace, error);
+    return key_open(&engine->compare_key, keys, "compare", compare_id, replace, opening->error);
 }
 
 /* Before the commit, so that no crash leaves a store whose only token nobody has. */
@@ -73,49 +62,69 @@ static int write_admin_token(struct buf *token, const char *folder, struct error
     return file_replace(path, buf_str(&line), error);
 }
 
-static int start(struct opening *opening, const char *folder, struct error *error)
+static int prepare_start(struct opening *opening, struct txn *txn)
 {
     struct engine *engine = opening->engine;
-    AUTO_POOL scratch = {0};
+    const char *folder = engine->store_options.folder, *host_id = store_get_meta(txn, "host");
 
-    if (store_write(engine->store, &engine->pool, read_identity, opening) != STORE_OK)
-        return error_set(error, "cannot read the store in %s", folder);
+    opening->first = !host_id;
     if (opening->first && opening->mode != ENGINE_SERVE)
-        return error_set(error, "no Host has run in %s yet", folder);
-    if (open_keys(opening, folder, error) < 0)
+        return error_set(opening->error, "no Host has run in %s yet", folder);
+    /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
+    engine->host_id = opening->first || opening->mode == ENGINE_RESTORE
+                          ? id_new(&engine->pool, 'h')
+                          : pool_copy(&engine->pool, host_id, strlen(host_id));
+    if (open_keys(opening, txn) < 0)
         return -1;
-    if ((opening->first || opening->mode == ENGINE_NEW_ADMIN_TOKEN) &&
-        write_admin_token(&opening->admin_token, folder, error) < 0)
+    if (opening->first || opening->mode == ENGINE_NEW_ADMIN_TOKEN)
+        return write_admin_token(&opening->admin_token, folder, opening->error);
+    return 0;
+}
+
+/* In one transaction, so that of nodes that start together only one is the first. */
+static void start(struct txn *txn, void *context)
+{
+    struct opening *opening = context;
+
+    opening->result = prepare_start(opening, txn);
+    if (opening->result == 0)
+        write_start(opening, txn);
+}
+
+static int open_all(struct engine *engine, enum engine_mode mode, struct error *error)
+{
+    struct opening opening = {engine, mode, .admin_token.secret = true, .error = error};
+    AUTO_POOL pool = {0};
+
+    engine->store = store_open(&engine->store_options, error);
+    if (!engine->store)
         return -1;
-    if (store_write(engine->store, &scratch, write_start, opening) != STORE_OK)
-        return error_set(error, "cannot write to the store in %s", folder);
+    if (store_write(engine->store, &pool, start, &opening) != STORE_OK)
+        opening.result =
+            error_set(error, "cannot write to the store of %s", engine->store_options.folder);
+    buf_free(&opening.admin_token);
+    if (opening.result < 0 || mode != ENGINE_SERVE)
+        return opening.result;
+    if (store_is_shared(engine->store) && !(engine->cluster = cluster_join(engine, error)))
+        return -1;
+    engine->janitor = janitor_start(engine);
     return 0;
 }
 
 struct engine *engine_open(const char *folder, const struct settings *settings,
                            enum engine_mode mode, struct error *error)
 {
-    struct store *store = store_open(folder, error);
-
-    if (!store)
-        return NULL;
     struct engine *engine = xmalloc(sizeof *engine);
+
     *engine = (struct engine){
         .settings = settings,
-        .store = store,
+        .store_options = store_options_of(folder, settings),
         .callers = callers_new(),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-
-    struct opening opening = {.engine = engine, .mode = mode, .admin_token.secret = true};
-    int result = start(&opening, folder, error);
-    buf_free(&opening.admin_token);
-    if (result < 0) {
-        engine_close(engine);
-        return NULL;
-    }
-    if (mode == ENGINE_SERVE)
-        engine->janitor = janitor_start(engine);
+    engine->node = id_seq(id_new(&engine->pool, 'n'));
+    if (open_all(engine, mode, error) < 0)
+        engine_close(TAKE(engine));
     return engine;
 }
 
@@ -123,7 +132,9 @@ void engine_close(struct engine *engine)
 {
     if (!engine)
         return;
+    cluster_stop_listening(engine->cluster);
     lanes_close(engine);
+    cluster_leave(engine->cluster);
     janitor_stop(engine->janitor);
     store_close(engine->store);
     forms_free(engine);

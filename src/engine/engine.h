@@ -14,7 +14,11 @@
 
 struct engine {
     const struct settings *settings;
+    struct store_options store_options;
     struct store *store;
+    struct cluster *cluster; /* NULL unless the store is shared */
+    int64_t node;            /* this run of this process */
+    int64_t claims;          /* that it has made on Operations; for the writer only */
     const char *host_id;
     struct key seal_key;    /* encrypts private inputs and targets' state */
     struct key compare_key; /* compares private inputs, and signs cursors */

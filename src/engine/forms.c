@@ -27,19 +27,24 @@ const struct descriptor *form_descriptor(const struct engine *engine, const char
     return form ? form->descriptor : NULL;
 }
 
-static bool remember(const struct form_record *record, void *context)
+int64_t form_id_of(const struct engine *engine, struct txn *txn, const char *url)
 {
-    struct engine *engine = context;
-    struct form *form = xmalloc(sizeof *form);
+    const struct form *form = form_by_url(engine, url);
+    struct form_record record;
 
-    *form = (struct form){.next = engine->forms, .id = record->id, .url = xstrdup(record->url)};
-    engine->forms = form;
-    return true;
+    if (form)
+        return form->id;
+    return store_get_form(txn, url, &record) ? record.id : 0;
 }
 
-void forms_load(struct engine *engine, struct txn *txn)
+const char *form_url_of(const struct engine *engine, struct txn *txn, int64_t id)
 {
-    store_list_forms(txn, remember, engine);
+    const struct form *form = form_by_id(engine, id);
+    struct form_record record;
+
+    if (form)
+        return form->url;
+    return store_get_form_by_id(txn, id, &record) ? record.url : NULL;
 }
 
 static void record_contract(struct txn *txn, void *context)
@@ -50,8 +55,9 @@ static void record_contract(struct txn *txn, void *context)
     store_get_form(txn, record->url, record);
 }
 
-static struct form *claim_url(struct engine *engine, const struct descriptor *descriptor,
-                              struct error *error)
+/* Returns the Form's id, or -1. */
+static int64_t claim_url(struct engine *engine, const struct descriptor *descriptor,
+                         struct error *error)
 {
     const char *url = descriptor->url;
     AUTO_BUF contract = {0};
@@ -59,43 +65,42 @@ static struct form *claim_url(struct engine *engine, const struct descriptor *de
 
     descriptor_write_contract(&contract, descriptor);
     struct form_record record = {.url = url, .contract = buf_str(&contract)};
-    if (form_descriptor(engine, url)) {
-        error_set(error, "%s is already served", url);
-    } else if (store_write(engine->store, &pool, record_contract, &record) != STORE_OK) {
-        error_set(error, "cannot record the contract of %s in the store", url);
-    } else if (!str_equal(record.contract, buf_str(&contract))) {
-        error_set(error,
-                  "the contract of %s has changed since it was recorded. A Form's URL keeps its "
-                  "meaning: restore the descriptor, and give the new one a new URL",
-                  url);
-    } else {
-        if (!form_by_url(engine, url))
-            remember(&record, engine);
-        return (struct form *)form_by_url(engine, url);
-    }
-    return NULL;
+    if (form_by_url(engine, url))
+        return error_set(error, "%s is already served", url);
+    if (store_write(engine->store, &pool, record_contract, &record) != STORE_OK)
+        return error_set(error, "cannot record the contract of %s in the store", url);
+    if (!str_equal(record.contract, buf_str(&contract)))
+        return error_set(
+            error,
+            "the contract of %s has changed since it was recorded. A Form's URL keeps its "
+            "meaning: restore the descriptor, and give the new one a new URL",
+            url);
+    return record.id;
 }
 
 int form_serve(struct engine *engine, json_t *document, const struct behaviour *behaviour,
                struct lane *lane, struct error *error)
 {
     static const struct behaviour plain;
-    CLEANUP(descriptor_free_pointer)
     struct descriptor *descriptor = descriptor_new(document, error);
 
     if (!descriptor)
         return error_prefix(error, "invalid descriptor");
 
     pthread_mutex_lock(&engine->mutex);
-    struct form *form = claim_url(engine, descriptor, error);
-    if (form) {
-        form->behaviour = behaviour ? behaviour : &plain;
-        form->lane = lane;
-        form->descriptor = TAKE(descriptor);
-        lane_wake(lane);
+    int64_t id = claim_url(engine, descriptor, error);
+    if (id > 0) {
+        struct form *form = xmalloc(sizeof *form);
+
+        *form = (struct form){
+            engine->forms, id, descriptor->url, descriptor, behaviour ? behaviour : &plain, lane};
+        engine->forms = form;
+        lanes_wake(engine, id);
+    } else {
+        descriptor_free(descriptor);
     }
     pthread_mutex_unlock(&engine->mutex);
-    return form ? 0 : -1;
+    return id > 0 ? 0 : -1;
 }
 
 void forms_free(struct engine *engine)
@@ -103,7 +108,6 @@ void forms_free(struct engine *engine)
     for (struct form *form = engine->forms, *next; form; form = next) {
         next = form->next;
         descriptor_free(form->descriptor);
-        free(form->url);
         free(form);
     }
 }

@@ -1,4 +1,4 @@
-/* The Forms that this Host serves, or once did: a descriptor and a behaviour under an exact URL. */
+/* The Forms that this Host serves: a descriptor and a behaviour under an exact URL. */
 #pragma once
 
 #include "engine/engine.h"
@@ -20,14 +20,15 @@ struct behaviour {
     int (*admit)(const struct form_change *change, struct problem *problem);
     /* For a Form whose whole effect is in the store: has it, in the transaction that accepts. */
     void (*apply)(struct txn *txn, const struct form_change *change, struct outcome *outcome);
+    /* Foresees what `apply` will read for a create with this valid spec. May be NULL. */
+    void (*foresee)(struct txn *txn, const char *space, const json_t *spec);
 };
 
 struct form {
     struct form *next;
     int64_t id;
-    char *url;
-    /* NULL while it is not served. Set last, and once. */
-    struct descriptor *_Atomic descriptor;
+    const char *url;
+    struct descriptor *descriptor;
     const struct behaviour *behaviour;
     struct lane *lane; /* where it is dispatched, unless its behaviour applies it */
 };
@@ -39,11 +40,14 @@ struct form {
 int form_serve(struct engine *engine, json_t *descriptor, const struct behaviour *behaviour,
                struct lane *lane, struct error *error);
 
-/* Served or not. NULL if this store has never known it. */
+/* Each is NULL unless the Form is served. */
 const struct form *form_by_url(const struct engine *engine, const char *url);
 const struct form *form_by_id(const struct engine *engine, int64_t id);
-/* NULL unless it is served. */
 const struct descriptor *form_descriptor(const struct engine *engine, const char *url);
 
-void forms_load(struct engine *engine, struct txn *txn);
+/* Also for one that is not served now, or not by this node. 0 or NULL if the store never knew it.
+ */
+int64_t form_id_of(const struct engine *engine, struct txn *txn, const char *url);
+const char *form_url_of(const struct engine *engine, struct txn *txn, int64_t id);
+
 void forms_free(struct engine *engine);

@@ -18,6 +18,7 @@ struct slot {
     struct lane *lane;
     struct step *step; /* NULL while the slot is free */
     bool started;
+    bool in_doubt; /* its commit failed, and may have held: it makes no call, but lets go */
 };
 
 struct lane {
@@ -42,7 +43,7 @@ struct lane {
 const struct form *lane_next_form(const struct lane *lane, const struct form *form)
 {
     form = form ? form->next : lane->engine->forms;
-    while (form && !(form->descriptor && form->lane == lane))
+    while (form && form->lane != lane)
         form = form->next;
     return form;
 }
@@ -55,10 +56,11 @@ static void notify(struct lane *lane, bool *flag)
     pthread_mutex_unlock(&lane->mutex);
 }
 
-void lane_wake(struct lane *lane)
+void lanes_wake(struct engine *engine, int64_t form_id)
 {
-    if (lane)
-        notify(lane, &lane->woken);
+    for (const struct form *form = engine->forms; form; form = form->next)
+        if (form->lane && (form_id == 0 || form->id == form_id))
+            notify(form->lane, &form->lane->woken);
 }
 
 /* The head of the next queue, of which each Form has one a Space. False at the end of a round. */
@@ -116,7 +118,7 @@ static void occupy_slot(struct lane *lane, struct step *step)
     pthread_mutex_lock(&lane->mutex);
     while (slot->step)
         slot++;
-    *slot = (struct slot){lane, step, false};
+    *slot = (struct slot){lane, .step = step};
     pthread_mutex_unlock(&lane->mutex);
 }
 
@@ -146,14 +148,6 @@ static void take_work(struct txn *txn, void *context)
     }
 }
 
-/* With the mutex held. */
-static void release_slot(struct slot *slot)
-{
-    step_free(TAKE(slot->step));
-    slot->lane->busy--;
-    pthread_cond_broadcast(&slot->lane->changed);
-}
-
 static bool is_cancelled(struct lane *lane)
 {
     pthread_mutex_lock(&lane->mutex);
@@ -167,7 +161,13 @@ static void *run_slot(void *argument)
     struct slot *slot = argument;
     struct lane *lane = slot->lane;
 
-    step_call(slot->step, lane->target);
+    if (slot->in_doubt) {
+        usleep(STORE_PAUSE_MILLISECONDS * 1000);
+        outcome_explain(&slot->step->outcome, VERDICT_UNKNOWN, "interrupted",
+                        "the store failed as this Operation was being dispatched");
+    } else {
+        step_call(slot->step, lane->target);
+    }
     /* A known outcome is worth waiting for the disk. If the Host stops first, it reconciles. */
     while (step_record(slot->step) != STORE_OK && !is_cancelled(lane))
         usleep(STORE_PAUSE_MILLISECONDS * 1000);
@@ -175,7 +175,9 @@ static void *run_slot(void *argument)
     enum verdict verdict = slot->step->outcome.verdict;
     pthread_mutex_lock(&lane->mutex);
     lane->woken |= verdict != VERDICT_SUCCEEDED && verdict != VERDICT_FAILED;
-    release_slot(slot);
+    step_free(TAKE(slot->step));
+    lane->busy--;
+    pthread_cond_broadcast(&lane->changed);
     pthread_mutex_unlock(&lane->mutex);
     return NULL;
 }
@@ -199,10 +201,8 @@ static void fill_slots(struct lane *lane)
             continue;
         slot->started = true;
         lane->busy++;
-        if (committed)
-            pthread_detach(thread_start("call", run_slot, slot));
-        else
-            release_slot(slot);
+        slot->in_doubt = !committed;
+        pthread_detach(thread_start("call", run_slot, slot));
     }
     pthread_cond_broadcast(&lane->changed);
 }

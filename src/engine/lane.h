@@ -8,8 +8,8 @@
 
 /* Takes over the target. The lane works for the Forms that form_serve() gives it. */
 struct lane *lane_open(struct engine *engine, struct target *target);
-/* There may be work. NULL is allowed. */
-void lane_wake(struct lane *lane);
+/* The Form may have work; 0 is any Form. */
+void lanes_wake(struct engine *engine, int64_t form_id);
 
 /* The lane's next Form after `form`, or its first for NULL; NULL past the last. */
 const struct form *lane_next_form(const struct lane *lane, const struct form *form);

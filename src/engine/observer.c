@@ -30,7 +30,7 @@ static bool note_uid(const struct resource_view *view, void *context)
 static bool observe_next(struct observer *observer, const struct form *form)
 {
     struct store *store = observer->engine->store;
-    struct resource_filter filter = {.form = form->id, .after = observer->uid, .limit = 1};
+    struct resource_filter filter = {.form = form->id, .span = {observer->uid, 1}};
     AUTO_POOL pool = {0};
     struct txn *txn = store_read_begin(store, &pool);
 

@@ -97,7 +97,7 @@ int operation_replenish(struct task *task, const char *id, const json_t *inputs,
         work_move(&work, OP_QUEUED, EFFECT_NONE);
         inputs_hold(&work, inputs);
         store_put_operation(task->txn, &work.op);
-        task->woken_form = work.op.form;
+        task_wake(task, work.op.form);
     }
     *out = work.op;
     return 0;
@@ -145,7 +145,7 @@ int operation_resolve(struct task *task, const char *id, enum verdict verdict, e
     else
         confirm(&work);
     work_save(&work);
-    task->woken_form = work.op.form;
+    task_wake(task, work.op.form);
     *out = work.op;
     return 0;
 }

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/id.h"
 #include "engine/contracts.h"
-#include "engine/forms.h"
 #include "engine/secrets.h"
+#include "store/cluster.h"
 #include "store/maintenance.h"
 
 #include <sys/param.h>
@@ -39,11 +39,10 @@ static void raise_fences(struct txn *txn)
 /* Since the backup, the old Host may have sent it, with inputs that the Resource must keep. */
 static void assume_sent(struct work *work)
 {
-    const struct form *form = form_by_id(work->engine, work->op.form);
     json_auto_t *inputs = inputs_open_copy(work->engine, &work->op);
     struct form_record record;
 
-    if (inputs && form && store_get_form(work->txn, form->url, &record)) {
+    if (inputs && store_get_form_by_id(work->txn, work->op.form, &record)) {
         struct descriptor *descriptor = contract_descriptor(&record);
 
         if (descriptor)
@@ -63,6 +62,7 @@ static void recover(struct work *work, enum engine_mode mode)
         work_doubt(work, "interrupted", "the Host stopped while this Operation was running");
     if (op->status == OP_RECONCILING) {
         op->due = clock_now();
+        op->node = op->claim = 0;
         return;
     }
 
@@ -95,6 +95,9 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
             struct work work = {.engine = engine, .txn = txn, .op = batch->ops[i]};
 
             filter.before = id_seq(work.op.id);
+            /* Another node may well be making the call. See recover_orphans(). */
+            if (work.op.node && store_is_shared(engine->store))
+                continue;
             if (work_load(&work)) {
                 recover(&work, mode);
                 work_save(&work);
@@ -102,4 +105,16 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
         }
         txn_use_pool(txn, outer);
     } while (batch->count == BATCH);
+}
+
+bool recover_orphans(struct engine *engine, struct txn *txn)
+{
+    struct work work = {.engine = engine, .txn = txn};
+    bool any = false;
+
+    for (; store_next_orphan(txn, &work.op) && work_load(&work); any = true) {
+        recover(&work, ENGINE_SERVE);
+        work_save(&work);
+    }
+    return any;
 }

@@ -8,3 +8,6 @@
  * keys, the unsent are reviewed too.
  */
 void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode);
+
+/* The same for the calls of nodes that have left a cluster. Returns whether there were any. */
+bool recover_orphans(struct engine *engine, struct txn *txn);

@@ -15,18 +15,16 @@ int resource_read(struct task *task, const char *uid, struct resource_view *out)
 void resources_list(struct task *task, struct resource_filter filter, const char *form_url,
                     resource_visitor *visit, void *context)
 {
-    const struct form *form = form_url ? form_by_url(task->engine, form_url) : NULL;
-
-    if (form_url && !form)
+    filter.form = form_url ? form_id_of(task->engine, task->txn, form_url) : 0;
+    if (form_url && !filter.form)
         return;
     if (filter.space && !(caller_permissions(task->caller, filter.space) & MAY_READ))
         return;
     filter.viewer = &task->caller->principal;
-    filter.form = form ? form->id : 0;
     store_list_resources(task->txn, &filter, visit, context);
 }
 
-int resource_list_referrers(struct task *task, const char *uid, const char *after,
+int resource_list_referrers(struct task *task, const char *uid, struct span span,
                             resource_visitor *visit, void *context)
 {
     struct resource_view target;
@@ -34,6 +32,6 @@ int resource_list_referrers(struct task *task, const char *uid, const char *afte
     /* A referrer is in the same Space, so the same permission covers it. */
     if (resource_read(task, uid, &target) < 0)
         return -1;
-    store_list_referrers(task->txn, uid, after, visit, context);
+    store_list_referrers(task->txn, uid, span, visit, context);
     return 0;
 }

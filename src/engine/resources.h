@@ -10,5 +10,5 @@ int resource_read(struct task *task, const char *uid, struct resource_view *out)
 void resources_list(struct task *task, struct resource_filter filter, const char *form_url,
                     resource_visitor *visit, void *context);
 
-int resource_list_referrers(struct task *task, const char *uid, const char *after,
+int resource_list_referrers(struct task *task, const char *uid, struct span span,
                             resource_visitor *visit, void *context);

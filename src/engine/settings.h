@@ -1,6 +1,8 @@
 /* What the operator has set, or the defaults of docs/configuration.md. Fixed for a run. */
 #pragma once
 
+#include "store/store.h"
+
 #include <jansson.h>
 #include <stdint.h>
 
@@ -16,5 +18,13 @@ struct settings {
     int64_t drain_seconds;
     int64_t observation_interval_seconds;
     int64_t observations_per_second;
-    json_t *offerings; /* an array of {id, form, label, description, parameters, termsUrl?} */
+    int64_t lease_seconds;
+    const char *store_url; /* PostgreSQL's, or NULL */
+    json_t *offerings;     /* an array of {id, form, label, description, parameters, termsUrl?} */
 };
+
+static inline struct store_options store_options_of(const char *folder,
+                                                    const struct settings *settings)
+{
+    return (struct store_options){folder, settings->store_url, settings->lease_seconds};
+}

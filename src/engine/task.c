@@ -1,24 +1,27 @@
 #include "engine/task.h"
 
-#include "engine/forms.h"
 #include "engine/lane.h"
+#include "store/cluster.h"
 
 int check_store(enum store_result result, struct problem *problem)
 {
     if (result == STORE_UNAVAILABLE)
-        return refuse(problem, TEMPORARILY_UNAVAILABLE,
-                      "the Host's store is full or failing; repeat the same request later");
+        return refuse(
+            problem, TEMPORARILY_UNAVAILABLE,
+            "the Host's store is full, failing or out of reach; repeat the same request later");
     if (result == STORE_BROKEN)
         return refuse(problem, INTERNAL_ERROR,
                       "the Host's store is damaged; its log has the cause");
     return 0;
 }
 
-/* The caller is checked again, so that a revocation also stops requests already under way. */
+/* The caller is confirmed here, so a revocation on any node stops even a request under way. */
 static void run_in(struct task *task, struct txn *txn)
 {
     task->txn = txn;
-    if (!task->caller || caller_refresh(task->engine, txn, &task->caller, &task->problem) == 0)
+    if (task->caller)
+        caller_confirm(task->engine, txn, &task->caller, &task->problem);
+    if (!task->problem.code)
         task->run(task);
     task->txn = NULL;
 }
@@ -32,42 +35,52 @@ void task_read(struct task *task)
     check_store(store_read_end(store, txn), &task->problem);
 }
 
-static void run_job(struct job *job, struct txn *txn)
+static void foresee_job(struct job *job, struct txn *txn)
 {
     struct task *task = CONTAINER(job, struct task, job);
 
-    run_in(task, txn);
-    if (task->changed_access)
-        callers_forget(task->engine->callers);
+    task->txn = txn;
+    store_foresee_access(txn);
+    if (task->foresee && !task->problem.code)
+        task->foresee(task);
+}
+
+static void run_job(struct job *job, struct txn *txn)
+{
+    run_in(CONTAINER(job, struct task, job), txn);
 }
 
 static void finish_job(struct job *job, enum store_result result)
 {
     struct task *task = CONTAINER(job, struct task, job);
-    const struct form *form = task->woken_form ? form_by_id(task->engine, task->woken_form) : NULL;
 
     check_store(result, &task->problem);
-    if (task->changed_access)
-        callers_forget(task->engine->callers);
-    if (form && form->descriptor)
-        lane_wake(form->lane);
+    if (task->woken_form)
+        lanes_wake(task->engine, task->woken_form);
     task->done(task);
 }
 
 static struct job *job_of(struct task *task)
 {
-    task->job = (struct job){.pool = &task->pool, .run = run_job, .done = finish_job};
+    task->job = (struct job){
+        .pool = &task->pool, .foresee = foresee_job, .run = run_job, .done = finish_job};
     return &task->job;
 }
 
-void task_read_apart(struct task *task)
+void task_read_apart(struct task *task, bool is_long)
 {
-    store_submit_read(task->engine->store, job_of(task));
+    store_submit_read(task->engine->store, job_of(task), is_long);
 }
 
 void task_write(struct task *task)
 {
     store_submit(task->engine->store, job_of(task));
+}
+
+void task_wake(struct task *task, int64_t form)
+{
+    task->woken_form = form;
+    store_announce(task->txn, form);
 }
 
 void task_free(struct task *task)

@@ -12,23 +12,23 @@ struct task {
     struct txn *txn; /* while `run` runs */
     struct problem problem;
     struct pool pool;
-    int (*run)(struct task *task);
-    void (*done)(struct task *task); /* on the store's thread, if the task ran there */
-
-    /* What must follow the commit. */
+    void (*foresee)(struct task *task); /* may be NULL */
+    int (*run)(struct task *task);      /* left out if there is a problem already */
+    void (*done)(struct task *task);    /* on the store's thread, if the task ran there */
     int64_t woken_form;
-    bool changed_access;
-
     struct job job;
 };
 
 /* Runs it now, on a reader. If the store fails, that becomes the problem. */
 void task_read(struct task *task);
 /* The same on another thread, and then `done`. */
-void task_read_apart(struct task *task);
+void task_read_apart(struct task *task, bool is_long);
 /* Runs it in the next commit. What `run` concluded counts only if `done` then sees no problem. */
 void task_write(struct task *task);
 void task_free(struct task *task);
+
+/* Once the write is committed, the Form's lanes look for work, on every node. */
+void task_wake(struct task *task, int64_t form);
 
 /* Turns a failure of the store into a problem. */
 int check_store(enum store_result result, struct problem *problem);

@@ -56,6 +56,7 @@ void work_move(struct work *work, enum op_status to, enum effect effect)
     op->updated_at = MAX(op->updated_at, now);
     op->reason = op->message = NULL;
     op->due = to == OP_QUEUED ? now : 0;
+    op->node = op->claim = 0;
     op->resend = false;
 }
 
@@ -78,8 +79,8 @@ static void explain(struct work *work, const char *code, const char *message)
 {
     struct pool *pool = txn_pool(work->txn);
 
-    work->op.reason = pool_copy(pool, code, strlen(code));
-    work->op.message = pool_copy(pool, message, strlen(message));
+    work->op.reason = pool_copy(pool, code, utf8_valid_length(str_of(code)));
+    work->op.message = pool_copy(pool, message, utf8_valid_length(str_of(message)));
 }
 
 void resource_absorb(struct engine *engine, struct txn *txn, struct resource *resource,
@@ -160,6 +161,7 @@ void work_allow_resend(struct work *work)
 {
     assert(work->op.status == OP_RECONCILING);
     work->op.resend = true;
+    work->op.node = work->op.claim = 0;
     work->op.due = clock_now();
 }
 

@@ -5,8 +5,8 @@
  * 2. Every change of status goes through work_move(), and so through the specification's table.
  *    Several moves may share a commit.
  * 3. An unknown effect never ends an Operation, and never waits for input.
- * 4. `running` is committed before a target is called, and an outcome counts only under the fence
- *    that its call was given.
+ * 4. `running` is committed before a target is called, and an outcome counts only while its call
+ *    still has the Operation: its claim stands, and the fence is the one that it was given.
  *
  *   queued         accepted (change.c), or replenished (operations.c)
  *   running        taken for `apply` (dispatch.c), or applied in the store (change.c)

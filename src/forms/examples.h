@@ -2,11 +2,11 @@
 #pragma once
 
 #include "engine/forms.h"
+#include "targets/snapshots.h"
 
-int examples_serve(struct engine *engine, const char *data_folder, struct error *error);
+int examples_serve(struct engine *engine, struct error *error);
 
 extern const struct behaviour key_value_entry;
 extern const struct behaviour rendered_greeting;
 
-/* Keeps its snapshots in `folder`. */
-struct target *rendered_greeting_target(const char *folder);
+struct target *rendered_greeting_target(struct snapshots snapshots);

@@ -1,6 +1,11 @@
 /* KeyValueEntry: one row in the Host's own store. */
 #include "forms/examples.h"
 
+static void foresee(struct txn *txn, const char *space, const json_t *spec)
+{
+    store_foresee_entry(txn, &(struct entry){space, .key = json_str(json_object_get(spec, "key"))});
+}
+
 static void apply(struct txn *txn, const struct form_change *change, struct outcome *outcome)
 {
     json_t *key = json_object_get(change->spec, "key");
@@ -23,4 +28,4 @@ static void apply(struct txn *txn, const struct form_change *change, struct outc
     }
 }
 
-const struct behaviour key_value_entry = {.apply = apply};
+const struct behaviour key_value_entry = {.apply = apply, .foresee = foresee};

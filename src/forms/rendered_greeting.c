@@ -1,11 +1,7 @@
 /*
- * RenderedGreeting: a file for each generation, holding the `observed` and `output` that confirm
- * it.
- *
- * Only this process writes the folder, and the engine makes one call at a time for a Resource. So
- * when a call begins, every earlier writer has ended, and what the folder shows is final.
+ * RenderedGreeting: a snapshot for each generation, with the `observed` and `output` that confirm
+ * it. When a call begins no earlier one can still write, so what the snapshots show is final.
  */
-#include "base/file.h"
 #include "base/log.h"
 #include "forms/examples.h"
 #include "targets/snapshots.h"
@@ -14,7 +10,7 @@
 
 struct greetings {
     struct target target;
-    char *folder;
+    struct snapshots snapshots;
 };
 
 static bool is_same_secret(struct str a, struct str b)
@@ -130,10 +126,10 @@ static int64_t number_at(const json_t *call, const char *pointer)
 
 /* Each verb returns -1 if the disk leaves its outcome unknown. */
 
-static int apply(const struct snapshot_id *id, const struct call *call, struct outcome *outcome,
-                 struct error *error)
+static int apply(const struct snapshots *snapshots, const struct snapshot_id *id,
+                 const struct call *call, struct outcome *outcome, struct error *error)
 {
-    struct snapshot_id previous = {id->folder, id->uid, id->generation - 1};
+    struct snapshot_id previous = {id->uid, id->generation - 1, id->fence};
     int64_t confirmed = number_at(call->document, "/resource/observedGeneration");
     AUTO_BUF content = {0};
     AUTO_BUF stored = {0};
@@ -144,8 +140,9 @@ static int apply(const struct snapshot_id *id, const struct call *call, struct o
         return 0;
     }
     /* Whatever came after the last confirmed generation is what failures left behind. */
-    if (snapshots_remove(&previous, confirmed + 1, error) < 0 ||
-        snapshot_write(id, buf_str(&content), error) < 0 || snapshot_read(id, &stored, error) < 0)
+    if (snapshots->remove(snapshots, &previous, confirmed + 1, error) < 0 ||
+        snapshots->write(snapshots, id, buf_str(&content), error) < 0 ||
+        snapshots->read(snapshots, id, &stored, error) < 0)
         return -1;
     if (!str_equal(buf_str(&stored), buf_str(&content)) ||
         !confirm(buf_str(&stored), call, outcome))
@@ -153,14 +150,13 @@ static int apply(const struct snapshot_id *id, const struct call *call, struct o
     return 0;
 }
 
-static int reconcile(const struct snapshot_id *id, const struct call *call, struct outcome *outcome,
-                     struct error *error)
+static int reconcile(const struct snapshots *snapshots, const struct snapshot_id *id,
+                     const struct call *call, struct outcome *outcome, struct error *error)
 {
     AUTO_BUF stored = {0};
-    int found = snapshot_read(id, &stored, error);
+    int found = snapshots->read(snapshots, id, &stored, error);
 
-    /* The earlier call may have ended between naming the file and syncing the name. */
-    if (found < 0 || (found && folder_sync(id->folder, error) < 0))
+    if (found < 0 || (found && snapshots->sync && snapshots->sync(snapshots, error) < 0))
         return -1;
     if (!found)
         outcome->verdict = VERDICT_RETRY;
@@ -169,13 +165,13 @@ static int reconcile(const struct snapshot_id *id, const struct call *call, stru
     return 0;
 }
 
-/* The confirmed output stands, whatever has become of the file. */
-static int observe(const struct snapshot_id *id, const json_t *resource, struct outcome *outcome,
-                   struct error *error)
+/* The confirmed output stands, whatever has become of the snapshot. */
+static int observe(const struct snapshots *snapshots, const struct snapshot_id *id,
+                   const json_t *resource, struct outcome *outcome, struct error *error)
 {
     AUTO_BUF stored = {0};
 
-    if (snapshot_read(id, &stored, error) < 0)
+    if (snapshots->read(snapshots, id, &stored, error) < 0)
         return -1;
     json_auto_t *snapshot = json_parse(buf_str(&stored), 0, error);
     bool ready =
@@ -187,9 +183,10 @@ static int observe(const struct snapshot_id *id, const json_t *resource, struct 
 }
 
 /* Removing twice is removing once, so a delete is reconciled by doing it again. */
-static int remove_all(const struct snapshot_id *id, struct outcome *outcome, struct error *error)
+static int remove_all(const struct snapshots *snapshots, const struct snapshot_id *id,
+                      struct outcome *outcome, struct error *error)
 {
-    if (snapshots_remove(id, 1, error) < 0)
+    if (snapshots->remove(snapshots, id, 1, error) < 0)
         return -1;
     outcome->verdict = VERDICT_SUCCEEDED;
     return 0;
@@ -198,38 +195,36 @@ static int remove_all(const struct snapshot_id *id, struct outcome *outcome, str
 static void call_target(struct target *target, const struct call *call, struct outcome *outcome)
 {
     const json_t *resource = json_object_get(call->document, "resource");
+    const struct snapshots *snapshots = &CONTAINER(target, struct greetings, target)->snapshots;
     struct snapshot_id id = {
-        .folder = CONTAINER(target, struct greetings, target)->folder,
         .uid = json_get_text(resource, "uid"),
         .generation = number_at(resource, "/generation"),
+        .fence = number_at(call->document, "/operation/fence"),
     };
     struct error error;
     int result;
 
     if (streq(json_get_text(resource, "phase"), phase_names[PHASE_DELETING]))
-        result = remove_all(&id, outcome, &error);
+        result = remove_all(snapshots, &id, outcome, &error);
     else if (call->verb == VERB_APPLY)
-        result = apply(&id, call, outcome, &error);
+        result = apply(snapshots, &id, call, outcome, &error);
     else if (call->verb == VERB_RECONCILE)
-        result = reconcile(&id, call, outcome, &error);
+        result = reconcile(snapshots, &id, call, outcome, &error);
     else
-        result = observe(&id, resource, outcome, &error);
+        result = observe(snapshots, &id, resource, outcome, &error);
     if (result < 0) {
         log_error("cannot reach a snapshot", "error", error.message);
         outcome_explain(outcome, VERDICT_UNKNOWN, "storage_unavailable",
-                        "the Host cannot use its snapshot folder; its log has the cause");
+                        "the Host cannot reach its snapshots; its log has the cause");
     }
 }
 
 static void free_target(struct target *target)
 {
-    struct greetings *greetings = CONTAINER(target, struct greetings, target);
-
-    free(greetings->folder);
-    free(greetings);
+    free(CONTAINER(target, struct greetings, target));
 }
 
-struct target *rendered_greeting_target(const char *folder)
+struct target *rendered_greeting_target(struct snapshots snapshots)
 {
     struct greetings *greetings = xmalloc(sizeof *greetings);
 
@@ -239,7 +234,7 @@ struct target *rendered_greeting_target(const char *folder)
                    .concurrency = 32,
                    .call = call_target,
                    .free = free_target},
-        .folder = xstrdup(folder),
+        .snapshots = snapshots,
     };
     return &greetings->target;
 }

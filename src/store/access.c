@@ -1,22 +1,56 @@
 /* Spaces, principals, their grants and their tokens. */
 #include "base/buf.h"
 #include "base/id.h"
-#include "store/records.h"
-#include "store/sql.h"
+#include "store/backend.h"
+
+static const char epoch[] = "SELECT value FROM meta WHERE name = 'access'";
+static const char space_load[] = "SELECT unfinished FROM spaces WHERE name = ?";
+
+void store_foresee_access(struct txn *txn)
+{
+    if (!txn->access_epoch)
+        sql_foresee(txn, STATEMENT(epoch));
+}
+
+int64_t store_access_epoch(struct txn *txn)
+{
+    if (!txn->access_epoch) {
+        AUTO_ROWS rows = sql_query(txn, epoch);
+
+        txn->access_epoch = rows_next(&rows) ? id_seq(row_text(&rows)) : -1;
+    }
+    return txn->access_epoch;
+}
+
+/* Not a count, or a transaction that rolled back would have used the same value as a later one. */
+static void change_access(struct txn *txn)
+{
+    const char *id = id_new(txn->pool, 'a');
+
+    store_put_meta(txn, "access", id);
+    txn->access_epoch = id_seq(id);
+}
+
+void store_foresee_space(struct txn *txn, const char *space)
+{
+    sql_foresee(txn, STATEMENT(space_load, V(space)));
+}
 
 int64_t store_space_load(struct txn *txn, const char *space)
 {
-    return sql_int(-1, txn, "SELECT unfinished FROM spaces WHERE name = ?", V(space));
+    return sql_int(-1, txn, space_load, V(space));
 }
 
 void store_add_space_load(struct txn *txn, const char *space, int change)
 {
+    sql_forget(txn, STATEMENT(space_load, V(space)));
     sql_exec(txn, "UPDATE spaces SET unfinished = unfinished + ? WHERE name = ?", V(change),
              V(space));
 }
 
 void store_put_space(struct txn *txn, const char *space)
 {
+    sql_forget(txn, STATEMENT(space_load, V(space)));
     sql_exec(txn, "INSERT INTO spaces VALUES (?, 0) ON CONFLICT DO NOTHING", V(space));
 }
 
@@ -27,21 +61,25 @@ void store_delete_space(struct txn *txn, const char *space)
         V(space), V(OP_SUCCEEDED), V(ACTION_DELETE));
 
     while (rows_next(&deleted))
-        sql_exec(txn, "DELETE FROM resources WHERE seq = ?", V(id_seq(row_text(&deleted))));
+        store_drop_resource(txn, row_text(&deleted));
+    sql_forget(txn, NULL);
+    change_access(txn);
     sql_exec(txn, "DELETE FROM operations WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM grants WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM spaces WHERE name = ?", V(space));
 }
 
-void store_list_spaces(struct txn *txn, const struct principal *viewer, const char *after,
+void store_list_spaces(struct txn *txn, const struct principal *viewer, struct span span,
                        bool (*visit)(const char *, void *), void *context)
 {
     AUTO_ROWS rows =
         viewer->admin
-            ? sql_query(txn, "SELECT name FROM spaces WHERE name > ? ORDER BY name", V(after))
+            ? sql_query(txn, "SELECT name FROM spaces WHERE name > ? ORDER BY name LIMIT ?",
+                        V(span.after), V(span.limit))
             : sql_query(txn,
-                        "SELECT space FROM grants WHERE principal = ? AND space > ? ORDER BY space",
-                        V(viewer->name), V(after));
+                        "SELECT space FROM grants WHERE principal = ? AND space > ? ORDER BY space "
+                        "LIMIT ?",
+                        V(viewer->name), V(span.after), V(span.limit));
 
     while (rows_next(&rows) && visit(row_text(&rows), context))
         ;
@@ -76,11 +114,12 @@ bool store_get_principal(struct txn *txn, const char *name, struct principal *pr
     return read_principal(&rows, principal);
 }
 
-void store_list_principals(struct txn *txn, const char *after,
+void store_list_principals(struct txn *txn, struct span span,
                            bool (*visit)(const struct principal *, void *), void *context)
 {
     AUTO_ROWS rows =
-        sql_query(txn, "SELECT name, admin FROM principals WHERE name > ? ORDER BY name", V(after));
+        sql_query(txn, "SELECT name, admin FROM principals WHERE name > ? ORDER BY name LIMIT ?",
+                  V(span.after), V(span.limit));
 
     for (struct principal each; read_principal(&rows, &each) && visit(&each, context);)
         ;
@@ -88,6 +127,7 @@ void store_list_principals(struct txn *txn, const char *after,
 
 static void delete_grants(struct txn *txn, const char *principal)
 {
+    change_access(txn);
     sql_exec(txn, "DELETE FROM grants WHERE principal = ?", V(principal));
 }
 
@@ -126,15 +166,18 @@ void store_add_token(struct txn *txn, const char *principal, const struct token 
 
 bool store_delete_token(struct txn *txn, const char *principal, const char *id)
 {
-    return sql_exec(txn, "DELETE FROM tokens WHERE principal = ? AND id = ?", V(principal), V(id));
+    if (!sql_count(txn, "DELETE FROM tokens WHERE principal = ? AND id = ?", V(principal), V(id)))
+        return false;
+    change_access(txn);
+    return true;
 }
 
-void store_list_tokens(struct txn *txn, const char *principal, const char *after,
+void store_list_tokens(struct txn *txn, const char *principal, struct span span,
                        bool (*visit)(const struct token *, void *), void *context)
 {
     AUTO_ROWS rows = sql_query(
-        txn, "SELECT id, created_at FROM tokens WHERE principal = ? AND id > ? ORDER BY id",
-        V(principal), V(after));
+        txn, "SELECT id, created_at FROM tokens WHERE principal = ? AND id > ? ORDER BY id LIMIT ?",
+        V(principal), V(span.after), V(span.limit));
 
     while (rows_next(&rows)) {
         struct token token = {.id = row_text(&rows)};

@@ -41,13 +41,13 @@ void store_list_dependents(struct txn *txn, const char *target,
         visit(row_view(&rows), context);
 }
 
-void store_list_referrers(struct txn *txn, const char *target, const char *after,
+void store_list_referrers(struct txn *txn, const char *target, struct span span,
                           resource_visitor *visit, void *context)
 {
     visit_views(sql_query(txn,
                           "SELECT " VIEW_COLUMNS " FROM links JOIN resources ON seq = source"
-                          " WHERE target = ? AND source > ? ORDER BY source",
-                          V(id_seq(target)), V(id_seq(after))),
+                          " WHERE target = ? AND source > ? ORDER BY source LIMIT ?",
+                          V(id_seq(target)), V(id_seq(span.after)), V(span.limit)),
                 visit, context);
 }
 

@@ -7,15 +7,19 @@
 #include "base/str.h"
 #include "store/store.h"
 
-/* Reads the folder's store as it is at one moment, after every acknowledged write. */
-struct txn *store_inspect(const char *folder, struct pool *pool, struct error *error);
-/* Ends what store_inspect(), archive_create() or archive_open() began. */
+/* Reads the store as it is at one moment, after every acknowledged write. */
+struct txn *store_inspect(const struct store_options *options, struct pool *pool,
+                          struct error *error);
+/* Copies the folder's store into the empty one at `url`, in a transaction that it leaves open. */
+struct txn *store_copy_to_server(const struct store_options *options, struct pool *pool,
+                                 struct error *error);
+/* Ends what a function of this file began. */
 int store_let_go(struct txn *txn, struct error *error);
 
 /* Hears that `subject`, such as "Space default", has the `fault`. */
 typedef void fault_visitor(const char *subject, const char *fault, void *context);
 
-/* Of pages, rows and indexes. */
+/* Of pages, rows and indexes, unless they are a server's concern. */
 void store_check_storage(struct txn *txn, fault_visitor *visit, void *context);
 /* Of the rules that hold between tables. */
 void store_check_tables(struct txn *txn, fault_visitor *visit, void *context);
@@ -31,8 +35,8 @@ void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap);
 /* Judged by its first bytes alone. */
 bool archive_is_at(const char *path);
 
-/* Fills the empty file at `path` with the folder's store, whose records the result reads. */
-struct txn *archive_create(const char *path, const char *folder, struct pool *pool,
+/* Fills the empty file at `path` with the store, whose records the result reads. */
+struct txn *archive_create(const char *path, const struct store_options *options, struct pool *pool,
                            struct error *error);
 void archive_add(struct txn *archive, const char *name, struct str content);
 /* Last. Fails if the store is too damaged for archive_open() to accept. */

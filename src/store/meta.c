@@ -40,9 +40,18 @@ bool store_get_form(struct txn *txn, const char *url, struct form_record *record
     return read_form(&rows, record);
 }
 
+bool store_get_form_by_id(struct txn *txn, int64_t id, struct form_record *record)
+{
+    AUTO_ROWS rows = sql_query(txn, "SELECT id, url, contract FROM forms WHERE id = ?", V(id));
+
+    return read_form(&rows, record);
+}
+
 void store_add_form(struct txn *txn, const char *url, struct str contract)
 {
-    sql_exec(txn, "INSERT INTO forms (url, contract) VALUES (?, ?) ON CONFLICT (url) DO NOTHING",
+    sql_exec(txn,
+             "INSERT INTO forms VALUES ((SELECT coalesce(max(id), 0) + 1 FROM forms), ?, ?)"
+             " ON CONFLICT (url) DO NOTHING",
              V(url), V(contract));
 }
 

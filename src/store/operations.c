@@ -1,27 +1,28 @@
 /* Operations: their history, their replay keys, and the executor's work. */
 #include "base/id.h"
+#include "store/backend.h"
 #include "store/views.h"
 
+#define SELECT SELECT_OPERATIONS
+
+static const char by_seq[] = SELECT "WHERE seq = ?";
+static const char by_replay_key[] = SELECT "WHERE replay_key = ?";
 /* clang-format off */
-#define FIXED(X)                                                                                   \
-    X(id) X(resource_uid) X(previous) X(form) X(space) X(principal) X(action) X(generation)        \
-    X(created_at) X(replay_key) X(fingerprint) X(input_names) X(inputs_tag)
-#define CHANGING(X)                                                                                \
-    X(status) X(effect) X(updated_at) X(retain_until) X(due) X(attempts) X(resend) X(inputs)       \
-    X(inputs_expire) X(kept) X(reason) X(message) X(resolved_by)
+static const char insert[] = "INSERT INTO operations (seq, revision" OPERATION_COLUMNS(AS_NAME) ")"
+                             " VALUES (?, 1" OPERATION_COLUMNS(AS_MARK) ")";
+static const char update[] = "UPDATE operations SET revision = ?" OPERATION_CHANGING(AS_SET)
+                             " WHERE seq = ? AND revision = ?";
 /* clang-format on */
-#define ALL(X) FIXED(X) CHANGING(X)
-#define SELECT "SELECT revision" ALL(AS_NAME) " FROM operations "
 
 static bool read_operation(struct rows *rows, struct operation *record)
 {
     if (!rows_next(rows))
         return false;
-    AS_READ(revision) ALL(AS_READ);
+    AS_READ(revision) OPERATION_COLUMNS(AS_READ);
     return true;
 }
 
-static bool read_first(struct rows rows, struct operation *record)
+bool read_first_operation(struct rows rows, struct operation *record)
 {
     bool found = read_operation(&rows, record);
 
@@ -31,7 +32,7 @@ static bool read_first(struct rows rows, struct operation *record)
 
 bool store_get_operation_at(struct txn *txn, int64_t seq, struct operation *record)
 {
-    return read_first(sql_query(txn, SELECT "WHERE seq = ?", V(seq)), record);
+    return read_first_operation(sql_query(txn, by_seq, V(seq)), record);
 }
 
 bool store_get_operation(struct txn *txn, const char *id, struct operation *record)
@@ -41,40 +42,44 @@ bool store_get_operation(struct txn *txn, const char *id, struct operation *reco
 
 bool store_get_replay(struct txn *txn, struct str replay_key, struct operation *record)
 {
-    return read_first(sql_query(txn, SELECT "WHERE replay_key = ?", V(replay_key)), record);
+    return read_first_operation(sql_query(txn, by_replay_key, V(replay_key)), record);
+}
+
+void store_foresee_operation(struct txn *txn, const char *id)
+{
+    sql_foresee(txn, STATEMENT(by_seq, V(id_seq(id))));
+}
+
+void store_foresee_replay(struct txn *txn, struct str replay_key)
+{
+    sql_foresee(txn, STATEMENT(by_replay_key, V(replay_key)));
+}
+
+static void forget(struct txn *txn, int64_t seq, const struct operation *record)
+{
+    sql_forget(txn, STATEMENT(by_seq, V(seq)));
+    sql_forget(txn, STATEMENT(by_replay_key, V(record->replay_key)));
 }
 
 void store_put_operation(struct txn *txn, struct operation *record)
 {
     int64_t seq = id_seq(record->id);
 
+    forget(txn, seq, record);
     if (record->revision == 0)
-        sql_exec(
-            txn,
-            "INSERT INTO operations (seq, revision" ALL(AS_NAME) ") VALUES (?, 1" ALL(AS_MARK) ")",
-            V(seq) ALL(AS_VALUE));
-    else if (!sql_exec(txn,
-                       "UPDATE operations SET revision = ?" CHANGING(
-                           AS_SET) " WHERE seq = ? AND revision = ?",
-                       V(record->revision + 1) CHANGING(AS_VALUE), V(seq), V(record->revision)))
-        txn_break(txn, "an Operation changed under its writer");
+        sql_exec(txn, insert, V(seq) OPERATION_COLUMNS(AS_VALUE));
+    else
+        sql_exec_one(txn, update, V(record->revision + 1) OPERATION_CHANGING(AS_VALUE), V(seq),
+                     V(record->revision));
     record->revision++;
 }
-
-/* As for Resources, a page costs the number of runs: here, one for each Space and status. */
-#define PAGE(spaces)                                                                               \
-    SELECT "WHERE seq IN (SELECT seq FROM operations INDEXED BY operations_by_status"              \
-           " WHERE " spaces                                                                        \
-           " AND status IN (SELECT column1 FROM (VALUES (0), (1), (2), (3), (4), (5))"             \
-           " WHERE ?3 >> column1 & 1) AND seq < ?4"                                                \
-           " AND (space IN " SPACES_WITH(1) " OR principal = ?1)"                                  \
-                                            " ORDER BY seq DESC LIMIT ?5) ORDER BY seq DESC"
 
 void store_list_operations(struct txn *txn, const struct operation_filter *filter,
                            operation_visitor *visit, void *context)
 {
+    const struct backend *backend = txn->backend;
     AUTO_ROWS rows =
-        sql_query(txn, filter->space ? PAGE("space = ?2") : PAGE("space IN " SPACES_WITH(3)),
+        sql_query(txn, filter->space ? backend->operation_page_in_space : backend->operation_page,
                   V(restricted_to(filter->viewer)), V(filter->space), V(filter->statuses),
                   V(filter->before), V(filter->limit));
 
@@ -92,28 +97,29 @@ int64_t store_count_operations(struct txn *txn, enum op_status status)
 
 bool store_next_due(struct txn *txn, int64_t form, const char *after, struct operation *record)
 {
-    return read_first(
-        sql_query(txn,
-                  SELECT "WHERE due > 0 AND form = ? AND space > ? ORDER BY space, due LIMIT 1",
-                  V(form), V(after)),
+    return read_first_operation(
+        sql_query(
+            txn, SELECT "WHERE due > 0 AND form = ? AND space > ? ORDER BY space, due, seq LIMIT 1",
+            V(form), V(after)),
         record);
 }
 
 bool store_next_with_inputs(struct txn *txn, struct operation *record)
 {
-    return read_first(
+    return read_first_operation(
         sql_query(txn, SELECT "WHERE inputs_expire > 0 ORDER BY inputs_expire LIMIT 1"), record);
 }
 
 bool store_next_finished(struct txn *txn, struct operation *record)
 {
-    return read_first(sql_query(txn, SELECT "WHERE status >= 4 ORDER BY retain_until, seq LIMIT 1"),
-                      record);
+    return read_first_operation(
+        sql_query(txn, SELECT "WHERE status >= 4 ORDER BY retain_until, seq LIMIT 1"), record);
 }
 
 void store_delete_operation(struct txn *txn, const struct operation *record)
 {
+    forget(txn, id_seq(record->id), record);
     sql_exec(txn, "DELETE FROM operations WHERE seq = ?", V(id_seq(record->id)));
     if (record->action == ACTION_DELETE && record->status == OP_SUCCEEDED)
-        sql_exec(txn, "DELETE FROM resources WHERE seq = ?", V(id_seq(record->resource_uid)));
+        store_drop_resource(txn, record->resource_uid);
 }

@@ -1,7 +1,6 @@
 #include "store/readers.h"
 
 #include "base/log.h"
-#include "store/sql.h"
 
 #include <pthread.h>
 
@@ -17,19 +16,20 @@ struct reader {
 };
 
 struct readers {
-    char *folder;
+    const struct backend *backend;
+    const struct store_options *options;
     pthread_mutex_t mutex;
     pthread_cond_t returned;
     bool writer_rests;
     struct reader all[MAX_READERS]; /* the first free one is used, so few caches fill */
 };
 
-struct readers *readers_new(const char *folder)
+struct readers *readers_new(const struct backend *backend, const struct store_options *options)
 {
     struct readers *readers = xmalloc(sizeof *readers);
 
-    *readers = (struct readers){xstrdup(folder), PTHREAD_MUTEX_INITIALIZER,
-                                PTHREAD_COND_INITIALIZER, .writer_rests = true};
+    *readers = (struct readers){backend, options, PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER, .writer_rests = !backend->shared};
     return readers;
 }
 
@@ -37,7 +37,6 @@ void readers_free(struct readers *readers)
 {
     for (size_t i = 0; i < MAX_READERS; i++)
         sql_disconnect(readers->all[i].txn);
-    free(readers->folder);
     free(readers);
 }
 
@@ -59,7 +58,7 @@ struct txn *readers_take(struct readers *readers)
     reader->taken = true;
     reader->may_keep = readers->writer_rests;
     if (!reader->txn)
-        reader->txn = sql_reader(readers->folder);
+        reader->txn = readers->backend->open_reader(readers->options);
     pthread_mutex_unlock(&readers->mutex);
 
     if (!reader->has_snapshot)
@@ -89,7 +88,7 @@ enum store_result readers_return(struct readers *readers, struct txn *txn)
     pthread_mutex_lock(&readers->mutex);
     while (reader->txn != txn)
         reader++;
-    if (!reader->may_keep || sql_failed(txn))
+    if (!reader->may_keep || txn_has_failed(txn))
         result = end_snapshot(reader);
     reader->taken = false;
     pthread_cond_signal(&readers->returned);

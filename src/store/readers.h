@@ -1,12 +1,12 @@
 /*
- * The readers' connections. Taking a snapshot costs more than a small read, so while the writer
- * rests, a connection keeps its snapshot for the next read.
+ * The readers' connections. Taking a snapshot costs more than a small read, so while the only
+ * writer rests, a connection keeps its snapshot for the next read.
  */
 #pragma once
 
-#include "store/store.h"
+#include "store/backend.h"
 
-struct readers *readers_new(const char *folder);
+struct readers *readers_new(const struct backend *backend, const struct store_options *options);
 void readers_free(struct readers *readers);
 
 struct txn *readers_take(struct readers *readers);

@@ -1,11 +1,17 @@
 /*
  * The records in the store, and every way to reach them. A get returns whether it found one.
- * A list calls `visit` for each item past `after` ("" at first), until `visit` returns false.
+ * A list calls `visit` for each item of its span, until `visit` returns false. A foresee lets a
+ * remote database answer the matching get together with those of the other jobs in a batch.
  */
 #pragma once
 
 #include "store/store.h"
 #include "wire/api.h"
+
+struct span {
+    const char *after; /* "" at first */
+    int64_t limit;
+};
 
 /* meta.c */
 
@@ -21,6 +27,7 @@ struct form_record {
 };
 
 bool store_get_form(struct txn *txn, const char *url, struct form_record *record);
+bool store_get_form_by_id(struct txn *txn, int64_t id, struct form_record *record);
 void store_add_form(struct txn *txn, const char *url, struct str contract);
 void store_list_forms(struct txn *txn, bool (*visit)(const struct form_record *, void *),
                       void *context);
@@ -51,6 +58,11 @@ struct token {
     int64_t created_at;
 };
 
+/* Changes whenever a token or a permission may have been taken away or given. */
+int64_t store_access_epoch(struct txn *txn);
+void store_foresee_access(struct txn *txn);
+
+void store_foresee_space(struct txn *txn, const char *space);
 /* The Space's count of unfinished Operations, or -1 if there is no such Space. */
 int64_t store_space_load(struct txn *txn, const char *space);
 void store_add_space_load(struct txn *txn, const char *space, int change);
@@ -58,13 +70,13 @@ void store_put_space(struct txn *txn, const char *space);
 /* With its grants, its Operations and its deleted Resources. */
 void store_delete_space(struct txn *txn, const char *space);
 /* Those where `viewer` has a grant. */
-void store_list_spaces(struct txn *txn, const struct principal *viewer, const char *after,
+void store_list_spaces(struct txn *txn, const struct principal *viewer, struct span span,
                        bool (*visit)(const char *, void *), void *context);
 
 bool store_get_principal(struct txn *txn, const char *name, struct principal *principal);
 void store_put_principal(struct txn *txn, const struct principal *principal);
 void store_delete_principal(struct txn *txn, const char *name);
-void store_list_principals(struct txn *txn, const char *after,
+void store_list_principals(struct txn *txn, struct span span,
                            bool (*visit)(const struct principal *, void *), void *context);
 
 /* The name of the principal that holds the token, or NULL. */
@@ -72,12 +84,12 @@ const char *store_token_holder(struct txn *txn, struct str hash);
 void store_add_token(struct txn *txn, const char *principal, const struct token *token,
                      struct str hash);
 bool store_delete_token(struct txn *txn, const char *principal, const char *id);
-void store_list_tokens(struct txn *txn, const char *principal, const char *after,
+void store_list_tokens(struct txn *txn, const char *principal, struct span span,
                        bool (*visit)(const struct token *, void *), void *context);
 /* Whether an admin has a token, besides that one of `principal`, or all of its if `id` is NULL. */
 bool store_has_other_admin_token(struct txn *txn, const char *principal, const char *id);
 
-/* resources.c and resource_lists.c */
+/* resources.c */
 
 struct resource {
     const char *uid, *space;
@@ -110,10 +122,12 @@ struct resource_filter {
     const struct principal *viewer; /* only what it may read; NULL for everything */
     const char *space, *name;       /* NULL for any */
     int64_t form;                   /* 0 for any */
-    const char *after;
-    int64_t limit;
+    struct span span;
 };
 
+void store_foresee_resource(struct txn *txn, const char *uid);
+void store_foresee_view(struct txn *txn, const char *uid); /* in a read only */
+void store_foresee_name(struct txn *txn, const char *space, const char *name);
 bool store_get_resource(struct txn *txn, const char *uid, struct resource *record);
 /* Also for a deleted one, whose document is none. `space` comes back in the pool. */
 bool store_view_resource(struct txn *txn, const char *uid, const char **space,
@@ -122,6 +136,8 @@ bool store_has_name(struct txn *txn, const char *space, const char *name);
 bool store_space_has_resources(struct txn *txn, const char *space);
 /* Inserts a record whose revision is 0, and updates any other. */
 void store_put_resource(struct txn *txn, struct resource *record);
+/* Removes the row of one that was deleted. */
+void store_drop_resource(struct txn *txn, const char *uid);
 void store_list_resources(struct txn *txn, const struct resource_filter *filter,
                           resource_visitor *visit, void *context);
 
@@ -134,7 +150,7 @@ bool store_has_link(struct txn *txn, const char *source, const char *target);
 /* `target` itself, and every Resource that refers to it by any chain. */
 void store_list_dependents(struct txn *txn, const char *target,
                            void (*visit)(struct str uid, void *), void *context);
-void store_list_referrers(struct txn *txn, const char *target, const char *after,
+void store_list_referrers(struct txn *txn, const char *target, struct span span,
                           resource_visitor *visit, void *context);
 void store_list_referents(struct txn *txn, const char *source, resource_visitor *visit,
                           void *context);
@@ -158,6 +174,8 @@ struct operation {
     enum effect effect;
     int64_t updated_at, retain_until;
     int64_t due;       /* when the executor should take it; 0 while it is taken or cannot be */
+    int64_t node;      /* that is making its call; 0 while there is none */
+    int64_t claim;     /* tells that call from every other */
     int64_t attempts;  /* calls that ended without a known effect */
     bool resend;       /* reconciling has shown that the next call may be `apply` */
     struct str inputs; /* the private inputs, sealed, until `inputs_expire` */
@@ -178,6 +196,8 @@ struct operation_filter {
     int64_t limit;
 };
 
+void store_foresee_operation(struct txn *txn, const char *id);
+void store_foresee_replay(struct txn *txn, struct str replay_key);
 bool store_get_operation(struct txn *txn, const char *id, struct operation *record);
 bool store_get_operation_at(struct txn *txn, int64_t seq, struct operation *record);
 bool store_get_replay(struct txn *txn, struct str replay_key, struct operation *record);
@@ -197,13 +217,14 @@ bool store_next_finished(struct txn *txn, struct operation *record);
 /* With the row of the Resource that it deleted, if it did. */
 void store_delete_operation(struct txn *txn, const struct operation *record);
 
-/* entries.c: KeyValueEntry's collection. Each returns whether it changed an entry. */
+/* entries.c: KeyValueEntry's collection. Two return whether they changed an entry. */
 
 struct entry {
     const char *space, *owner;
     struct str key, value;
 };
 
+void store_foresee_entry(struct txn *txn, const struct entry *entry);
 bool store_add_entry(struct txn *txn, const struct entry *entry);
 bool store_replace_entry(struct txn *txn, const struct entry *entry);
-bool store_delete_entry(struct txn *txn, const struct entry *entry);
+void store_delete_entry(struct txn *txn, const struct entry *entry);

@@ -1,4 +1,4 @@
-/* Running SQL, for the store's own files. The backend implements it. */
+/* Running SQL, for the store's own files. The same text serves SQLite and PostgreSQL. */
 #pragma once
 
 #include "base/str.h"
@@ -33,26 +33,48 @@ static inline struct value value_bytes(struct str bytes)
 #define V(x)                                                                                       \
     _Generic((x), const char * : value_text, struct str : value_bytes, default : value_int)(x)
 
+/* The address of `sql` finds its prepared form, so it must last. Parameters are `?` or `?N`. */
+struct statement {
+    const char *sql;
+    const struct value *values; /* borrowed while its rows are open */
+    size_t count;
+};
+
+#define STATEMENT(sql, ...)                                                                        \
+    (&(struct statement){sql, (struct value[]){__VA_ARGS__},                                       \
+                         COUNT(((struct value[]){__VA_ARGS__}))})
+
 struct rows {
     struct txn *txn;
-    void *statement; /* NULL once there are no more */
-    int column;
+    void *cursor; /* NULL once there are no more */
+    int row, column;
 };
 
 #define AUTO_ROWS CLEANUP(rows_close) struct rows
 
-/* `sql` must be a literal: its address finds the prepared statement. Parameters are borrowed. */
-#define sql_query(txn, sql, ...)                                                                   \
-    sql_start(txn, sql, (struct value[]){__VA_ARGS__}, COUNT(((struct value[]){__VA_ARGS__})))
-/* Returns the number of rows changed. */
-#define sql_exec(...) rows_finish(sql_query(__VA_ARGS__))
+#define sql_query(txn, ...) sql_start(txn, STATEMENT(__VA_ARGS__))
 /* The first row's first column, or `otherwise`. */
 #define sql_int(otherwise, ...) rows_first_int(sql_query(__VA_ARGS__), otherwise)
+/* A change that is not waited for, so that a remote database gets many in one trip. */
+#define sql_exec(txn, ...) sql_send(txn, STATEMENT(__VA_ARGS__), false)
+/* The same, but the transaction fails unless it finds exactly one row. */
+#define sql_exec_one(txn, ...) sql_send(txn, STATEMENT(__VA_ARGS__), true)
+/* A change that is waited for. Returns the number of rows changed. */
+#define sql_count(txn, ...) sql_await(txn, STATEMENT(__VA_ARGS__))
 
-struct rows sql_start(struct txn *txn, const char *sql, const struct value *values, size_t count);
+struct rows sql_start(struct txn *txn, const struct statement *statement);
+void sql_send(struct txn *txn, const struct statement *statement, bool one_row);
+int64_t sql_await(struct txn *txn, const struct statement *statement);
+
+/*
+ * Asks a remote database ahead for what a later sql_start() of the same statement will want.
+ * Whatever could change that answer must forget it first; NULL forgets them all.
+ */
+void sql_foresee(struct txn *txn, const struct statement *statement);
+void sql_forget(struct txn *txn, const struct statement *statement);
+
 bool rows_next(struct rows *rows);
 void rows_close(struct rows *rows);
-int64_t rows_finish(struct rows rows);
 int64_t rows_first_int(struct rows rows, int64_t otherwise);
 
 /* Each reads the row's next column. A view lasts until the next row; the rest go to the pool. */
@@ -67,19 +89,10 @@ const char *row_text(struct rows *rows);
 #define AS_SET(column) ", " #column " = ?"
 #define AS_VALUE(column) , V(record->column)
 #define AS_READ(column)                                                                            \
-    record->column = _Generic(record->column, const char *: row_text, struct str: row_bytes,       \
-                              default: row_int)(rows);
+    record->column = _Generic(record->column, const char * : row_text, struct str : row_bytes, default : row_int)(rows);
 
-/* Connections. Each is a `struct txn`, used by one thread at a time. */
-struct txn *sql_writer(const char *folder, struct error *error);
-/* If it cannot connect, its first transaction has failed. */
-struct txn *sql_reader(const char *folder);
-void sql_disconnect(struct txn *txn);
+/* A connection is a `struct txn`, used by one thread at a time. */
 void sql_begin(struct txn *txn);
 /* Commits what was begun, or rolls back after a failure, and readies the connection for more. */
 enum store_result sql_end(struct txn *txn, struct error *error);
-bool sql_failed(const struct txn *txn);
-/* Whether the transaction has changed a row. */
-bool sql_changed(const struct txn *txn);
-/* For the writer, between transactions. Returns the clock_steady() time to call it again by. */
-int64_t sql_tidy(struct txn *txn);
+void sql_disconnect(struct txn *txn);

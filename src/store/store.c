@@ -1,11 +1,10 @@
-/* The store's threads: the writer with its group commit, and those for long reads. */
+/* The store's threads: the writer with its group commit, and those for reads. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/backend.h"
 #include "store/queue.h"
 #include "store/readers.h"
-#include "store/records.h"
-#include "store/sql.h"
 
 #include <semaphore.h>
 
@@ -20,8 +19,8 @@ struct store {
     pthread_t writing;
 
     struct readers *readers;
-    struct queue long_reads;
-    pthread_t reading[MAX_READ_THREADS];
+    struct queue long_reads, short_reads;
+    pthread_t reading[MAX_READ_THREADS + 1];
     unsigned read_threads;
 
     pthread_mutex_t mutex; /* for reading `stats` on any thread but the writer's */
@@ -47,27 +46,42 @@ static void record_commit(struct store *store, enum store_result result, size_t 
         log_info("the store takes writes again");
 }
 
+/* Returns how many ran. */
+static size_t run_jobs(struct txn *txn, struct job *jobs)
+{
+    size_t count = 0;
+
+    for (struct job *job = jobs; job && txn->backend->foresee; job = job->next)
+        if (job->foresee)
+            job->foresee(job, txn);
+    for (struct job *job = jobs; job && !txn_has_failed(txn); job = job->next, count++) {
+        txn_use_pool(txn, job->pool);
+        job->run(job, txn);
+    }
+    return count;
+}
+
+static void finish_jobs(struct job *jobs, enum store_result result)
+{
+    for (struct job *job = jobs, *next; job; job = next) {
+        next = job->next;
+        job->done(job, result);
+    }
+}
+
 static void run_batch(struct store *store, struct job *jobs)
 {
     struct txn *txn = store->writer;
     int64_t began = clock_steady_us();
     struct error error;
-    size_t count = 0;
 
     sql_begin(txn);
-    for (struct job *job = jobs; job && !sql_failed(txn); job = job->next, count++) {
-        txn_use_pool(txn, job->pool);
-        job->run(job, txn);
-    }
-    bool changed = sql_changed(txn);
+    size_t count = run_jobs(txn, jobs);
+    bool changed = txn->backend->changed(txn);
     enum store_result result = sql_end(txn, &error);
     if (changed || result != STORE_OK)
         record_commit(store, result, count, clock_steady_us() - began, &error);
-
-    for (struct job *job = jobs, *next; job; job = next) {
-        next = job->next;
-        job->done(job, result);
-    }
+    finish_jobs(jobs, result);
 }
 
 static void probe_run(struct job *job, struct txn *txn)
@@ -84,6 +98,7 @@ static void probe_done(struct job *job, enum store_result result)
 static void *write_batches(void *argument)
 {
     struct store *store = argument;
+    const struct backend *backend = store->writer->backend;
     int64_t deadline = NEVER;
 
     for (struct job *jobs; queue_take(&store->writes, true, deadline, &jobs);) {
@@ -93,8 +108,9 @@ static void *write_batches(void *argument)
         readers_drop_snapshots(store->readers);
         if (jobs || !store->stats.writable)
             run_batch(store, jobs ? jobs : &probe);
-        deadline = sql_tidy(store->writer);
-        readers_keep_snapshots(store->readers);
+        deadline = backend->tidy ? backend->tidy(store->writer) : NEVER;
+        if (!backend->shared)
+            readers_keep_snapshots(store->readers);
         if (!store->stats.writable)
             deadline = clock_steady() + PROBE_MILLISECONDS;
     }
@@ -159,22 +175,36 @@ enum store_result store_read_end(struct store *store, struct txn *txn)
     return readers_return(store->readers, txn);
 }
 
-static void *run_long_reads(void *argument)
+static void run_reads(struct store *store, struct queue *queue, bool in_batches)
 {
-    struct store *store = argument;
+    for (struct job *jobs; queue_take(queue, in_batches, NEVER, &jobs);) {
+        struct txn *txn = readers_take(store->readers);
 
-    for (struct job *job; queue_take(&store->long_reads, false, NEVER, &job);) {
-        struct txn *txn = store_read_begin(store, job->pool);
-
-        job->run(job, txn);
-        job->done(job, store_read_end(store, txn));
+        run_jobs(txn, jobs);
+        finish_jobs(jobs, readers_return(store->readers, txn));
     }
+}
+
+static void *run_long_reads(void *store)
+{
+    run_reads(store, &((struct store *)store)->long_reads, false);
     return NULL;
 }
 
-void store_submit_read(struct store *store, struct job *job)
+static void *run_short_reads(void *store)
 {
-    queue_add(&store->long_reads, job);
+    run_reads(store, &((struct store *)store)->short_reads, true);
+    return NULL;
+}
+
+void store_submit_read(struct store *store, struct job *job, bool is_long)
+{
+    queue_add(is_long ? &store->long_reads : &store->short_reads, job);
+}
+
+bool store_is_shared(const struct store *store)
+{
+    return store->writer->backend->shared;
 }
 
 struct store_stats store_stats(struct store *store)
@@ -185,9 +215,10 @@ struct store_stats store_stats(struct store *store)
     return stats;
 }
 
-struct store *store_open(const char *folder, struct error *error)
+struct store *store_open(const struct store_options *options, struct error *error)
 {
-    struct txn *writer = sql_writer(folder, error);
+    const struct backend *backend = options->url ? &postgres_backend : &sqlite_backend;
+    struct txn *writer = backend->open_writer(options, error);
 
     if (!writer)
         return NULL;
@@ -195,8 +226,9 @@ struct store *store_open(const char *folder, struct error *error)
     *store = (struct store){
         .writer = writer,
         .writes = QUEUE_INIT,
-        .readers = readers_new(folder),
+        .readers = readers_new(backend, options),
         .long_reads = QUEUE_INIT,
+        .short_reads = QUEUE_INIT,
         .read_threads = threads_for_spare_cores(MAX_READ_THREADS),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .stats.writable = true,
@@ -204,6 +236,8 @@ struct store *store_open(const char *folder, struct error *error)
     store->writing = thread_start("writer", write_batches, store);
     for (unsigned i = 0; i < store->read_threads; i++)
         store->reading[i] = thread_start("reader", run_long_reads, store);
+    if (backend->shared)
+        store->reading[store->read_threads++] = thread_start("reader", run_short_reads, store);
     return store;
 }
 
@@ -212,6 +246,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     queue_close(&store->long_reads);
+    queue_close(&store->short_reads);
     for (unsigned i = 0; i < store->read_threads; i++)
         pthread_join(store->reading[i], NULL);
     queue_close(&store->writes);

@@ -21,14 +21,15 @@ struct txn;
 
 enum store_result {
     STORE_OK,
-    STORE_UNAVAILABLE, /* the disk is full or failing; a write may yet prove durable */
+    STORE_UNAVAILABLE, /* the disk is full or the database away; a write may yet prove durable */
     STORE_BROKEN,      /* the data or our SQL is wrong; trying again will not help */
 };
 
 struct job {
     struct job *next;
     struct pool *pool;
-    /* Both run on one of the store's threads. `run` is left out if its batch has failed. */
+    /* These run on one of the store's threads. `run` is left out if its batch has failed. */
+    void (*foresee)(struct job *job, struct txn *txn); /* before the batch; may be NULL */
     void (*run)(struct job *job, struct txn *txn);
     void (*done)(struct job *job, enum store_result result);
 };
@@ -38,8 +39,18 @@ struct store_stats {
     bool writable; /* false from a failed write until one succeeds */
 };
 
-/* Opens or creates the store in the folder, and migrates an older format. */
-struct store *store_open(const char *folder, struct error *error);
+#define STORE_FILE "tako.db"
+
+struct store_options {
+    const char *folder;
+    const char *url; /* PostgreSQL's; NULL for SQLite in the folder */
+    int64_t lease_seconds;
+};
+
+/* Opens or creates the store, and migrates an older format. The options are borrowed. */
+struct store *store_open(const struct store_options *options, struct error *error);
+/* Whether it is a server, which other nodes may use too. */
+bool store_is_shared(const struct store *store);
 /* Finishes the jobs that were submitted. */
 void store_close(struct store *store);
 
@@ -51,11 +62,13 @@ enum store_result store_write(struct store *store, struct pool *pool,
 /* Its statements all see one moment, after every write that has been acknowledged. */
 struct txn *store_read_begin(struct store *store, struct pool *pool);
 enum store_result store_read_end(struct store *store, struct txn *txn);
-/* For a read that would hold up its own thread. */
-void store_submit_read(struct store *store, struct job *job);
+/* Runs it on another thread. Short ones go in batches, like writes, and only to a shared store. */
+void store_submit_read(struct store *store, struct job *job, bool is_long);
 
 struct pool *txn_pool(const struct txn *txn);
 void txn_use_pool(struct txn *txn, struct pool *pool);
+/* For code that acts outside the store on what it has read. */
+bool txn_has_failed(const struct txn *txn);
 /* Fails the transaction as STORE_BROKEN, for stored data that cannot be right. */
 void txn_break(struct txn *txn, const char *cause);
 

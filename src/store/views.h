@@ -1,4 +1,4 @@
-/* What the files that list Resources share. */
+/* What the shared queries and each backend's pages have in common. */
 #pragma once
 
 #include "store/records.h"
@@ -6,10 +6,27 @@
 
 #define VIEW_COLUMNS "uid, offering, document"
 
+/* clang-format off */
+#define OPERATION_FIXED(X)                                                                         \
+    X(id) X(resource_uid) X(previous) X(form) X(space) X(principal) X(action) X(generation)        \
+    X(created_at) X(replay_key) X(fingerprint) X(input_names) X(inputs_tag)
+#define OPERATION_CHANGING(X)                                                                      \
+    X(status) X(effect) X(updated_at) X(retain_until) X(due) X(node) X(claim) X(attempts)          \
+    X(resend) X(inputs) X(inputs_expire) X(kept) X(reason) X(message) X(resolved_by)
+/* clang-format on */
+#define OPERATION_COLUMNS(X) OPERATION_FIXED(X) OPERATION_CHANGING(X)
+#define SELECT_OPERATIONS "SELECT revision" OPERATION_COLUMNS(AS_NAME) " FROM operations "
+
 /* The Spaces in which the principal ?1 has a permission; every Space if ?1 is NULL. */
 #define SPACES_WITH(permissions)                                                                   \
     "(SELECT name FROM spaces WHERE ?1 IS NULL UNION ALL"                                          \
     " SELECT space FROM grants WHERE principal = ?1 AND permissions & " #permissions " <> 0)"
+
+/* Of a Resource: that ?1 may read it, and that its Form is ?4 unless that is 0. */
+#define READABLE                                                                                   \
+    "(?1 IS NULL OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"                             \
+    " AND grants.space = resources.space AND permissions & 1 <> 0))"
+#define OF_FORM "(?4 = 0 OR form = ?4)"
 
 /* The value of ?1 above. */
 static inline const char *restricted_to(const struct principal *viewer)
@@ -17,5 +34,9 @@ static inline const char *restricted_to(const struct principal *viewer)
     return viewer && !viewer->admin ? viewer->name : NULL;
 }
 
+/* Visits a row's VIEW_COLUMNS, from its next column on. */
+bool visit_view(struct rows *rows, resource_visitor *visit, void *context);
 /* Visits rows of VIEW_COLUMNS, and closes them. */
 void visit_views(struct rows rows, resource_visitor *visit, void *context);
+/* Reads the first row of SELECT_OPERATIONS, and closes the rows. */
+bool read_first_operation(struct rows rows, struct operation *record);

@@ -98,14 +98,16 @@ static int add_files(struct txn *archive, json_t *files, const char *data, struc
     return 0;
 }
 
-static int fill(const char *draft, const char *data, struct error *error)
+static int fill(const char *draft, const struct config *config, struct error *error)
 {
+    const char *data = config->data_folder;
+    struct store_options options = store_options_of(data, &config->settings);
     json_auto_t *files = json_object();
     AUTO_POOL pool = {0};
 
     if (read_files(files, data, error) < 0)
         return -1;
-    struct txn *archive = archive_create(draft, data, &pool, error);
+    struct txn *archive = archive_create(draft, &options, &pool, error);
     if (!archive)
         return -1;
     int result = add_files(archive, files, data, error);
@@ -163,14 +165,14 @@ int backup_run(const struct config *config, struct error *error)
     AUTO_FREE char *copy = xstrdup(path);
     const char *parent = dirname(copy);
 
-    if (restore_refuse_unfinished(data, error) < 0 ||
+    if (restore_refuse_unfinished(data, error) < 0 || store_choice_check(config, error) < 0 ||
         check_destination(path, parent, data, error) < 0)
         return -1;
     AUTO_FD fd = open_draft(path);
     if (fd < 0)
         return error_errno(error, "cannot write %s", path);
 
-    int result = fill(draft, data, error);
+    int result = fill(draft, config, error);
     if (result == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
         result = error_errno(error, "cannot write %s", path);
     remove_draft();

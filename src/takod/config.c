@@ -23,6 +23,7 @@ enum option_id {
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_DATA,
+    OPTION_STORE,
     OPTION_LISTEN,
     OPTION_ORIGIN,
     OPTION_CONFIG,
@@ -34,6 +35,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     [OPTION_HELP] = {.name = "help"},
     [OPTION_VERSION] = {.name = "version"},
     [OPTION_DATA] = {.name = "data", .has_arg = required_argument},
+    [OPTION_STORE] = {.name = "store", .has_arg = required_argument},
     [OPTION_LISTEN] = {.name = "listen", .has_arg = required_argument},
     [OPTION_ORIGIN] = {.name = "origin", .has_arg = required_argument},
     [OPTION_CONFIG] = {.name = "config", .has_arg = required_argument},
@@ -46,16 +48,18 @@ static const char *const command_names[] = {
     [COMMAND_BACKUP] = "backup",
     [COMMAND_RESTORE] = "restore",
     [COMMAND_CHECK] = "check",
+    [COMMAND_MIGRATE] = "migrate",
 };
 
 static const char help[] =
     "Usage: takod [OPTION]...\n"
-    "       takod COMMAND [--data DIR] [FILE]\n"
+    "       takod COMMAND [--data DIR] [--store URL] [FILE]\n"
     "\n"
     "Serves Takoform Host API v2 over HTTPS.\n"
     "\n"
     "Options:\n"
     "  --data DIR          folder for the store, keys and certificates (" DEFAULT_DATA ")\n"
+    "  --store URL         a postgres:// database that nodes share (SQLite in DIR)\n"
     "  --listen ADDR:PORT  IP address and port; port 0 takes a free one (" DEFAULT_LISTEN ")\n"
     "  --origin URL        the URL that clients use (https://localhost:PORT)\n"
     "  --config FILE       limits, TLS, drivers and Offerings, in YAML or JSON\n"
@@ -67,6 +71,7 @@ static const char help[] =
     "  backup FILE         write the store and its keys to one private file, while serving\n"
     "  restore FILE        make a new or empty data folder from such a file\n"
     "  check               look for damage in the store and its keys, while serving\n"
+    "  migrate             copy DIR's SQLite store into the empty database of --store\n"
     "  admin-token         issue a new token for the principal admin\n"
     "  replace-keys        make new keys for a store that has lost its own\n";
 
@@ -197,6 +202,20 @@ static int read_origin(struct config *config, const char *text, struct error *er
     return 0;
 }
 
+/* The URL may hold a password, so no message quotes it. */
+static int read_store(struct config *config, const char *url, struct error *error)
+{
+    if (!url && config->command == COMMAND_MIGRATE)
+        return error_set(error, "migrate needs --store");
+    if (url && config->command == COMMAND_RESTORE)
+        return error_set(error,
+                         "restore does not take --store; restore to a folder, then migrate it");
+    if (url && !after_prefix(url, "postgres://") && !after_prefix(url, "postgresql://"))
+        return error_set(error, "--store must start with postgres:// or postgresql://");
+    config->settings.store_url = url;
+    return 0;
+}
+
 static int load(struct config *config, int argc, char **argv, struct error *error)
 {
     const char *given[OPTION_COUNT] = {0};
@@ -220,7 +239,9 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
     if (read_listen(&config->listen, listen, error) < 0 ||
         (given[OPTION_ORIGIN] && read_origin(config, given[OPTION_ORIGIN], error) < 0))
         return -1;
-    return config_read_file(config, given[OPTION_CONFIG], error);
+    if (config_read_file(config, given[OPTION_CONFIG], error) < 0)
+        return -1;
+    return read_store(config, given[OPTION_STORE], error);
 }
 
 int config_load(struct config *out, int argc, char **argv, struct error *error)

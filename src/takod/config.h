@@ -13,7 +13,8 @@ enum command {
     COMMAND_REPLACE_KEYS,
     COMMAND_BACKUP,
     COMMAND_RESTORE,
-    COMMAND_CHECK
+    COMMAND_CHECK,
+    COMMAND_MIGRATE
 };
 
 struct config {

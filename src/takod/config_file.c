@@ -92,6 +92,7 @@ static struct settings settings_of(const json_t *root)
         .cursor_seconds = integer_at(root, "/limits/cursorSeconds"),
         .idle_seconds = integer_at(root, "/limits/idleSeconds"),
         .drain_seconds = integer_at(root, "/limits/drainSeconds"),
+        .lease_seconds = integer_at(root, "/cluster/leaseSeconds"),
         .observation_interval_seconds = integer_at(root, "/observation/intervalSeconds"),
         .observations_per_second = integer_at(root, "/observation/perSecond"),
         .offerings = json_incref(json_object_get(root, "offerings")),

@@ -32,7 +32,7 @@ static bool is_serving(const struct loader *loader, const json_t *descriptor)
     const char *url = json_get_text(descriptor, "url");
     const struct form *form = url ? form_by_url(loader->engine, url) : NULL;
 
-    return form && form->descriptor && form->lane == loader->lane;
+    return form && form->lane == loader->lane;
 }
 
 /* Returns whether all of its Forms are served. One that is refused holds back no other. */

@@ -59,11 +59,12 @@ int host_open(struct host *host, const struct config *config, struct error *erro
     *host = (struct host){.config = config, .lock = -1};
     if ((config->command == COMMAND_SERVE && folder_create(config->data_folder, error) < 0) ||
         (host->lock = host_lock(config->data_folder, error)) < 0 ||
-        restore_refuse_unfinished(config->data_folder, error) < 0)
+        restore_refuse_unfinished(config->data_folder, error) < 0 ||
+        store_choice_check(config, error) < 0)
         return -1;
     host->engine =
         engine_open(config->data_folder, &config->settings, modes[config->command], error);
-    return host->engine ? 0 : -1;
+    return host->engine ? store_choice_record(config, error) : -1;
 }
 
 /* Raises the limit on open files, and returns how many connections fit in it. */
@@ -107,7 +108,7 @@ int host_serve(struct host *host, struct error *error)
         host->origin =
             port == 443 ? xstrdup("https://localhost") : xasprintf("https://localhost:%d", port);
     unsigned max_connections = connection_room(config);
-    if (config->example_forms && examples_serve(host->engine, config->data_folder, error) < 0)
+    if (config->example_forms && examples_serve(host->engine, error) < 0)
         return -1;
     host->drivers = drivers_start(host->engine, config);
     host->api = api_new(host->engine, host->origin);

@@ -74,6 +74,8 @@ static int run(const struct config *config, struct error *error)
         return restore_run(config, error);
     if (config->command == COMMAND_CHECK)
         return check_run(config, error);
+    if (config->command == COMMAND_MIGRATE)
+        return migrate_run(config, error);
 
     int result = run_host(&host, config, error);
     host_close(&host);

@@ -1,4 +1,4 @@
-/* `takod backup`, `restore` and `check`, as docs/backup.md has them. Each prints what it did. */
+/* `takod backup`, `restore`, `check` and `migrate`. Each prints what it did. */
 #pragma once
 
 #include "takod/config.h"
@@ -6,6 +6,11 @@
 int backup_run(const struct config *config, struct error *error);
 int restore_run(const struct config *config, struct error *error);
 int check_run(const struct config *config, struct error *error);
+int migrate_run(const struct config *config, struct error *error);
+
+/* Fails if --store, or its absence, would have the folder's Host begin again on an empty store. */
+int store_choice_check(const struct config *config, struct error *error);
+int store_choice_record(const struct config *config, struct error *error);
 
 /* Whether a backup may hold the file, given its path in the data folder. */
 bool backup_holds(const char *name);

@@ -35,45 +35,52 @@ static void configure_library(void)
 /* Our own readers hold their locks for microseconds, far less than SQLite's shortest pause. */
 static int pause_briefly(void *context, int pauses)
 {
-    const struct txn *txn = context;
+    const struct sqlite *sqlite = context;
 
     usleep(BUSY_PAUSE_MICROSECONDS);
-    return pauses < (txn->checkpointing ? CHECKPOINT_PAUSES : LOCK_PAUSES);
+    return pauses < (sqlite->checkpointing ? CHECKPOINT_PAUSES : LOCK_PAUSES);
 }
 
 static int note_log_size(void *context, sqlite3 *db, const char *name, int pages)
 {
-    struct txn *txn = context;
+    struct sqlite *sqlite = context;
 
     (void)db, (void)name;
-    if (txn->checkpoint_time == NEVER)
-        txn->checkpoint_time = clock_steady() + CHECKPOINT_MILLISECONDS;
-    txn->log_pages = pages;
+    if (sqlite->checkpoint_time == NEVER)
+        sqlite->checkpoint_time = clock_steady() + CHECKPOINT_MILLISECONDS;
+    sqlite->log_pages = pages;
     return SQLITE_OK;
 }
 
-static char *database_path(const char *folder)
-{
-    /* Starting with "./" keeps a folder called "file:..." from being read as a URI. */
-    return xasprintf("%s%s/tako.db", folder[0] == '/' ? "" : "./", folder);
-}
-
-static struct txn *connect_to(const char *path, const char *vfs)
+struct txn *sqlite_connect(const char *path, int flags, const char *vfs)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct txn *txn = xcalloc(1, sizeof *txn);
+    /* SQLite would read a name that starts with "file:" as a URI. */
+    AUTO_FREE char *plain = xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
+    struct sqlite *sqlite = xcalloc(1, sizeof *sqlite);
 
     pthread_once(&once, configure_library);
-    if (sqlite_check(
-            txn, sqlite3_open_v2(path, &txn->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)))
-        sqlite3_busy_handler(txn->db, pause_briefly, txn);
-    return txn;
+    sqlite->txn.backend = &sqlite_backend;
+    if (sqlite_check(&sqlite->txn,
+                     sqlite3_open_v2(plain, &sqlite->db, flags | SQLITE_OPEN_NOMUTEX, vfs)))
+        sqlite3_busy_handler(sqlite->db, pause_briefly, sqlite);
+    return &sqlite->txn;
 }
 
-struct txn *sql_reader(const char *folder)
+static void disconnect(struct txn *txn)
 {
-    AUTO_FREE char *path = database_path(folder);
-    struct txn *txn = connect_to(path, NULL);
+    struct sqlite *sqlite = sqlite_of(txn);
+
+    for (size_t i = 0; i < STATEMENT_SLOTS; i++)
+        sqlite3_finalize(sqlite->prepared[i].statement);
+    sqlite3_close(sqlite->db);
+    free(sqlite);
+}
+
+static struct txn *open_reader(const struct store_options *options)
+{
+    AUTO_FREE char *path = xasprintf("%s/" STORE_FILE, options->folder);
+    struct txn *txn = sqlite_connect(path, SQLITE_OPEN_READWRITE, NULL);
 
     sqlite_script(txn, reader_settings);
     return txn;
@@ -87,93 +94,87 @@ static int create_private(const char *path, struct error *error)
     return fd < 0 ? error_errno(error, "cannot open %s", path) : 0;
 }
 
-struct txn *sql_writer(const char *folder, struct error *error)
+static struct txn *open_writer(const struct store_options *options, struct error *error)
 {
-    AUTO_FREE char *path = database_path(folder);
+    AUTO_FREE char *path = xasprintf("%s/" STORE_FILE, options->folder);
 
     if (create_private(path, error) < 0)
         return NULL;
-    struct txn *txn = connect_to(path, GATHERING_VFS);
-    txn->writer = true;
-    txn->checkpoint_page = CHECKPOINT_PAGES;
-    txn->checkpoint_time = NEVER;
+    struct txn *txn = sqlite_connect(path, SQLITE_OPEN_READWRITE, GATHERING_VFS);
+    struct sqlite *sqlite = sqlite_of(txn);
+    sqlite->writer = true;
+    sqlite->checkpoint_page = CHECKPOINT_PAGES;
+    sqlite->checkpoint_time = NEVER;
     if (sqlite_check_format(txn, error) == 0) {
         sqlite_script(txn, writer_settings);
-        sqlite3_wal_hook(txn->db, note_log_size, txn);
+        sqlite3_wal_hook(sqlite->db, note_log_size, sqlite);
         if (sqlite_migrate(txn, error) == 0)
             return txn;
     }
     error_prefix(error, "cannot open %s", path);
-    sql_disconnect(txn);
+    disconnect(txn);
     return NULL;
 }
 
-void sql_disconnect(struct txn *txn)
+static void begin(struct txn *txn)
 {
-    if (!txn)
-        return;
-    for (size_t i = 0; i < STATEMENT_SLOTS; i++)
-        sqlite3_finalize(txn->prepared[i].statement);
-    sqlite3_close(txn->db);
-    free(txn);
+    struct sqlite *sqlite = sqlite_of(txn);
+
+    if (sqlite->writer)
+        sqlite->changes_before = sqlite3_total_changes64(sqlite->db);
+    sql_exec(txn, sqlite->writer ? "BEGIN IMMEDIATE" : "BEGIN");
 }
 
-void txn_use_pool(struct txn *txn, struct pool *pool)
+static bool changed(struct txn *txn)
 {
-    txn->pool = pool;
+    return sqlite3_total_changes64(sqlite_of(txn)->db) != sqlite_of(txn)->changes_before;
 }
 
-void sql_begin(struct txn *txn)
+static void end(struct txn *txn)
 {
-    if (txn->writer)
-        txn->changes_before = sqlite3_total_changes64(txn->db);
-    sql_exec(txn, txn->writer ? "BEGIN IMMEDIATE" : "BEGIN");
-}
+    sqlite3 *db = sqlite_of(txn)->db;
 
-bool sql_failed(const struct txn *txn)
-{
-    return txn->result != STORE_OK;
-}
-
-bool sql_changed(const struct txn *txn)
-{
-    return sqlite3_total_changes64(txn->db) != txn->changes_before;
-}
-
-static bool is_begun(const struct txn *txn)
-{
-    return txn->db && !sqlite3_get_autocommit(txn->db);
-}
-
-enum store_result sql_end(struct txn *txn, struct error *error)
-{
-    if (is_begun(txn))
+    if (db && !sqlite3_get_autocommit(db))
         sql_exec(txn, "COMMIT");
-
-    enum store_result result = txn->result;
-    if (result == STORE_OK)
-        return result;
-    *error = txn->error;
-    txn->result = STORE_OK;
     /* Some failures roll back by themselves. If this one fails, the next BEGIN does too. */
-    if (is_begun(txn))
-        sqlite3_exec(txn->db, "ROLLBACK", NULL, NULL, NULL);
-    return result;
+    if (db && !sqlite3_get_autocommit(db))
+        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
 }
 
-int64_t sql_tidy(struct txn *txn)
+static int64_t checkpoint(struct txn *txn)
 {
-    if (txn->log_pages < txn->checkpoint_page && clock_steady() < txn->checkpoint_time)
-        return txn->checkpoint_time;
+    struct sqlite *sqlite = sqlite_of(txn);
+
+    if (sqlite->log_pages < sqlite->checkpoint_page && clock_steady() < sqlite->checkpoint_time)
+        return sqlite->checkpoint_time;
 
     /* A failure loses nothing: the pages stay in the log, for the next attempt. */
-    txn->checkpointing = true;
-    bool done = sqlite3_wal_checkpoint_v2(txn->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) ==
-                SQLITE_OK;
-    txn->checkpointing = false;
-    if (done)
-        txn->log_pages = 0;
-    txn->checkpoint_page = txn->log_pages + CHECKPOINT_PAGES;
-    txn->checkpoint_time = done ? NEVER : clock_steady() + CHECKPOINT_MILLISECONDS;
-    return txn->checkpoint_time;
+    sqlite->checkpointing = true;
+    int code = sqlite3_wal_checkpoint_v2(sqlite->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
+    sqlite->checkpointing = false;
+    if (code == SQLITE_OK)
+        sqlite->log_pages = 0;
+    sqlite->checkpoint_page = sqlite->log_pages + CHECKPOINT_PAGES;
+    sqlite->checkpoint_time = code == SQLITE_OK ? NEVER : clock_steady() + CHECKPOINT_MILLISECONDS;
+    return sqlite->checkpoint_time;
 }
+
+const struct backend sqlite_backend = {
+    .open_writer = open_writer,
+    .open_reader = open_reader,
+    .disconnect = disconnect,
+    .begin = begin,
+    .end = end,
+    .changed = changed,
+    .tidy = checkpoint,
+    .start = sqlite_start,
+    .send = sqlite_send,
+    .await = sqlite_await,
+    .next = sqlite_next,
+    .integer = sqlite_integer,
+    .view = sqlite_view,
+    .close = sqlite_close,
+    .list_resources = sqlite_list_resources,
+    .operation_page = sqlite_operation_page,
+    .operation_page_in_space = sqlite_operation_page_in_space,
+};

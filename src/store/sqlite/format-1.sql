@@ -78,6 +78,8 @@ CREATE TABLE operations (
     updated_at INTEGER NOT NULL,
     retain_until INTEGER NOT NULL,
     due INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    claim INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
     resend INTEGER NOT NULL,
     inputs_expire INTEGER NOT NULL,

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "store/copy.h"
 #include "store/sqlite/sqlite.h"
 
 #include <endian.h>
@@ -56,12 +57,11 @@ static char *plain_path(const char *path)
 
 static struct txn *open_database(const char *path, int flags, struct pool *pool)
 {
-    AUTO_FREE char *plain = plain_path(path);
-    struct txn *txn = xcalloc(1, sizeof *txn);
+    struct txn *txn = sqlite_connect(path, flags, NULL);
 
     txn->pool = pool;
-    if (sqlite_check(txn, sqlite3_open_v2(plain, &txn->db, flags | SQLITE_OPEN_NOMUTEX, NULL)))
-        sqlite3_busy_timeout(txn->db, PATIENCE_MILLISECONDS);
+    if (!txn_has_failed(txn))
+        sqlite3_busy_timeout(sqlite_of(txn)->db, PATIENCE_MILLISECONDS);
     return txn;
 }
 
@@ -82,10 +82,13 @@ static struct txn *open_store(const char *folder, struct pool *pool, struct erro
     return NULL;
 }
 
-struct txn *store_inspect(const char *folder, struct pool *pool, struct error *error)
+struct txn *store_inspect(const struct store_options *options, struct pool *pool,
+                          struct error *error)
 {
-    struct txn *txn = open_store(folder, pool, error);
+    if (options->url)
+        return server_inspect(options, pool, error);
 
+    struct txn *txn = open_store(options->folder, pool, error);
     if (txn)
         sql_begin(txn);
     return txn;
@@ -93,6 +96,9 @@ struct txn *store_inspect(const char *folder, struct pool *pool, struct error *e
 
 void store_check_storage(struct txn *txn, fault_visitor *visit, void *context)
 {
+    if (txn->backend->shared)
+        return;
+
     AUTO_ROWS rows = sql_query(txn, "SELECT replace(integrity_check, char(10), ' ')"
                                     " FROM pragma_integrity_check WHERE integrity_check <> 'ok'");
 
@@ -116,8 +122,8 @@ static void hash_rows(struct txn *txn, crypto_generichash_state *state, const ch
 {
     sqlite3_stmt *statement = NULL;
 
-    sqlite_check(txn, sqlite3_prepare_v2(txn->db, sql, -1, &statement, NULL));
-    for (struct rows rows = {txn, statement, 0}; rows_next(&rows);) {
+    sqlite_check(txn, sqlite3_prepare_v2(sqlite_of(txn)->db, sql, -1, &statement, NULL));
+    for (struct rows rows = {txn, .cursor = statement}; rows_next(&rows);) {
         while (rows.column < sqlite3_column_count(statement)) {
             uint64_t type = sqlite3_column_type(statement, rows.column);
             struct str value = row_view(&rows);
@@ -154,22 +160,45 @@ static struct txn *copy_to(const char *path, struct txn *source, const char *scr
 
     sql_exec(source, "VACUUM INTO ?", value_text(plain));
     struct txn *copy = open_database(path, SQLITE_OPEN_READWRITE, source->pool);
-    if (sql_failed(source))
+    if (txn_has_failed(source))
         txn_break(copy, source->error.message);
     sqlite_script(copy, draft_settings);
     sqlite_script(copy, script);
     return copy;
 }
 
-struct txn *archive_create(const char *path, const char *folder, struct pool *pool,
+/* The same archive as a SQLite store would give, with the server's snapshots as files. */
+static struct txn *copy_from_server(const char *path, struct txn *source)
+{
+    struct txn *copy = open_database(path, SQLITE_OPEN_READWRITE, source->pool);
+    AUTO_ROWS snapshots = sql_query(
+        source, "SELECT 'greetings/' || uid || '.' || generation, content FROM snapshots");
+    struct error error;
+
+    if (sqlite_migrate(copy, &error) < 0)
+        txn_break(copy, error.message);
+    sqlite_script(copy, draft_settings);
+    store_copy(source, copy);
+    sqlite_script(copy, to_archive);
+    while (rows_next(&snapshots)) {
+        const char *name = row_text(&snapshots);
+
+        archive_add(copy, name, row_view(&snapshots));
+    }
+    return copy;
+}
+
+struct txn *archive_create(const char *path, const struct store_options *options, struct pool *pool,
                            struct error *error)
 {
     int64_t began = clock_now();
-    struct txn *store = open_store(folder, pool, error);
+    struct txn *store = options->url ? server_inspect(options, pool, error)
+                                     : open_store(options->folder, pool, error);
 
     if (!store)
         return NULL;
-    struct txn *archive = copy_to(path, store, to_archive);
+    struct txn *archive =
+        options->url ? copy_from_server(path, store) : copy_to(path, store, to_archive);
     sql_disconnect(store);
     sql_exec(archive, "INSERT INTO backup VALUES (?, ?)", V(ARCHIVE_VERSION), V(began));
     return archive;
@@ -177,7 +206,7 @@ struct txn *archive_create(const char *path, const char *folder, struct pool *po
 
 void archive_add(struct txn *archive, const char *name, struct str content)
 {
-    sql_exec(archive, "INSERT INTO sqlar VALUES (?, ?, unixepoch(), ?, ?)", V(name),
+    sql_exec(archive, "INSERT OR IGNORE INTO sqlar VALUES (?, ?, unixepoch(), ?, ?)", V(name),
              V(S_IFREG | 0600), V(content.len), V(content));
 }
 

@@ -1,7 +1,7 @@
 /* What the files of the SQLite backend share. */
 #pragma once
 
-#include "store/sql.h"
+#include "store/backend.h"
 
 #include <sqlite3.h>
 
@@ -9,12 +9,10 @@ enum {
     STATEMENT_SLOTS = 251
 };
 
-struct txn {
+struct sqlite {
+    struct txn txn;
     sqlite3 *db;
     bool writer, checkpointing;
-    struct pool *pool;
-    enum store_result result;
-    struct error error;
     int64_t changes_before;
     int log_pages;           /* in the write-ahead log */
     int checkpoint_page;     /* the next checkpoint is at this many pages, */
@@ -24,6 +22,26 @@ struct txn {
         sqlite3_stmt *statement;
     } prepared[STATEMENT_SLOTS];
 };
+
+static inline struct sqlite *sqlite_of(struct txn *txn)
+{
+    return CONTAINER(txn, struct sqlite, txn);
+}
+
+/* If it cannot be opened, its first transaction has failed. */
+struct txn *sqlite_connect(const char *path, int flags, const char *vfs);
+
+void *sqlite_start(struct txn *txn, const struct statement *statement);
+void sqlite_send(struct txn *txn, const struct statement *statement, bool one_row);
+int64_t sqlite_await(struct txn *txn, const struct statement *statement);
+bool sqlite_next(struct rows *rows);
+int64_t sqlite_integer(const struct rows *rows);
+struct str sqlite_view(const struct rows *rows);
+void sqlite_close(void *cursor);
+
+void sqlite_list_resources(struct txn *txn, const struct resource_filter *filter,
+                           resource_visitor *visit, void *context);
+extern const char sqlite_operation_page[], sqlite_operation_page_in_space[];
 
 /* Fails the transaction unless `code` is a success, and returns whether it is. */
 bool sqlite_check(struct txn *txn, int code);

@@ -17,49 +17,32 @@ static bool is_passing(int code)
     }
 }
 
-static void txn_fail(struct txn *txn, enum store_result result, const char *cause)
-{
-    if (txn->result != STORE_OK)
-        return;
-    txn->result = result;
-    error_set(&txn->error, "%s", cause);
-}
-
-void txn_break(struct txn *txn, const char *cause)
-{
-    txn_fail(txn, STORE_BROKEN, cause);
-}
-
-struct pool *txn_pool(const struct txn *txn)
-{
-    return txn->pool;
-}
-
 bool sqlite_check(struct txn *txn, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return true;
-    txn_fail(txn, is_passing(code) ? STORE_UNAVAILABLE : STORE_BROKEN, sqlite3_errmsg(txn->db));
+    txn_fail(txn, is_passing(code) ? STORE_UNAVAILABLE : STORE_BROKEN,
+             sqlite3_errmsg(sqlite_of(txn)->db));
     return false;
 }
 
 void sqlite_script(struct txn *txn, const char *sql)
 {
     if (txn->result == STORE_OK)
-        sqlite_check(txn, sqlite3_exec(txn->db, sql, NULL, NULL, NULL));
+        sqlite_check(txn, sqlite3_exec(sqlite_of(txn)->db, sql, NULL, NULL, NULL));
 }
 
-static sqlite3_stmt *prepare(struct txn *txn, const char *sql)
+static sqlite3_stmt *prepare(struct sqlite *sqlite, const char *sql)
 {
     size_t at = (uintptr_t)sql % STATEMENT_SLOTS;
 
-    while (txn->prepared[at].sql && txn->prepared[at].sql != sql)
+    while (sqlite->prepared[at].sql && sqlite->prepared[at].sql != sql)
         at = (at + 1) % STATEMENT_SLOTS;
 
-    struct prepared *slot = &txn->prepared[at];
-    if (!slot->sql &&
-        sqlite_check(txn, sqlite3_prepare_v3(txn->db, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                             &slot->statement, NULL)))
+    struct prepared *slot = &sqlite->prepared[at];
+    if (!slot->sql && sqlite_check(&sqlite->txn, sqlite3_prepare_v3(sqlite->db, sql, -1,
+                                                                    SQLITE_PREPARE_PERSISTENT,
+                                                                    &slot->statement, NULL)))
         slot->sql = sql;
     return slot->statement;
 }
@@ -75,75 +58,52 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
     return sqlite3_bind_blob64(statement, index, bytes.ptr, bytes.len, SQLITE_STATIC);
 }
 
-struct rows sql_start(struct txn *txn, const char *sql, const struct value *values, size_t count)
+void *sqlite_start(struct txn *txn, const struct statement *statement)
 {
-    sqlite3_stmt *statement = txn->result == STORE_OK ? prepare(txn, sql) : NULL;
+    sqlite3_stmt *prepared = prepare(sqlite_of(txn), statement->sql);
 
-    for (size_t i = 0; statement && i < count; i++)
-        if (!sqlite_check(txn, bind(statement, (int)i + 1, &values[i])))
-            statement = NULL;
-    return (struct rows){.txn = txn, .statement = statement};
+    for (size_t i = 0; prepared && i < statement->count; i++)
+        if (!sqlite_check(txn, bind(prepared, (int)i + 1, &statement->values[i])))
+            prepared = NULL;
+    return prepared;
 }
 
-bool rows_next(struct rows *rows)
+int64_t sqlite_await(struct txn *txn, const struct statement *statement)
 {
-    if (!rows->statement)
-        return false;
-    int code = sqlite3_step(rows->statement);
-    rows->column = 0;
-    if (code == SQLITE_ROW)
-        return true;
-    sqlite_check(rows->txn, code);
-    rows_close(rows);
-    return false;
-}
-
-void rows_close(struct rows *rows)
-{
-    sqlite3_reset(TAKE(rows->statement));
-}
-
-int64_t rows_finish(struct rows rows)
-{
-    while (rows_next(&rows))
+    for (struct rows rows = sql_start(txn, statement); rows_next(&rows);)
         ;
-    return rows.txn->result == STORE_OK ? sqlite3_changes64(rows.txn->db) : 0;
+    return txn_has_failed(txn) ? 0 : sqlite3_changes64(sqlite_of(txn)->db);
 }
 
-int64_t rows_first_int(struct rows rows, int64_t otherwise)
+void sqlite_send(struct txn *txn, const struct statement *statement, bool one_row)
 {
-    bool found = rows_next(&rows) && sqlite3_column_type(rows.statement, 0) != SQLITE_NULL;
-    int64_t value = found ? row_int(&rows) : otherwise;
-
-    rows_close(&rows);
-    return value;
+    if (sqlite_await(txn, statement) != 1 && one_row)
+        txn_break(txn, STALE_ROW);
 }
 
-int64_t row_int(struct rows *rows)
+bool sqlite_next(struct rows *rows)
 {
-    return sqlite3_column_int64(rows->statement, rows->column++);
+    int code = sqlite3_step(rows->cursor);
+
+    return sqlite_check(rows->txn, code) && code == SQLITE_ROW;
 }
 
-struct str row_view(struct rows *rows)
+void sqlite_close(void *cursor)
 {
-    sqlite3_value *value = sqlite3_column_value(rows->statement, rows->column++);
+    sqlite3_reset(cursor);
+}
+
+int64_t sqlite_integer(const struct rows *rows)
+{
+    return sqlite3_column_int64(rows->cursor, rows->column);
+}
+
+struct str sqlite_view(const struct rows *rows)
+{
+    sqlite3_value *value = sqlite3_column_value(rows->cursor, rows->column);
     const char *bytes = sqlite3_value_blob(value);
 
     if (!bytes)
         return sqlite3_value_type(value) == SQLITE_NULL ? (struct str){0} : STR("");
     return (struct str){bytes, (size_t)sqlite3_value_bytes(value)};
-}
-
-struct str row_bytes(struct rows *rows)
-{
-    struct str bytes = row_view(rows);
-
-    if (bytes.ptr)
-        bytes.ptr = pool_copy(rows->txn->pool, bytes.ptr, bytes.len);
-    return bytes;
-}
-
-const char *row_text(struct rows *rows)
-{
-    return row_bytes(rows).ptr;
 }

@@ -4,6 +4,7 @@
  * index is. A page starts on the table and changes over once it misses too often.
  */
 #include "base/id.h"
+#include "store/sqlite/sqlite.h"
 #include "store/views.h"
 
 enum {
@@ -11,13 +12,9 @@ enum {
     MISSES_PER_MATCH = 2
 };
 
-/* The parameters are ?1 the viewer, ?2 Space, ?3 name, ?4 Form, ?5 the last seq and ?6 the limit.
+/* Parameters: ?1 the viewer, ?2 the Space, ?3 the name, ?4 the Form, ?5 the last seq, ?6 the limit.
  */
 #define IN_SPACE "(?2 IS NULL OR space = ?2)"
-#define OF_FORM "(?4 = 0 OR form = ?4)"
-#define READABLE                                                                                   \
-    "(?1 IS NULL OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"                             \
-    " AND grants.space = resources.space AND permissions & 1 <> 0))"
 
 /*
  * resources_by_place holds one ascending run for each Space and Form. SQLite leaves a run at its
@@ -41,27 +38,11 @@ static const char *search_sql(const struct resource_filter *filter)
                          : PAGE(BY_PLACE " AND space IN " SPACES_WITH(1));
 }
 
-static bool visit_view(struct rows *rows, resource_visitor *visit, void *context)
-{
-    struct resource_view view = {.uid = row_view(rows)};
-
-    view.offering = row_view(rows);
-    view.document = row_view(rows);
-    return visit(&view, context);
-}
-
-void visit_views(struct rows rows, resource_visitor *visit, void *context)
-{
-    while (rows_next(&rows) && visit_view(&rows, visit, context))
-        ;
-    rows_close(&rows);
-}
-
 /* Advances `after`, and returns how many are still to be found. */
 static int64_t walk_table(struct txn *txn, const struct resource_filter *filter, int64_t *after,
                           resource_visitor *visit, void *context)
 {
-    int64_t wanted = filter->limit;
+    int64_t wanted = filter->span.limit;
     AUTO_ROWS rows =
         sql_query(txn,
                   "SELECT seq, name IS NOT NULL AND " IN_SPACE " AND " OF_FORM " AND " READABLE
@@ -81,11 +62,12 @@ static int64_t walk_table(struct txn *txn, const struct resource_filter *filter,
     return wanted;
 }
 
-void store_list_resources(struct txn *txn, const struct resource_filter *filter,
-                          resource_visitor *visit, void *context)
+void sqlite_list_resources(struct txn *txn, const struct resource_filter *filter,
+                           resource_visitor *visit, void *context)
 {
-    int64_t after = id_seq(filter->after);
-    int64_t wanted = filter->name ? filter->limit : walk_table(txn, filter, &after, visit, context);
+    int64_t after = id_seq(filter->span.after);
+    int64_t wanted =
+        filter->name ? filter->span.limit : walk_table(txn, filter, &after, visit, context);
 
     if (wanted > 0)
         visit_views(sql_query(txn, search_sql(filter), V(restricted_to(filter->viewer)),
@@ -93,3 +75,16 @@ void store_list_resources(struct txn *txn, const struct resource_filter *filter,
                               V(wanted)),
                     visit, context);
 }
+
+/* Operations lie in one run for each Space and status. */
+/* clang-format off */
+#define OPERATION_PAGE(spaces)                                                                     \
+    SELECT_OPERATIONS "WHERE seq IN (SELECT seq FROM operations INDEXED BY operations_by_status"   \
+    " WHERE " spaces " AND status IN"                                                              \
+    " (SELECT column1 FROM (VALUES (0), (1), (2), (3), (4), (5)) WHERE ?3 >> column1 & 1)"         \
+    " AND seq < ?4 AND (space IN " SPACES_WITH(1) " OR principal = ?1)"                            \
+    " ORDER BY seq DESC LIMIT ?5) ORDER BY seq DESC"
+/* clang-format on */
+
+const char sqlite_operation_page[] = OPERATION_PAGE("space IN " SPACES_WITH(3));
+const char sqlite_operation_page_in_space[] = OPERATION_PAGE("space = ?2");

@@ -1,0 +1,14 @@
+/*
+ * The stored format has a version, and a backend's format-N.sql takes a store from N - 1 to N.
+ * A released file never changes: a new format is a new file for each backend.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* NULL past the present format. */
+const char *format_script(const char *backend, int64_t version);
+/* Refuses a version that is newer than the present one. */
+int format_check(const char *backend, int64_t version, struct error *error);

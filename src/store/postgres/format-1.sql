@@ -1,0 +1,119 @@
+-- The tables of sqlite/format-1.sql, and those that only a cluster needs. Every name and id sorts
+-- as ASCII, whatever the database's collation.
+
+CREATE SCHEMA IF NOT EXISTS tako;
+
+CREATE TABLE format (version bigint NOT NULL);
+INSERT INTO format VALUES (0);
+
+CREATE TABLE nodes (id bigint PRIMARY KEY, place text NOT NULL, expires timestamptz NOT NULL);
+
+CREATE TABLE snapshots (
+    uid text COLLATE "C" NOT NULL,
+    generation bigint NOT NULL,
+    content bytea NOT NULL,
+    PRIMARY KEY (uid, generation)
+);
+
+CREATE TABLE meta (name text COLLATE "C" PRIMARY KEY, value text COLLATE "C" NOT NULL);
+
+CREATE TABLE forms (id bigint PRIMARY KEY, url text COLLATE "C" NOT NULL UNIQUE, contract bytea NOT NULL);
+
+CREATE TABLE spaces (name text COLLATE "C" PRIMARY KEY, unfinished bigint NOT NULL);
+
+CREATE TABLE principals (name text COLLATE "C" PRIMARY KEY, admin bigint NOT NULL);
+
+CREATE TABLE grants (
+    principal text COLLATE "C" NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    permissions bigint NOT NULL,
+    PRIMARY KEY (principal, space)
+);
+
+CREATE TABLE tokens (
+    principal text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    hash bytea NOT NULL UNIQUE,
+    created_at bigint NOT NULL,
+    PRIMARY KEY (principal, id)
+);
+
+CREATE TABLE resources (
+    seq bigint PRIMARY KEY,
+    uid text COLLATE "C" NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    name text COLLATE "C",
+    form bigint NOT NULL,
+    offering bytea,
+    document bytea,
+    spec_len bigint NOT NULL,
+    observed_len bigint NOT NULL,
+    output_len bigint NOT NULL,
+    revision bigint NOT NULL,
+    generation bigint NOT NULL,
+    observed_generation bigint NOT NULL,
+    observed_at bigint NOT NULL,
+    phase bigint NOT NULL,
+    last_operation text COLLATE "C" NOT NULL,
+    retain_until bigint NOT NULL,
+    fence bigint NOT NULL,
+    parameters bytea,
+    state bytea,
+    kept bytea
+);
+CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
+CREATE INDEX resources_by_place ON resources (space, form, seq) WHERE name IS NOT NULL;
+
+CREATE TABLE links (
+    source bigint NOT NULL,
+    target bigint NOT NULL,
+    generation bigint NOT NULL,
+    PRIMARY KEY (source, target)
+);
+CREATE INDEX links_by_target ON links (target, source);
+
+CREATE TABLE operations (
+    seq bigint PRIMARY KEY,
+    revision bigint NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    resource_uid text COLLATE "C" NOT NULL,
+    previous bigint NOT NULL,
+    form bigint NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    principal text COLLATE "C" NOT NULL,
+    action bigint NOT NULL,
+    generation bigint NOT NULL,
+    created_at bigint NOT NULL,
+    replay_key bytea NOT NULL UNIQUE,
+    fingerprint bytea NOT NULL,
+    status bigint NOT NULL,
+    effect bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    retain_until bigint NOT NULL,
+    due bigint NOT NULL,
+    node bigint NOT NULL,
+    claim bigint NOT NULL,
+    attempts bigint NOT NULL,
+    resend bigint NOT NULL,
+    inputs_expire bigint NOT NULL,
+    input_names bytea,
+    inputs_tag bytea,
+    inputs bytea,
+    kept bytea,
+    reason text,
+    message text,
+    resolved_by text COLLATE "C"
+);
+CREATE INDEX operations_by_status ON operations (space, status, seq);
+CREATE INDEX operations_taken ON operations (node) WHERE node > 0;
+CREATE INDEX operations_due ON operations (form, space, due, seq) WHERE due > 0;
+CREATE INDEX operations_with_inputs ON operations (inputs_expire) WHERE inputs_expire > 0;
+CREATE INDEX operations_finished ON operations (retain_until, seq) WHERE status >= 4;
+
+CREATE TABLE entries (
+    space text COLLATE "C" NOT NULL,
+    key bytea NOT NULL,
+    owner bigint NOT NULL,
+    value bytea NOT NULL,
+    PRIMARY KEY (space, key)
+);

@@ -1,0 +1,48 @@
+/* Pages: the head of each run of an index, merged. See sqlite/lists.c for the parameters. */
+#include "base/id.h"
+#include "store/postgres/postgres.h"
+#include "store/views.h"
+
+/* clang-format off */
+#define RESOURCES(condition) \
+    "SELECT " VIEW_COLUMNS " FROM resources WHERE " condition " AND seq > ?5 ORDER BY seq LIMIT ?6"
+#define MERGED(spaces) \
+    "SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM " spaces " AS readable (space), forms," \
+    " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form = forms.id" \
+    " AND name IS NOT NULL AND seq > ?5 ORDER BY seq LIMIT ?6) AS run" \
+    " WHERE ?4 IN (0, forms.id) ORDER BY run.seq LIMIT ?6) AS page JOIN resources USING (seq) ORDER BY seq"
+/* Sorting by an expression keeps the planner on the index of names. */
+#define NAMED(condition) \
+    "SELECT " VIEW_COLUMNS " FROM resources WHERE name = ?3 AND " OF_FORM " AND " READABLE condition \
+    " AND seq + 0 > ?5 ORDER BY seq + 0 LIMIT ?6"
+/* clang-format on */
+
+static const char *page_sql(const struct resource_filter *filter)
+{
+    if (filter->name)
+        return filter->space ? NAMED(" AND space = ?2") : NAMED("");
+    if (filter->space)
+        return MERGED("(SELECT ?2)");
+    if (filter->form || restricted_to(filter->viewer))
+        return MERGED(SPACES_WITH(1));
+    return RESOURCES("name IS NOT NULL");
+}
+
+void postgres_list_resources(struct txn *txn, const struct resource_filter *filter,
+                             resource_visitor *visit, void *context)
+{
+    visit_views(sql_query(txn, page_sql(filter), V(restricted_to(filter->viewer)), V(filter->space),
+                          V(filter->name), V(filter->form), V(id_seq(filter->span.after)),
+                          V(filter->span.limit)),
+                visit, context);
+}
+
+/* clang-format off */
+const char postgres_operation_page[] =
+    SELECT_OPERATIONS "JOIN (SELECT run.seq FROM " SPACES_WITH(3) " AS visible (space),"
+    " generate_series(0, 5) AS wanted, LATERAL (SELECT seq FROM operations"
+    " WHERE space = visible.space AND status = wanted AND seq < ?4"
+    " AND (space IN " SPACES_WITH(1) " OR principal = ?1) ORDER BY seq DESC LIMIT ?5) AS run"
+    " WHERE (?3 >> wanted) & 1 = 1 AND (?2 IS NULL OR visible.space = ?2)"
+    " ORDER BY run.seq DESC LIMIT ?5) AS page USING (seq) ORDER BY seq DESC";
+/* clang-format on */

@@ -1,0 +1,113 @@
+/* `takod migrate`, and keeping a folder to the store that it belongs to. */
+#include "base/file.h"
+#include "engine/check.h"
+#include "store/cluster.h"
+#include "takod/host.h"
+#include "takod/maintenance.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define MARKER "uses-postgres"
+
+enum {
+    MAX_SNAPSHOT_BYTES = 1 << 20
+};
+
+static bool has_file(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+
+    return access(path, F_OK) == 0;
+}
+
+int store_choice_check(const struct config *config, struct error *error)
+{
+    const char *folder = config->data_folder;
+
+    if (config->settings.store_url && has_file(folder, STORE_FILE))
+        return error_set(
+            error,
+            "%s has a store of its own; to move it, run `takod migrate --data DIR --store URL`",
+            folder);
+    if (!config->settings.store_url && has_file(folder, MARKER))
+        return error_set(error, "%s belongs to a PostgreSQL store; name that with --store", folder);
+    return 0;
+}
+
+int store_choice_record(const struct config *config, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/" MARKER, config->data_folder);
+
+    if (!config->settings.store_url || has_file(config->data_folder, MARKER))
+        return 0;
+    return file_replace(path, STR(""), error);
+}
+
+/* A file of greetings/ is UID.GENERATION, unless it is a draft. */
+static int copy_snapshot(struct txn *txn, const char *folder, const char *name, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *uid = xstrndup(name, strcspn(name, "."));
+    AUTO_BUF content = {0};
+    int64_t generation;
+
+    if (!name[strlen(uid)] || !str_to_uint(str_of(name + strlen(uid) + 1), INT64_MAX, &generation))
+        return 0;
+    if (file_read(&content, path, MAX_SNAPSHOT_BYTES, error) < 0)
+        return -1;
+    store_put_snapshot(txn, uid, generation, buf_str(&content));
+    return 0;
+}
+
+static int copy_snapshots(struct txn *txn, const char *data, struct error *error)
+{
+    AUTO_FREE char *folder = xasprintf("%s/greetings", data);
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, NULL), result = 0;
+
+    if (count < 0 && errno != ENOENT)
+        return error_errno(error, "cannot read %s", folder);
+    for (int at = 0; at < count; free(entries[at++]))
+        if (result == 0)
+            result = copy_snapshot(txn, folder, entries[at]->d_name, error);
+    return result;
+}
+
+/* All in one transaction, so that a failure leaves the database empty. */
+static int copy_store(const struct config *config, struct error *error)
+{
+    struct store_options options = store_options_of(config->data_folder, &config->settings);
+    AUTO_POOL pool = {0};
+    struct txn *txn = store_copy_to_server(&options, &pool, error);
+
+    if (!txn)
+        return -1;
+    if (check_keys(txn, options.folder, error) < 0 ||
+        copy_snapshots(txn, options.folder, error) < 0)
+        txn_break(txn, error->message);
+    return store_let_go(txn, error) < 0 ? error_prefix(error, "cannot migrate") : 0;
+}
+
+int migrate_run(const struct config *config, struct error *error)
+{
+    const char *data = config->data_folder;
+    AUTO_FREE char *store = xasprintf("%s/" STORE_FILE, data);
+    AUTO_FREE char *aside = xasprintf("%s.migrated", store);
+    AUTO_FD lock = host_lock(data, error);
+
+    if (lock < 0 || restore_refuse_unfinished(data, error) < 0)
+        return -1;
+    if (!has_file(data, STORE_FILE))
+        return error_set(error, "%s has no SQLite store to migrate", data);
+    if (copy_store(config, error) < 0 || store_choice_record(config, error) < 0)
+        return -1;
+    if (rename(store, aside) < 0)
+        return error_errno(error, "the store was copied, but %s cannot be moved aside", store);
+    printf("Copied the store to PostgreSQL. Start takod with the same --store; %s is no longer "
+           "used.\n",
+           aside);
+    return folder_sync(data, error);
+}
