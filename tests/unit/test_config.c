@@ -53,7 +53,7 @@ static void assert_settings(const struct settings *actual, struct settings expec
 static void assert_defaults(const struct config *config)
 {
     assert_settings(&config->settings, (struct settings){1048576, 100, 4096, 100000, 86400, 900,
-                                                         3600, 60, 20, 30, 5, NULL});
+                                                         3600, 60, 20, 30, 5, 10, NULL, NULL});
     assert_true(json_is_array(config->settings.offerings));
     assert_int_equal(json_array_size(config->settings.offerings), 0);
     assert_int_equal(config->driver_count, 0);
@@ -160,7 +160,8 @@ TEST(each_key_reaches_its_setting)
                               "  drainSeconds: 8}\n"
                               "observation: {intervalSeconds: 9, perSecond: 10}\n")));
 
-    assert_settings(&config.settings, (struct settings){1000, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, NULL});
+    assert_settings(&config.settings,
+                    (struct settings){1000, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 10, NULL, NULL});
 }
 
 TEST(relative_paths_start_from_the_files_folder)
