@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from urllib.parse import urlencode
 
+import cluster
 import load
 import peers
 import takod
@@ -72,6 +73,15 @@ class Benchmarks:
             finally:
                 self._running = None
             loaded.peak_mib = max(loaded.peak_mib, host.resident_mib("VmHWM"))
+
+    @contextlib.contextmanager
+    def _nodes(self, count: int) -> Iterator[list[Host]]:
+        with cluster.nodes(store(SMALL).data, count) as nodes:
+            self._running = nodes[0]
+            try:
+                yield nodes
+            finally:
+                self._running = None
 
     def _change(self, name: str, client: Client, requests: Sequence[str], proof: str,
                 connections: int = load.CONNECTIONS) -> Figure:
@@ -159,12 +169,38 @@ class Benchmarks:
                     name, client, [f"{RESOURCES}?limit=100&{urlencode(q)}" for q in queries])
         return Measure(name, runs)
 
+    def postgres_creates(self, name: str, count: int) -> Measure:
+        def runs() -> Iterator[Figure]:
+            for _ in range(self.runs):
+                with self._nodes(count) as nodes:
+                    work = [(node, node.entries(CHANGES_A_SECOND * self.seconds // count))
+                            for node in nodes]
+                    for node in nodes:
+                        load.send_all(node, node.entries(WARM_UP_CHANGES // count), takod.SUCCEEDED)
+                    with self._profiled(name):
+                        run = load.send_spread(work, self.seconds, takod.SUCCEEDED)
+                    yield _rate(run)
+        return Measure(name, runs)
+
+    def postgres_reads(self, name: str) -> Measure:
+        def runs() -> Iterator[Figure]:
+            with self._nodes(1) as [node]:
+                yield from self._read(name, node, partial(self._random_reads, SMALL))
+        return Measure(name, runs)
+
     def kubernetes_creates(self, name: str, connections: int) -> Measure:
         def runs() -> Iterator[Figure]:
             for _ in range(self.runs):
                 with peers.kubernetes(copy(peers.kubernetes_store(SMALL))) as client:
                     requests = peers.kubernetes_creates(client, CHANGES_A_SECOND * self.seconds)
                     yield self._change(name, client, requests, peers.CREATED, connections)
+        return Measure(name, runs, peer="kubernetes")
+
+    def kubernetes_reads(self, name: str) -> Measure:
+        def runs() -> Iterator[Figure]:
+            with peers.kubernetes(copy(peers.kubernetes_store(SMALL))) as client:
+                paths = peers.cached_reads(client)
+                yield from self._read(name, client, lambda: random.sample(paths, len(paths)))
         return Measure(name, runs, peer="kubernetes")
 
     def kubernetes_pages(self, name: str) -> Measure:
@@ -217,6 +253,14 @@ class Benchmarks:
         yield Row("creates, with 1,000,000 Resources", large_create, 0.5, create)
         yield Row("peak resident, over the load and both", Measure("million-memory", peak), 128)
 
+    def _postgres_rows(self, kubernetes_create: Measure) -> Iterator[Row]:
+        create = self.postgres_creates("pg-create", 1)
+        yield Row("creates to succeeded, on PostgreSQL", create, 3, kubernetes_create)
+        yield Row("the same, over three nodes", self.postgres_creates("pg-three-nodes", 3),
+                  0.7, create)
+        yield Row("read one Resource, on PostgreSQL", self.postgres_reads("pg-read"),
+                  1.5, self.kubernetes_reads("kube-read"))
+
     def rows(self) -> list[Row]:
         kubernetes_create = self.kubernetes_creates("kube-create", load.CONNECTIONS)
         create = self.changes("create", self._entries)
@@ -232,6 +276,7 @@ class Benchmarks:
             Row("read one Resource", read, 0.65, self.nginx_reads("nginx")),
             *self._page_rows(),
             *self._large_rows(create, read),
+            *self._postgres_rows(kubernetes_create),
             Row("empty Host, resident", self.restarts(
                 "empty-memory", lambda host, _: Figure(host.resident_mib("VmRSS"), " MiB")), 20),
             Row("empty Host, restart to first answer", self.restarts(

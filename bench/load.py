@@ -4,6 +4,7 @@ import re
 import subprocess
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from server import ROOT, WORK, Client, Void
@@ -31,7 +32,7 @@ def send(client: Client, requests: Sequence[str], seconds: int, proof: str | Non
     early if they run out, and requires that text in every answer.
     """
     client.close()
-    file = WORK / "requests"
+    file = WORK / f"requests-{client.port}"
     file.write_text("\0".join(requests) + "\0")
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=10",
                f"--script={ROOT}/bench/load.lua", f"https://127.0.0.1:{client.port}",
@@ -49,6 +50,19 @@ def send(client: Client, requests: Sequence[str], seconds: int, proof: str | Non
         raise Void(report.split("\nvoid ")[-1].strip())
     answers, microseconds, p99 = map(int, result.groups())
     return Run(answers, began, microseconds / 1e6, p99 / 1e3)
+
+
+def send_spread(work: Sequence[tuple[Client, Sequence[str]]], seconds: int, proof: str) -> Run:
+    """One wrk for each server, with a share of the connections. p99 is the worst server's."""
+    with ThreadPoolExecutor(len(work)) as pool:
+        sends = [pool.submit(send, client, requests, seconds, proof,
+                             (CONNECTIONS + index) // len(work))
+                 for index, (client, requests) in enumerate(work)]
+    runs = [each.result() for each in sends]
+    began = min(run.began for run in runs)
+    return Run(sum(run.answers for run in runs), began,
+               max(run.began + run.seconds for run in runs) - began,
+               max(run.p99_ms for run in runs))
 
 
 def send_all(client: Client, requests: Sequence[str], proof: str) -> Run:

@@ -163,20 +163,31 @@ def kubernetes_store(entries: int) -> Path:
     return loaded(f"kubernetes-{entries}", fill)
 
 
+def _check_cached(client: Client, path: str) -> None:
+    def etcd_reads() -> list[str]:
+        return re.findall(r'^etcd_requests_total.*"(?:get|list)".*entries.*$',
+                          client.text("GET", "/metrics"), re.MULTILINE)
+
+    before = etcd_reads()
+    client.text("GET", path)
+    if not before or etcd_reads() != before:
+        raise Void(f"kube-apiserver's metrics do not show that its cache served {path}")
+
+
 def cached_page(client: Client) -> str:
     """The path of a page of 100 that kube-apiserver serves from its cache."""
     version = client.json("GET", NO_ENTRY)["metadata"]["resourceVersion"]
     path = f"{ENTRIES}?limit=100&resourceVersion={version}&resourceVersionMatch=Exact"
-
-    def etcd_lists() -> list[str]:
-        return re.findall(r'^etcd_requests_total.*"list".*entries.*$',
-                          client.text("GET", "/metrics"), re.MULTILINE)
-
-    before = etcd_lists()
-    client.text("GET", path)
-    if not before or etcd_lists() != before:
-        raise Void("kube-apiserver's metrics do not show that its cache served the page")
+    _check_cached(client, path)
     return path
+
+
+def cached_reads(client: Client) -> list[str]:
+    """A path for each object, that kube-apiserver serves from its cache."""
+    paths = [f"{ENTRIES}/{item['metadata']['name']}?resourceVersion=0"
+             for item in client.json("GET", f"{ENTRIES}?resourceVersion=0")["items"]]
+    _check_cached(client, paths[0])
+    return paths
 
 
 @contextlib.contextmanager

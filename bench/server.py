@@ -39,7 +39,8 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 120)
 def process(command: Sequence[str | Path], cwd: Path | None = None,
             stdout: int | None = None) -> Iterator[subprocess.Popen[str]]:
     """Runs a server for the length of the block. Its stderr goes to build/bench/NAME.log."""
-    with (WORK / f"{Path(command[0]).name}.log").open("w") as log:
+    with (WORK / f"{Path(command[0]).name}.log").open("a") as log:
+        log.truncate(0)  # and appending, since a cluster's nodes share it
         # A bare environment leaves every server on its defaults, and off any proxy.
         child = subprocess.Popen(command, cwd=cwd, env={"PATH": os.defpath}, text=True,
                                  stdin=subprocess.DEVNULL, stdout=stdout or log, stderr=log)

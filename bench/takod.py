@@ -88,9 +88,9 @@ def _key() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def host(data: Path) -> Iterator[Host]:
+def host(data: Path, *options: str) -> Iterator[Host]:
     command: list[str | Path] = [
-        BIN / "takod", "--data", data, "--listen", "127.0.0.1:0", "--example-forms"]
+        BIN / "takod", "--data", data, "--listen", "127.0.0.1:0", "--example-forms", *options]
     with process(command, stdout=subprocess.PIPE) as child:
         assert child.stdout
         for line in child.stdout:
