@@ -7,8 +7,18 @@ import pytest
 pytest.register_assert_rewrite("lib.api", "lib.contract", "lib.host")
 
 from lib.api import unique  # noqa: E402
-from lib.host import Host  # noqa: E402
+from lib.host import STORE, Host  # noqa: E402
 from lib.target import WIDGET, Target  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: about the files of a Host without --store")
+
+
+def pytest_collection_modifyitems(config, items):
+    if STORE != "sqlite":
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("sqlite")])
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite")]
 
 
 @pytest.fixture

@@ -183,12 +183,12 @@ def test_tokens_outlive_a_restart_and_are_not_stored(host):
 def test_admin_token_recovers_access(host):
     other, lost = host.api.user(admin=True), host.token
     other.ext("DELETE", "/principals/admin").ok()
-    refused = run("takod", "admin-token", "--data", host.data)
+    refused = run("takod", "admin-token", *host.place)
     assert (refused.returncode, host.token) == (1, lost)
     assert str(host.data) in refused.stderr
 
     host.stop()
-    done = run("takod", "admin-token", "--data", host.data)
+    done = run("takod", "admin-token", *host.place)
     assert done.returncode == 0, done.stderr
     assert host.token != lost and host.token not in done.stdout + done.stderr
     assert stat.S_IMODE((host.data / "admin.token").stat().st_mode) == 0o600

@@ -16,6 +16,8 @@ from lib.host import BIN
 from lib.target import VAULT, WIDGET
 from lib.waiting import PATIENCE, eventually
 
+pytestmark = pytest.mark.sqlite
+
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes()

@@ -13,6 +13,8 @@ from lib.changes import Change, occupy, one_slot, stall
 from lib.host import Host
 from lib.target import VAULT, WIDGET, Target
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):

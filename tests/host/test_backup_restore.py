@@ -18,6 +18,8 @@ from lib.host import BIN, Host, StartFailed, run
 from lib.target import VAULT, WIDGET
 from lib.waiting import PATIENCE
 
+pytestmark = pytest.mark.sqlite
+
 
 def verbs(target, change, op):
     return [call["verb"] for call in calls_of(target, change.name, op)]

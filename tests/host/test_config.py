@@ -108,7 +108,7 @@ def test_data_is_private_under_a_lax_umask(new_host):
 def test_a_second_takod_on_the_folder_is_refused_and_harmless(new_host):
     host = new_host()
     before = host.ca.read_bytes(), host.token
-    second = run("takod", "--data", host.data, "--listen", "127.0.0.1:0",
+    second = run("takod", *host.place, "--listen", "127.0.0.1:0",
                  "--origin", "https://other.example")
     assert (second.returncode, second.stdout) == (1, "")
     assert "another takod" in second.stderr and str(host.data) in second.stderr

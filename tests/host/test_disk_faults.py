@@ -14,6 +14,8 @@ from lib.disk import Disk
 from lib.host import StartFailed
 from lib.waiting import eventually, together
 
+pytestmark = pytest.mark.sqlite
+
 # How long a wrong Host gets to show itself. A loaded machine can hide a fault, but not invent one.
 GLANCE = 0.2
 
@@ -41,10 +43,6 @@ def entry_change(api, action):
                           {"key": key, "value": "new"})
 
 
-def wait_ready(api, status=200):
-    eventually(lambda: api.request("GET", "/readyz").status == status, f"/readyz to say {status}")
-
-
 def check_once(api, change):
     op = api.wait(change.send(api))
     assert len(history(api, op["resourceUid"])) == change.generation
@@ -53,7 +51,7 @@ def check_once(api, change):
 
 
 @each_fault
-def test_changes_get_503_while_reads_go_on_and_the_host_heals(api, disk, target, fault):
+def test_changes_get_503_while_reads_go_on_and_the_host_heals(host, api, disk, target, fault):
     changes = [make(api, action) for make in (entry_change, widget_change) for action in ACTIONS]
     before = api.resources()
 
@@ -68,7 +66,7 @@ def test_changes_get_503_while_reads_go_on_and_the_host_heals(api, disk, target,
             assert api.request("GET", path).status == status
         assert [len(target.effects(change.name)) for change in changes[3:]] == [0, 1, 1]
 
-    wait_ready(api)  # with no change to prompt it, since a load balancer would send none
+    host.wait_ready()  # with no change to prompt it, since a load balancer would send none
     assert api.resources() == before
     for change in changes:
         check_once(api, change)
@@ -126,7 +124,7 @@ def test_work_under_way_finishes_once_the_disk_is_back(host, api, disk, target, 
 
     with disk.being(fault):
         target.release(running.name)
-        wait_ready(api, 503)
+        host.wait_ready(503)
         time.sleep(GLANCE)
         assert [api.operation(op["id"])["effect"] for op in ops] == ["unknown", "none"]
         assert target.calls(queued.name) == [], "sent, though that could not be recorded"
@@ -139,7 +137,7 @@ def test_work_under_way_finishes_once_the_disk_is_back(host, api, disk, target, 
 
     for change, op in zip([running, queued], ops):
         check_widget_done(api, target, change, op)
-    wait_ready(api)
+    host.wait_ready()
 
 
 @each_fault

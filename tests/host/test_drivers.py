@@ -340,6 +340,7 @@ def test_a_restart_ends_the_processes_of_a_call_before_it_reconciles(new_host, w
     assert not list(host.data.rglob(op["resourceUid"]))
 
 
+@pytest.mark.sqlite
 def test_a_host_on_a_copy_of_the_data_leaves_the_originals_calls_alone(new_host, wrapper):
     wrapper.write(apply=LINGER + "sleep 300", reconcile=COUNT_SURVIVORS)
     host, twin = new_host(wrapper.config()), new_host(wrapper.config(), start=False)

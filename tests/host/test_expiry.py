@@ -102,7 +102,10 @@ def test_what_fell_due_while_the_host_was_down_goes_after_its_start(host):
 
 
 def usage(host):
-    """The store's rows and the pages that hold them, and the files in the data folder."""
+    """The store's rows and SQLite's pages for them, and the files in the data folder."""
+    files = sum(path.is_file() for path in host.data.rglob("*"))
+    if host.database:
+        return host.database.rows(), 0, files
     with closing(sqlite3.connect(f"{(host.data / 'tako.db').as_uri()}?mode=ro", uri=True)) as db:
         def number(query):
             return db.execute(query).fetchone()[0]
@@ -110,7 +113,7 @@ def usage(host):
         tables = db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
         rows = {table: number(f'SELECT count(*) FROM "{table}"') for table, in tables}
         pages = number("PRAGMA page_count") - number("PRAGMA freelist_count")
-    return rows, pages, sum(path.is_file() for path in host.data.rglob("*"))
+    return rows, pages, files
 
 
 def test_churn_leaves_nothing_behind(host):

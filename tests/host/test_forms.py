@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
-from lib.changes import signature
+from lib.changes import read_snapshot, signature, snapshots, write_snapshot
 from lib.waiting import together
 
 SPEC = {"key": "k", "value": "v"}
@@ -18,9 +18,10 @@ def failure(api, accepted):
     return op["error"]["code"], op["effect"]
 
 
-def snapshots(host, uid):
-    return {path.suffix[1:]: json.loads(path.read_bytes())["output"]["text"]
-            for path in host.data.glob(f"greetings/{uid}.*")}
+def texts(host, uid):
+    """Of each snapshot, by generation."""
+    return {name.removeprefix(f"{uid}."): json.loads(read_snapshot(host, name))["output"]["text"]
+            for name in snapshots(host, uid)}
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_a_greeting_gives_the_known_answer(api, source, shared_host):
     assert greeting["observed"] == {
         "ready": True, "sourceGeneration": 1, "snapshotGeneration": 1,
         "snapshotSha256": "41ae0a89ea376f692a9a2525c4be6b4d10ea296fc165fdc8e1cc1f33bff7e50d"}
-    assert snapshots(shared_host, greeting["uid"]) == {"1": "Hello welcome"}
+    assert texts(shared_host, greeting["uid"]) == {"1": "Hello welcome"}
 
 
 def test_a_greeting_keeps_a_snapshot_for_each_generation(api, source, shared_host):
@@ -115,11 +116,11 @@ def test_a_greeting_keeps_a_snapshot_for_each_generation(api, source, shared_hos
     assert second["output"] == {"text": text}
     assert second["observed"] == {"ready": True, "sourceGeneration": 2, "snapshotGeneration": 2,
                                   "snapshotSha256": hashlib.sha256(text.encode()).hexdigest()}
-    assert snapshots(shared_host, uid) == {"1": "welcome", "2": text}
+    assert texts(shared_host, uid) == {"1": "welcome", "2": text}
 
     api.wait(api.delete(uid, 2))
-    assert snapshots(shared_host, uid) == {}
-    assert snapshots(shared_host, bystander["uid"]) == {"1": "welcome"}
+    assert texts(shared_host, uid) == {}
+    assert texts(shared_host, bystander["uid"]) == {"1": "welcome"}
     api.delete(source["uid"], 2).refused("dependency_conflict")
     api.wait(api.delete(bystander["uid"], 1))
     api.wait(api.delete(source["uid"], 2))
@@ -183,7 +184,7 @@ def test_a_source_without_an_entry_is_unavailable(api, source, shared_host):
     assert failure(api, accepted) == ("source_unavailable", "none")
     greeting = api.get(accepted.ok()["resourceUid"])
     assert (greeting["observed"], greeting["output"], greeting["observedAt"]) == ({}, {}, None)
-    assert snapshots(shared_host, greeting["uid"]) == {}
+    assert texts(shared_host, greeting["uid"]) == {}
     api.wait(api.delete(greeting["uid"], 1))
 
 
@@ -193,8 +194,8 @@ def test_a_damaged_snapshot_is_observed_but_never_shown(new_host, field):
     api = host.api
     spec = {"source": ref(api.entry()), "signed": True}
     before = api.make(GREETING, spec, privateInputs={"signingKey": unique()})
-    path, intact = host.data / f"greetings/{before['uid']}.1", before["output"][field]
-    path.write_text(path.read_text().replace(intact, intact.swapcase()))
+    name, intact = f"{before['uid']}.1", before["output"][field]
+    write_snapshot(host, name, read_snapshot(host, name).replace(intact, intact.swapcase()))
     after = api.until(before["uid"], lambda now: (now["observed"], now["output"]) != (
         before["observed"], before["output"]))
     assert (after["observed"]["ready"], after["output"]) == (False, before["output"])

@@ -8,7 +8,7 @@ from lib.api import GREETING, ref
 from lib.changes import (Change, check_widget_done, occupy, one_slot, resolve, signature, stall,
                          widget_change)
 from lib.contract import EXTENSION
-from lib.host import StartFailed, run
+from lib.host import run
 from lib.target import VAULT
 from lib.waiting import eventually
 
@@ -34,7 +34,7 @@ def lose(host, *names):
     host.kill()
     for name in names:
         (host.data / "keys" / name).unlink()
-    result = run("takod", "replace-keys", "--data", host.data)
+    result = run("takod", "replace-keys", *host.place)
     assert result.returncode == 0, result.stderr
     host.start()
 
@@ -65,11 +65,8 @@ def test_a_damaged_key_stops_the_start_until_it_is_back(host, queued, name):
     for damage in DAMAGE.values():
         damage(host.data / "keys" / name)
         damaged = keys(host)
-        log = host.log
-        with pytest.raises(StartFailed) as failure:
-            host.start()
-        message = failure.value.log.removeprefix(log)
-        assert failure.value.status == 1 and name in message and "replace-keys" in message
+        message = host.refusal()
+        assert name in message and "replace-keys" in message
         assert keys(host) == damaged
         (host.data / "keys" / name).write_bytes(good[name])
 
@@ -83,7 +80,7 @@ def test_only_the_damaged_key_is_replaced(host, damage):
     good = keys(host)
     DAMAGE[damage](host.data / "keys/seal.key")
     damaged = keys(host)
-    result = run("takod", "replace-keys", "--data", host.data)
+    result = run("takod", "replace-keys", *host.place)
 
     assert result.returncode == 0 and "seal.key" in result.stdout + result.stderr
     assert [name for name in good if keys(host)[name] != good[name]] == ["seal.key"]
@@ -95,12 +92,12 @@ def test_only_the_damaged_key_is_replaced(host, damage):
 def test_sound_keys_and_those_of_a_running_host_are_left_alone(host):
     good = keys(host)
     (host.data / "keys/seal.key").unlink()
-    assert run("takod", "replace-keys", "--data", host.data).returncode == 1
+    assert run("takod", "replace-keys", *host.place).returncode == 1
     assert "seal.key" not in keys(host)
 
     (host.data / "keys/seal.key").write_bytes(good["seal.key"])
     host.stop()
-    assert run("takod", "replace-keys", "--data", host.data).returncode == 0
+    assert run("takod", "replace-keys", *host.place).returncode == 0
     assert keys(host) == good
 
 

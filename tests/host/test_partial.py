@@ -81,6 +81,7 @@ def test_what_a_half_changed_resource_may_use_cannot_be_deleted(api, shared_targ
         api.wait(api.delete(parent["uid"], 1))
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("remedy", ["update", "delete"])
 def test_a_torn_snapshot_is_a_partial_failure(new_host, remedy):
     host = new_host(start=False)

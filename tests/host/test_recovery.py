@@ -162,6 +162,7 @@ def test_a_target_that_stays_silent_is_asked_less_and_less_often(api, shared_tar
     check_fences_rise(shared_target, change.name)
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize("action", ACTIONS)
 def test_a_greeting_survives_a_kill_at_each_sync(new_host, action):
     host = new_host(start=False)

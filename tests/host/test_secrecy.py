@@ -34,9 +34,21 @@ def check_clean(where, content):
 
 def check_files(host):
     files = [path for path in host.folder.rglob("*") if path.is_file()]
-    assert {"tako.db", "stderr"} <= {path.name for path in files}
+    assert "stderr" in {path.name for path in files}
     for path in files:
         check_clean(path, path.read_bytes())
+    if host.database:
+        check_database(host.database)
+    else:
+        assert host.data / "tako.db" in files
+
+
+def check_database(database):
+    dump, log = database.dump(), database.server.log.encode()
+    assert b"COPY tako.operations" in dump and b"parameters: $1" in log
+    for where, content in ("the dump", dump), ("the server's log", log):
+        check_clean(where, content)
+        assert not any(trace.hex().encode() in content for trace in traces()), f"bytea in {where}"
 
 
 @pytest.fixture
@@ -50,8 +62,10 @@ def host(new_host, target, monkeypatch):
         return response
 
     monkeypatch.setattr(Api, "request", searched)
-    host = new_host(one_slot(target))
-    yield host
+    host = new_host(one_slot(target), start=False)
+    if host.database:
+        host.database.query("ALTER DATABASE :DBNAME SET log_statement = 'all'")
+    yield host.start()
 
     for resource in host.api.resources():
         for call in target.calls(resource["name"]):
@@ -61,7 +75,7 @@ def host(new_host, target, monkeypatch):
     host.api.items(EXTENSION + "/operations")
     assert host.api.request("GET", "/metrics").status == 200
     host.kill()  # leaves the write-ahead log as it is
-    assert (host.data / "tako.db-wal").stat().st_size > 0
+    assert host.database or (host.data / "tako.db-wal").stat().st_size > 0
     check_files(host)
     host.start().stop()
     check_files(host)

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from lib.host import StartFailed
+pytestmark = pytest.mark.sqlite
 
 
 def execute(path, statement):
@@ -16,11 +16,8 @@ def execute(path, statement):
 
 def check_refused(host, *hints):
     store = host.data / "tako.db"
-    content, log = store.read_bytes(), host.log
-    with pytest.raises(StartFailed) as failure:
-        host.start()
-    message = failure.value.log.removeprefix(log)
-    assert failure.value.status == 1
+    content = store.read_bytes()
+    message = host.refusal()
     assert all(hint in message for hint in ("tako.db", *hints)), message
     assert store.read_bytes() == content
 

@@ -145,5 +145,24 @@ def signature(key: str, text: str) -> str:
 
 
 def snapshots(host: Host, uid: str = "") -> set[str]:
-    """The files of RenderedGreeting's target, each named UID.GENERATION."""
+    """What RenderedGreeting's target holds, each named UID.GENERATION."""
+    if host.database:
+        return {name for name, in host.database.query(
+            "SELECT uid || '.' || generation FROM tako.snapshots WHERE :'uid' IN ('', uid)",
+            uid=uid)}
     return {path.name for path in (host.data / "greetings").glob(f"{uid}*")}
+
+
+def read_snapshot(host: Host, name: str) -> str:
+    if host.database:
+        return host.database.query("SELECT convert_from(content, 'UTF8') FROM tako.snapshots"
+                                   " WHERE uid || '.' || generation = :'name'", name=name)[0][0]
+    return (host.data / "greetings" / name).read_text()
+
+
+def write_snapshot(host: Host, name: str, text: str) -> None:
+    if host.database:
+        host.database.query("UPDATE tako.snapshots SET content = convert_to(:'text', 'UTF8')"
+                            " WHERE uid || '.' || generation = :'name'", name=name, text=text)
+    else:
+        (host.data / "greetings" / name).write_text(text)

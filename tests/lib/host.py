@@ -12,10 +12,13 @@ from typing import Any, Optional, Sequence
 from urllib.parse import urlsplit
 
 from .api import Api
+from .database import Database
 from .waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TAKO_BIN", ROOT / "build/release/bin")).resolve()
+STORE = os.environ.get("TAKO_STORE", "sqlite")
+assert STORE in ("sqlite", "postgres"), f"TAKO_STORE is sqlite or postgres, not {STORE}"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
@@ -35,13 +38,20 @@ def run(program: str, *args: object, **options: Any) -> "subprocess.CompletedPro
 
 
 class Host:
-    """`config`, `args` and `env` may be changed between starts. The port stays."""
+    """`config`, `args`, `env` and `store` may be changed between starts. The port stays.
+
+    Without a `database`, it has a store of its own, of the kind that TAKO_STORE names.
+    """
 
     def __init__(self, folder: Path, config: Any = None, args: Sequence[str] = ("--example-forms",),
-                 env: Optional[dict[str, str]] = None):
+                 env: Optional[dict[str, str]] = None, database: Optional[Database] = None):
         self.folder = folder
         self.data = folder / "data"
         self.ca = self.data / "ca.pem"
+        self.token_file = self.data / "admin.token"
+        self.owns_database = STORE == "postgres" and not database
+        self.database = Database() if self.owns_database else database
+        self.store = self.database.url if self.database else None
         self.config = config or {}
         self.args = list(args)
         self.env = env or {}
@@ -49,11 +59,16 @@ class Host:
         self.port = 0
         self.process: Optional[subprocess.Popen[bytes]] = None
 
+    @property
+    def place(self) -> list[str]:
+        """The options that tell any takod command where this Host keeps its state."""
+        return ["--data", str(self.data), *(["--store", self.store] if self.store else [])]
+
     def start(self) -> "Host":
         assert self.process is None, "takod is already running"
         config = self.folder / "config.json"
         config.write_text(json.dumps(self.config, indent=1))
-        command = [str(BIN / "takod"), "--data", str(self.data), "--config", str(config),
+        command = [str(BIN / "takod"), *self.place, "--config", str(config),
                    "--listen", f"127.0.0.1:{self.port}", *self.args]
         with open(self.folder / "stdout", "wb") as out, open(self.folder / "stderr", "ab") as err:
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err,
@@ -68,6 +83,20 @@ class Host:
         self.origin = eventually(ready, "takod to be ready")[1]
         self.port = urlsplit(self.origin).port or self.port
         return self
+
+    def refusal(self) -> str:
+        """What it says to a start that must fail."""
+        earlier = self.log
+        try:
+            self.start()
+        except StartFailed as failure:
+            assert failure.status == 1, failure
+            return failure.log.removeprefix(earlier)
+        raise AssertionError("takod started")
+
+    def wait_ready(self, status: int = 200) -> None:
+        eventually(lambda: self.api.request("GET", "/readyz").status == status,
+                   f"/readyz to say {status}")
 
     def signal(self, number: int) -> None:
         assert self.process, "takod is not running"
@@ -103,6 +132,8 @@ class Host:
         """Fails if takod died by itself, does not stop cleanly, or upset a sanitizer."""
         if self.process:
             self.stop()
+        if self.database and self.owns_database:
+            self.database.drop()
         assert not SANITIZER_REPORT.search(self.log), self.log
 
     @property
@@ -122,7 +153,7 @@ class Host:
 
     @property
     def token(self) -> str:
-        return (self.data / "admin.token").read_text().strip()
+        return self.token_file.read_text().strip()
 
     @cached_property
     def api(self) -> Api:

@@ -1,16 +1,18 @@
 """Clients that race for a few names while the Host is killed under them.
 
+TAKO_TORTURE_KILLS and TAKO_TORTURE_SEED choose the run, and `pytest -s` shows its totals.
 The seed fixes each client's dice and the plan of kills, but not how the threads interleave.
 """
 
 import http.client
+import os
 import random
 import signal
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Optional
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Callable, Optional
 
 from .api import ENTRY, GREETING, Api, ref
 from .changes import Change
@@ -27,6 +29,11 @@ STEPS = [""] * 12 + ["fail-none", "fail-partial", "crash-before", "crash-after",
 BROKEN_CONNECTION = (OSError, http.client.HTTPException)
 
 
+def busy_config(target: Target) -> dict[str, Any]:
+    return {"drivers": [target.driver(concurrency=4)],
+            "observation": {"intervalSeconds": 1, "perSecond": 100}}
+
+
 class Round:
     def __init__(self, host: Host, target: Target, dice: random.Random):
         self.host, self.target, self.dice = host, target, dice
@@ -36,34 +43,46 @@ class Round:
         self.up = threading.Event()
         self.over = False
         self.answers = 0
+        self.clients: list[Future[None]] = []
+        self.faults: Counter[str] = Counter()
         for name in self.names:
             target.script(name, apply=dice.choices(STEPS, k=100))
 
     def run(self, kills: int) -> None:
         self.up.set()
         with ThreadPoolExecutor(CLIENTS) as pool:
-            clients = [pool.submit(Client(self, self.dice.random()).run) for _ in range(CLIENTS)]
+            self.clients = [pool.submit(Client(self, number, self.dice.random()).run)
+                            for number in range(CLIENTS)]
             try:
-                while kills and not any(client.done() for client in clients):
+                while kills and not self.failed():
                     goal = self.answers + self.dice.randrange(MOST_ANSWERS_PER_LIFE)
-                    eventually(lambda: self.answers >= goal or any(c.done() for c in clients))
-                    kills -= self.kill(twice=kills > 1 and self.dice.random() < 0.1)
+                    eventually(lambda: self.answers >= goal or self.failed())
+                    kills -= self.disturb(most=kills)
             finally:
                 self.over = True
                 self.up.set()
-            for client in clients:
+            for client in self.clients:
                 client.result()
         self.check()
         self.clean_up()
         self.check()
 
-    def kill(self, twice: bool) -> int:
+    def failed(self) -> bool:
+        return any(client.done() for client in self.clients)
+
+    def api_of(self, client: int) -> Api:
+        return self.api
+
+    def disturb(self, most: int) -> int:
+        """Returns the number of faults that it caused."""
+        twice = most > 1 and self.dice.random() < 0.1
         self.up.clear()
         self.host.kill()
         if twice:
             self.kill_while_starting()
         self.host.start()
         self.up.set()
+        self.faults["kills"] += 1 + twice
         return 1 + twice
 
     def kill_while_starting(self) -> None:
@@ -95,10 +114,13 @@ class Round:
 
 
 class Client:
-    def __init__(self, round: Round, seed: float):
-        self.round, self.ledger = round, round.ledger
-        self.api: Api = round.api.but()
+    def __init__(self, round: Round, number: int, seed: float):
+        self.round, self.ledger, self.number = round, round.ledger, number
         self.dice = random.Random(seed)
+
+    @property
+    def api(self) -> Api:
+        return self.round.api_of(self.number)
 
     def run(self) -> None:
         change = None
@@ -152,15 +174,20 @@ class Client:
         return f"{self.dice.getrandbits(48):x}"
 
 
-def torture(host: Host, target: Target, seed: int, kills: int) -> "Counter[str]":
-    """Raises AssertionError at the first broken promise. Returns what was done."""
+def torture(new_round: Callable[[random.Random], Round], default_kills: int) -> None:
+    """Raises AssertionError at the first broken promise, or if the run proved nothing."""
+    kills = int(os.environ.get("TAKO_TORTURE_KILLS", default_kills))
+    seed = int(os.environ.get("TAKO_TORTURE_SEED", 1))
+    print(f"\nseed {seed}")
     dice = random.Random(seed)
     totals: Counter[str] = Counter()
-    while totals["kills"] < kills:
-        share = min(KILLS_PER_ROUND, kills - totals["kills"])
-        round = Round(host, target, dice)
-        round.run(share)
-        totals.update(round.ledger.totals, kills=share)
+    for done in range(0, kills, KILLS_PER_ROUND):
+        round = new_round(dice)
+        round.run(min(KILLS_PER_ROUND, kills - done))
+        totals.update(round.ledger.totals + round.faults)
         totals.update(f"driver {call['verb']} calls"
-                      for name in round.names for call in target.calls(name))
-    return totals
+                      for name in round.names for call in round.target.calls(name))
+    for what, count in sorted(totals.items()):
+        print(f"{count:8} {what}")
+    for proof_of_work in "Operations succeeded", "replays", "lost answers", "driver apply calls":
+        assert totals[proof_of_work] > 0, f"no {proof_of_work}"
