@@ -1,0 +1,125 @@
+"""What a node needs to join, and what it refuses without changing anything."""
+
+import shutil
+import socket
+from functools import partial
+
+import pytest
+
+from lib.api import unique
+from lib.host import StartFailed
+from lib.waiting import together
+
+
+def test_only_the_first_node_has_the_token_and_each_has_its_own_authority(shared_cluster):
+    nodes = shared_cluster.nodes
+    assert [(node.data / "admin.token").exists() for node in nodes] == [True, False, False]
+    assert len({node.ca.read_bytes() for node in nodes}) == 3
+    assert not any(path for node in nodes for path in node.data.glob("tako.db*"))
+
+
+@pytest.mark.parametrize("keys", ["copied", "linked"])
+def test_nodes_that_start_at_one_moment_make_one_store(new_cluster, database, keys):
+    cluster = new_cluster()
+    seed = cluster.add().start()
+    seed.stop()
+    database.query("DROP SCHEMA tako CASCADE")
+    nodes = [cluster.add() for _ in range(4)]
+    for node in nodes if keys == "linked" else []:
+        shutil.rmtree(node.data / "keys")
+        (node.data / "keys").symlink_to(seed.data / "keys")
+
+    together(*[node.start for node in nodes])
+    [token_file] = [path for node in nodes for path in node.data.glob("admin.token")]
+    for node in nodes:
+        node.token_file = token_file
+    entries = [node.api.entry() for node in nodes]
+    assert all(node.api.resources() == entries for node in nodes)
+
+
+def test_of_nodes_that_start_with_no_keys_only_one_founds_the_store(new_cluster):
+    nodes = [new_cluster().add() for _ in range(3)]
+
+    def start(node):
+        try:
+            return node.start()
+        except StartFailed as failure:
+            assert failure.status == 1 and ".key" in failure.log
+
+    [founder] = filter(None, together(*[partial(start, node) for node in nodes]))
+    assert [node for node in nodes if node.token_file.exists()] == [founder]
+    founder.restart().api.entry()
+
+
+def test_a_node_with_wrong_or_missing_keys_is_refused(new_cluster):
+    cluster = new_cluster().start(1)
+    entry = cluster.nodes[0].api.entry()
+    node = cluster.add()
+    for key in node.data / "keys/seal.key", node.data / "keys/compare.key":
+        good = key.read_bytes()
+        key.write_bytes(good[:8][::-1] + good[8:])
+        assert key.name in node.refusal()
+        key.unlink()
+        assert key.name in node.refusal() and not key.exists()
+        key.write_bytes(good)
+
+    stranger = new_cluster().add()
+    assert ".key" in stranger.refusal()
+    assert not [*stranger.data.glob("keys/*"), *stranger.data.glob("admin.token")]
+    assert node.start().api.get(entry["uid"]) == entry
+
+
+def test_a_newer_format_is_refused(new_cluster, database):
+    [node] = new_cluster().start(1).nodes
+    entry = node.api.entry()
+    node.stop()
+    database.query("UPDATE tako.format SET version = version + 1")
+    before = database.dump()
+    assert "newer" in node.refusal()
+    assert database.dump() == before
+    database.query("UPDATE tako.format SET version = version - 1")
+    assert node.start().api.get(entry["uid"]) == entry
+
+
+def test_a_running_node_stops_writing_once_the_format_is_newer(new_cluster, database):
+    [node] = new_cluster().start(1).nodes
+    database.query("UPDATE tako.format SET version = version + 1")
+    assert node.api.ext("PUT", "/spaces/new", {}).status >= 500
+    assert database.query("SELECT name FROM tako.spaces") == [["default"]]
+
+
+def test_a_database_that_cannot_be_used_is_refused_without_its_password(new_cluster, database):
+    server, node, wrong = database.server, new_cluster().add(), unique()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for node.store, cause in [
+            (server.url(port=closed.getsockname()[1]), "refused"),
+            (server.url("absent"), "absent"),
+            (server.url(database.name, password=wrong), "password"),
+            (database.url + "?no_such_parameter=1", "--store"),
+            (server.url(database.name, password=wrong).replace("@", "%zz@"), "--store"),
+        ]:
+            assert cause in node.refusal()
+    assert server.password not in node.log and wrong not in node.log
+    assert not [*node.data.glob("keys/*"), *node.data.glob("admin.token")]
+
+
+def test_an_ordinary_role_is_enough_and_other_tables_are_left_alone(new_cluster, database):
+    role, password = f"it's {unique()}", "p@ss/wörd?%"
+    database.query("""CREATE ROLE :"role" LOGIN PASSWORD :'password';
+                      GRANT CREATE ON DATABASE :DBNAME TO :"role";
+                      CREATE TABLE resources AS SELECT 'mine' AS name""",
+                   role=role, password=password)
+    node = new_cluster().add()
+    node.store = database.server.url(database.name, role, password).replace(":", "ql:", 1)
+    entry = node.start().api.entry()
+    assert node.restart(kill=True).api.get(entry["uid"]) == entry
+    assert database.query("TABLE resources") == [["mine"]]
+
+
+def test_a_folder_that_has_served_from_postgresql_never_begins_an_empty_store(new_cluster):
+    for node in new_cluster().start(2).nodes:
+        node.stop()
+        node.store = None
+        assert "--store" in node.refusal()
+        assert not (node.data / "tako.db").exists()
