@@ -17,6 +17,9 @@
     "{'unevaluatedProperties':false,'properties':{" more "'a':{}},'anyOf':[{'properties':{'b':"    \
     "{'type':'string'}}},{'required':['a']}],'if':{'required':['b']},'then':{'properties':{'c':{}" \
     "}}}"
+#define SHARED(limit)                                                                              \
+    "{'properties':{'a':{'$ref':'#/$defs/n'}},'$defs':{'n':{'maximum':" limit                      \
+    "}},'if':{'properties':{'a':{'$ref':'#/$defs/n'},'t':{'const':1}}},'then':{'required':['b']}}"
 #define WHEN(test, then) "{'if':{'properties':{'t':" test "}},'then':{'properties':{'a':" then "}}}"
 
 static const struct {
@@ -62,6 +65,7 @@ static const struct {
      "/properties/d is newly allowed"},
     {WHEN("{'const':1}", "{'maximum':1}"), WHEN("{'const':1}", "{'maximum':2}"), CHANGE_COMPATIBLE,
      "/then/properties/a/maximum was 1"},
+    {SHARED("1"), SHARED("2"), CHANGE_COMPATIBLE, "/$defs/n/maximum was 1"},
     {"{'not':{'maximum':5}}", "{'not':{'maximum':4}}", CHANGE_COMPATIBLE, "/not was"},
     {FIELD("{}"), FIELD("{'deprecated':true}"), CHANGE_COMPATIBLE,
      "/properties/a/deprecated is new"},

@@ -233,7 +233,12 @@ static bool prove_outcome(struct prover *prover, const struct facts *facts, cons
     for (EACH_EDGE(edge, facts->holds)) {
         const struct node *other = edge->node->condition;
 
-        if (other && (outcome ? includes(prover, test, other) : includes(prover, other, test)))
+        if (!other)
+            continue;
+        /* A test that is only its own keywords may be shown from all the facts. */
+        if (outcome ? includes(prover, test, other) ||
+                          (!other->in_place.count && quietly(prove_keywords, prover, &known, other))
+                    : includes(prover, other, test))
             add_outcome(&known, edge->node, outcome);
     }
     return prove(prover, &known, next);
