@@ -254,15 +254,27 @@ static bool start_route(struct exchange *exchange)
     return true;
 }
 
+/* The bodies of these routes hold no secret. */
+static void audit(const struct exchange *exchange)
+{
+    AUTO_BUF body = {0};
+
+    if (json_object_size(exchange->body) > 0)
+        json_write(&body, exchange->body);
+    log_info(exchange->route->audit, "by", exchange->task.caller->principal.name, "subject",
+             exchange->segments[0], "id", exchange->segments[1], "request", body.ptr);
+}
+
 static void handle(struct http_request *request)
 {
     struct exchange *exchange = request->context;
 
     if (!exchange->waiting && start_route(exchange))
         return;
+    if (exchange->waiting && (exchange->route->flags & WITHOUT_STORE))
+        exchange->task.problem.code = NO_PROBLEM;
     if (exchange->route->audit && !exchange->task.problem.code)
-        log_info(exchange->route->audit, "by", exchange->task.caller->principal.name, "subject",
-                 exchange->segments[0], "id", exchange->segments[1]);
+        audit(exchange);
     respond(exchange);
 }
 

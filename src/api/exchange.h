@@ -60,6 +60,7 @@ enum route_flags {
     WHILE_STOPPING = 8, /* it still answers during a drain */
     LONG_READ = 16,     /* `read` runs on another thread, so that short requests pass it */
     FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
+    WITHOUT_STORE = 64, /* if `read` fails, the answer is what `prepare` wrote */
 };
 
 /* Under /apis/ it needs a token, and has `read` or `write`. Its steps run in this order, until one
@@ -102,6 +103,7 @@ int query_require(struct exchange *exchange, const char *name, const char **out)
 
 void metrics_count(struct exchange *exchange, unsigned status);
 int metrics_write(struct exchange *exchange);
+int metrics_write_stored(struct exchange *exchange);
 
 /* docs.c */
 

@@ -69,13 +69,15 @@ static void write_latencies(struct buf *out, const struct route *route,
     buf_printf(out, "tako_http_request_seconds_count{%s} %" PRIu64 "\n", labels, count);
 }
 
-static void write_work(struct buf *out, const struct engine *engine, struct txn *txn)
+static void write_connections(struct buf *out, struct http_connections connections)
 {
-    declare(out, "operations_unfinished", "gauge", "Operations that have not ended.");
-    for (enum op_status status = 0; !op_status_is_terminal(status); status++)
-        buf_printf(out, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
-                   op_status_names[status], store_count_operations(txn, status));
+    single(out, "connections", "gauge", "Connections that are open.", connections.open);
+    single(out, "connections_refused_total", "counter", "Connections past limits.maxConnections.",
+           (double)connections.refused);
+}
 
+static void write_work(struct buf *out, const struct engine *engine)
+{
     declare(out, "target_calls_total", "counter", "Calls to drivers and built-in targets.");
     for (size_t verb = 0; verb < VERB_COUNT; verb++)
         for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++)
@@ -108,7 +110,21 @@ int metrics_write(struct exchange *exchange)
     for (size_t i = 0; i <= api->route_count; i++)
         if (api->stats[i].microseconds)
             write_latencies(out, api->routes[i], &api->stats[i]);
-    write_work(out, api->engine, exchange->task.txn);
+    write_connections(out, http_connections(exchange->request));
+    write_work(out, api->engine);
     write_store(out, store_stats(api->engine->store));
+    return 0;
+}
+
+int metrics_write_stored(struct exchange *exchange)
+{
+    AUTO_BUF text = {0};
+
+    declare(&text, "operations_unfinished", "gauge", "Operations that have not ended.");
+    for (enum op_status status = 0; !op_status_is_terminal(status); status++)
+        buf_printf(&text, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
+                   op_status_names[status], store_count_operations(exchange->task.txn, status));
+    if (!txn_has_failed(exchange->task.txn))
+        buf_put(&exchange->out, buf_str(&text));
     return 0;
 }

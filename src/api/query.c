@@ -72,6 +72,9 @@ int query_parse(struct exchange *exchange)
 {
     struct str query = exchange->request->query;
 
+    /* Probes and browsers add their own, so only the API is strict. */
+    if (!exchange->task.caller && !streq(exchange->route->path, DISCOVERY_PATH))
+        return 0;
     for (size_t at = 0, len; at < query.len; at += len + 1) {
         const char *end = memchr(query.ptr + at, '&', query.len - at);
 

@@ -16,8 +16,11 @@ static int readiness(struct exchange *exchange)
 const struct route service_routes[] = {
     {"GET", "/healthz", WHILE_STOPPING, .prepare = health},
     {"GET", "/readyz", .prepare = readiness},
-    {"GET", "/metrics", WHILE_STOPPING | LONG_READ, .read = metrics_write},
+    {"GET", "/metrics", WHILE_STOPPING | LONG_READ | WITHOUT_STORE, .prepare = metrics_write,
+     .read = metrics_write_stored},
     {"GET", "/docs/*", .prepare = docs_write},
+    {"GET", "/docs/", .prepare = docs_write},
+    {"GET", "/docs", .prepare = docs_write},
     {"GET", "/", .prepare = docs_write},
     {"GET", "(form)", FORM_PAGE, .prepare = docs_write_form},
     {0},

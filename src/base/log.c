@@ -3,8 +3,50 @@
 #include "base/clock.h"
 #include "base/json.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
-#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_MILLISECONDS = 1000
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int64_t dropped; /* lines since the last that was written */
+static bool mid_line;
+
+/* A reader that has stopped must not stop the program: after one wait, lines are dropped. */
+static bool write_patiently(struct str text)
+{
+    for (size_t at = 0; at < text.len;) {
+        struct pollfd reader = {STDERR_FILENO, POLLOUT, 0};
+
+        if (TEMP_FAILURE_RETRY(poll(&reader, 1, dropped ? 0 : PATIENCE_MILLISECONDS)) <= 0)
+            return false;
+        ssize_t wrote = write(STDERR_FILENO, text.ptr + at, MIN(text.len - at, PIPE_BUF));
+        if (wrote <= 0)
+            return false;
+        at += (size_t)wrote;
+        mid_line = text.ptr[at - 1] != '\n';
+    }
+    return true;
+}
+
+static void emit(struct buf *line)
+{
+    pthread_mutex_lock(&mutex);
+    if (dropped) {
+        buf_puts(line, ",\"droppedBefore\":");
+        buf_put_int(line, dropped);
+    }
+    buf_puts(line, "}\n");
+    bool written = (!mid_line || write_patiently(STR("\n"))) && write_patiently(buf_str(line));
+    dropped = written ? 0 : dropped + 1;
+    pthread_mutex_unlock(&mutex);
+}
 
 void log_line(const char *level, const char *message, ...)
 {
@@ -25,6 +67,5 @@ void log_line(const char *level, const char *message, ...)
         json_write_string(&line, str_of(value));
     }
     va_end(args);
-    buf_puts(&line, "}\n");
-    fwrite(line.ptr, 1, line.len, stderr);
+    emit(&line);
 }

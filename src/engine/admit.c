@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MAX_REFERENT_MIB = 16 /* each call to the target carries them all */
+};
+
 int admission_authorize(struct admission *admission)
 {
     struct task *task = admission->task;
@@ -50,8 +54,9 @@ static int check_form(struct admission *admission, struct problem *problem)
         return refuse(problem, UNSUPPORTED_FORM,
                       "/form is not a Form that this Host supports; GET " EXTENSION_ROOT
                       "/forms lists those that it does");
-    return refuse(problem, TEMPORARILY_UNAVAILABLE,
-                  "the driver of this Form is not available; the Host's log has the cause");
+    return refuse(
+        problem, TEMPORARILY_UNAVAILABLE,
+        "this Form is not served now: its driver is missing or broken; see the Host's log");
 }
 
 static int check_capability(struct admission *admission, struct problem *problem)
@@ -171,6 +176,18 @@ static bool closes_cycle(struct admission *admission, const char *target)
     return json_object_get(admission->dependents, target) != NULL;
 }
 
+static bool is_repeated(struct admission *admission, const char *uid, const char *form)
+{
+    const char *seen_as = json_get_text(admission->referents, uid);
+
+    if (seen_as && streq(seen_as, form))
+        return true;
+    if (!admission->referents)
+        admission->referents = json_object();
+    json_object_set_new(admission->referents, uid, json_string(form));
+    return false;
+}
+
 static int check_reference(const struct reference *reference, void *context)
 {
     struct admission *admission = context;
@@ -184,6 +201,8 @@ static int check_reference(const struct reference *reference, void *context)
                       reference->pointer);
     if (task_require(task, space, MAY_USE) < 0)
         return -1;
+    if (is_repeated(admission, uid, reference->form))
+        return 0;
     if (!store_get_resource(task->txn, uid, &target) || !target.name ||
         !streq(target.space, space) ||
         target.form != form_id_of(task->engine, task->txn, reference->form))
@@ -197,6 +216,11 @@ static int check_reference(const struct reference *reference, void *context)
         return refuse(&task->problem, INVALID_SPEC,
                       "/spec%s would close a cycle of references, none of which could be deleted",
                       reference->pointer);
+    admission->referent_bytes += target.document.len;
+    if (admission->referent_bytes > MAX_REFERENT_MIB << 20)
+        return refuse(&task->problem, INVALID_SPEC,
+                      "/spec%s takes the Resources referred to past the limit of %d MiB in all",
+                      reference->pointer, MAX_REFERENT_MIB);
     return 0;
 }
 
@@ -277,5 +301,6 @@ int admission_check(struct admission *admission)
 void admission_free(struct admission *admission)
 {
     json_decref(admission->old_spec);
+    json_decref(admission->referents);
     json_decref(admission->dependents);
 }

@@ -11,6 +11,8 @@ struct admission {
     const struct form *form;
     struct resource resource; /* as it stands; for a create, all but its UID and spec */
     json_t *old_spec;
+    json_t *referents; /* the Form that each UID has been checked against */
+    size_t referent_bytes;
     json_t *dependents; /* as keys, the UIDs that lead to this Resource; NULL until needed */
 };
 

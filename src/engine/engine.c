@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/id.h"
+#include "base/log.h"
 #include "engine/access.h"
 #include "engine/cluster.h"
 #include "engine/forms.h"
@@ -10,9 +11,12 @@
 #include "engine/lane.h"
 #include "engine/recovery.h"
 
+#include <unistd.h>
+
 struct opening {
     struct engine *engine;
     enum engine_mode mode;
+    const char *used_path; /* of the file that says that a Host has run in the folder */
     bool first;
     struct buf admin_token;
     struct error *error;
@@ -68,6 +72,12 @@ static int prepare_start(struct opening *opening, struct txn *txn)
     const char *folder = engine->store_options.folder, *host_id = store_get_meta(txn, "host");
 
     opening->first = !host_id;
+    if (opening->first && access(opening->used_path, F_OK) == 0)
+        return error_set(
+            opening->error,
+            "a Host has run in %s, but its store is now missing or empty. Restore it; or, "
+            "to begin again with nothing, remove %s",
+            folder, opening->used_path);
     if (opening->first && opening->mode != ENGINE_SERVE)
         return error_set(opening->error, "no Host has run in %s yet", folder);
     /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
@@ -93,7 +103,8 @@ static void start(struct txn *txn, void *context)
 
 static int open_all(struct engine *engine, enum engine_mode mode, struct error *error)
 {
-    struct opening opening = {engine, mode, .admin_token.secret = true, .error = error};
+    AUTO_FREE char *used_path = xasprintf("%s/used", engine->store_options.folder);
+    struct opening opening = {engine, mode, used_path, .admin_token.secret = true, .error = error};
     AUTO_POOL pool = {0};
 
     engine->store = store_open(&engine->store_options, error);
@@ -103,8 +114,13 @@ static int open_all(struct engine *engine, enum engine_mode mode, struct error *
         opening.result =
             error_set(error, "cannot write to the store of %s", engine->store_options.folder);
     buf_free(&opening.admin_token);
-    if (opening.result < 0 || mode != ENGINE_SERVE)
-        return opening.result;
+    if (opening.result < 0 ||
+        (access(used_path, F_OK) < 0 && file_replace(used_path, STR(""), error) < 0))
+        return -1;
+    if (opening.first)
+        log_info("created a new Host", "folder", engine->store_options.folder);
+    if (mode != ENGINE_SERVE)
+        return 0;
     if (store_is_shared(engine->store) && !(engine->cluster = cluster_join(engine, error)))
         return -1;
     engine->janitor = janitor_start(engine);

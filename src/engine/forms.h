@@ -50,4 +50,6 @@ const struct descriptor *form_descriptor(const struct engine *engine, const char
 int64_t form_id_of(const struct engine *engine, struct txn *txn, const char *url);
 const char *form_url_of(const struct engine *engine, struct txn *txn, int64_t id);
 
+/* Logs each Form that has Resources or an Offering, and is not served. */
+void forms_warn_unserved(struct engine *engine);
 void forms_free(struct engine *engine);

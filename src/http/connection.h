@@ -13,6 +13,7 @@ struct http_server {
     struct handshakes *handshakes;
     pthread_t acceptor;
     atomic_uint connections;
+    _Atomic uint64_t refused;
     atomic_int requests; /* that began in time, and have not ended */
     atomic_int suspended;
     atomic_bool draining, stopping;
@@ -24,12 +25,14 @@ struct http_server {
 bool connection_suspend(struct http_server *server, struct MHD_Connection *connection);
 void connection_resume(struct http_server *server, struct MHD_Connection *connection);
 
-/* handshake.c */
+/* transport.c */
 
 struct handshakes *handshakes_start(struct http_server *server, struct error *error);
 void handshakes_stop(struct handshakes *all);
 /* Returns memory to free when the connection has closed. */
-void *handshake_begin(struct handshakes *all, struct MHD_Connection *connection);
+void *transport_open(struct handshakes *all, struct MHD_Connection *connection);
+/* A request has ended, so the next has its own time to arrive. */
+void transport_rest(struct MHD_Connection *connection);
 /* Breaks off those that wait, and are out of time at that clock_steady(). */
 void handshakes_expire(struct handshakes *all, int64_t now);
 

@@ -164,9 +164,11 @@ void request_close(void *server, struct MHD_Connection *connection, void **state
 {
     struct request *request = TAKE(*state);
 
-    (void)server, (void)connection, (void)why;
+    (void)server;
     if (!request)
         return;
+    if (why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        transport_rest(connection);
     if (request->corked)
         set_cork(request, false);
     if (request->begun)
@@ -227,6 +229,13 @@ void http_respond(struct http_request *public, unsigned status, const char *cons
         request->failed |= !MHD_add_response_header(response, "Connection", "close");
     request->failed = request->failed || !MHD_queue_response(request->connection, status, response);
     MHD_destroy_response(response);
+}
+
+struct http_connections http_connections(const struct http_request *request)
+{
+    const struct http_server *server = request_of(request)->server;
+
+    return (struct http_connections){server->connections, server->refused};
 }
 
 const char *http_reason(unsigned status)

@@ -1,6 +1,7 @@
 /* The listening socket, the threads that serve it, and their end. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "http/connection.h"
 #include "http/tls.h"
@@ -39,6 +40,15 @@ int http_listen(const struct sockaddr_storage *address, int *port, struct error 
     return listening;
 }
 
+static void refuse_connection(struct http_server *server, int fd)
+{
+    uint64_t refused = ++server->refused;
+
+    close(fd);
+    if ((refused & (refused - 1)) == 0) /* ever more rarely */
+        log_warn("refusing connections past limits.maxConnections");
+}
+
 /*
  * Left to accept for itself, libmicrohttpd gives a burst of connections to one thread, and leaves
  * clients hanging at its limit. It shares out those that it is handed.
@@ -56,7 +66,7 @@ static void *accept_connections(void *argument)
         if (fd < 0) {
             usleep(PAUSE_MICROSECONDS);
         } else if (server->connections >= server->options.max_connections) {
-            close(fd);
+            refuse_connection(server, fd);
         } else {
             server->connections++;
             if (!MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, len))
@@ -72,7 +82,7 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
     struct http_server *server = context;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = handshake_begin(server->handshakes, connection);
+        *state = transport_open(server->handshakes, connection);
     } else {
         server->connections--;
         free(*state);

@@ -61,6 +61,14 @@ int http_header(const struct http_request *request, const char *name, struct str
 void http_respond(struct http_request *request, unsigned status, const char *const *headers,
                   struct buf *body);
 
+struct http_connections {
+    unsigned open;
+    uint64_t refused;
+};
+
+/* Those of the request's server. */
+struct http_connections http_connections(const struct http_request *request);
+
 /* "Not Found" for 404. */
 const char *http_reason(unsigned status);
 

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "engine/forms.h"
 #include "engine/lane.h"
+#include "targets/process_record.h"
 
 #include <sys/param.h>
 
@@ -45,6 +46,8 @@ static bool load(struct loader *loader)
     json_t *descriptor;
     size_t i;
 
+    if (descriptors && json_array_size(descriptors) == 0)
+        log_warn("a driver describes no Form", "driver", name);
     if (!descriptors)
         log_error("a driver is missing or broken", "driver", name, "error", error.message);
     json_array_foreach(descriptors, i, descriptor) {
@@ -85,6 +88,7 @@ struct drivers *drivers_start(struct engine *engine, const struct config *config
         xmalloc(sizeof *drivers + config->driver_count * sizeof(struct loader));
     int64_t deadline = clock_steady() + START_MILLISECONDS;
 
+    records_sweep(run_folder);
     drivers->count = config->driver_count;
     engine->absent_drivers = (int)drivers->count;
     for (size_t i = 0; i < drivers->count; i++) {
@@ -99,6 +103,7 @@ struct drivers *drivers_start(struct engine *engine, const struct config *config
     }
     for (size_t i = 0; i < drivers->count; i++)
         bell_wait(&drivers->loaders[i].tried, deadline - clock_steady());
+    forms_warn_unserved(engine);
     return drivers;
 }
 

@@ -7,46 +7,17 @@
 #include "forms/examples.h"
 #include "http/tls.h"
 #include "takod/drivers.h"
+#include "takod/folder.h"
 #include "takod/maintenance.h"
-
-#include <errno.h>
-#include <fcntl.h>
 
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* Descriptors besides connections: the store's, and each call's pipes and files. */
 enum {
     SPARE_DESCRIPTORS = 256,
     DESCRIPTORS_PER_CALL = 8
 };
-
-/* A record lock, unlike flock(), is never shared with a driver that is being started. */
-static int lock_folder(int fd, const char *folder, struct error *error)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-
-    if (fcntl(fd, F_SETLK, &lock) == 0)
-        return 0;
-    if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &lock) < 0)
-        return error_errno(error, "cannot lock %s/lock", folder);
-    return error_set(error, "the folder %s is in use by another takod (process %d)", folder,
-                     (int)lock.l_pid);
-}
-
-int host_lock(const char *folder, struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/lock", folder);
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-    if (fd < 0)
-        return error_errno(error, "cannot use the folder %s", folder);
-    if (lock_folder(fd, folder, error) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
 
 int host_open(struct host *host, const struct config *config, struct error *error)
 {
@@ -58,10 +29,11 @@ int host_open(struct host *host, const struct config *config, struct error *erro
 
     *host = (struct host){.config = config, .lock = -1};
     if ((config->command == COMMAND_SERVE && folder_create(config->data_folder, error) < 0) ||
-        (host->lock = host_lock(config->data_folder, error)) < 0 ||
+        (host->lock = folder_lock(config->data_folder, error)) < 0 ||
         restore_refuse_unfinished(config->data_folder, error) < 0 ||
         store_choice_check(config, error) < 0)
         return -1;
+    folder_make_private(config->data_folder);
     host->engine =
         engine_open(config->data_folder, &config->settings, modes[config->command], error);
     return host->engine ? store_choice_record(config, error) : -1;

@@ -13,9 +13,6 @@ struct host {
     struct http_server *server;
 };
 
-/* Keeps any other takod out of the folder, until the descriptor that it returns is closed. */
-int host_lock(const char *folder, struct error *error);
-
 /* Takes the data folder and opens the engine. host_close() follows, whatever these return. */
 int host_open(struct host *host, const struct config *config, struct error *error);
 /* Brings in the Forms and starts to answer. */

@@ -53,6 +53,8 @@ static int run_host(struct host *host, const struct config *config, struct error
     if (config->command == COMMAND_ADMIN_TOKEN)
         printf("Wrote a new token for the principal admin to %s/admin.token\n",
                config->data_folder);
+    if (config->command == COMMAND_REPLACE_KEYS)
+        printf("The keys in %s/keys are now the store's own\n", config->data_folder);
     if (config->command != COMMAND_SERVE)
         return 0;
     if (host_serve(host, error) < 0)

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "engine/check.h"
 #include "store/cluster.h"
-#include "takod/host.h"
+#include "takod/folder.h"
 #include "takod/maintenance.h"
 
 #include <dirent.h>
@@ -96,7 +96,7 @@ int migrate_run(const struct config *config, struct error *error)
     const char *data = config->data_folder;
     AUTO_FREE char *store = xasprintf("%s/" STORE_FILE, data);
     AUTO_FREE char *aside = xasprintf("%s.migrated", store);
-    AUTO_FD lock = host_lock(data, error);
+    AUTO_FD lock = folder_lock(data, error);
 
     if (lock < 0 || restore_refuse_unfinished(data, error) < 0)
         return -1;

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "engine/engine.h"
 #include "store/maintenance.h"
-#include "takod/host.h"
+#include "takod/folder.h"
 #include "takod/maintenance.h"
 
 #include <dirent.h>
@@ -121,7 +121,7 @@ static int unpack(struct txn *archive, const struct config *config, struct error
 {
     const char *data = config->data_folder;
     AUTO_FREE char *stage = xasprintf("%s/" STAGE, data);
-    AUTO_FD lock = folder_create(data, error) < 0 ? -1 : host_lock(data, error);
+    AUTO_FD lock = folder_create(data, error) < 0 ? -1 : folder_lock(data, error);
 
     /* A Host may have come and gone while the backup was verified. */
     if (lock < 0 || each_entry(data, refuse_entry, error) < 0)

@@ -2,6 +2,7 @@
 
 #include "wire/api.h"
 
+#include <libgen.h>
 #include <stdio.h>
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._:-"
@@ -25,6 +26,15 @@ static char *shell_word(const char *start, const char *end)
     return buf_take(&quoted);
 }
 
+/* The CLI beside this program, unless both are installed where a shell looks. */
+static char *cli_command(void)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    const char *folder = self ? dirname(self) : "/usr/bin";
+
+    return after_prefix(folder, "/usr/") ? xstrdup("tako") : shell_word(folder, "/tako");
+}
+
 void welcome_print(const struct config *config, const char *origin)
 {
     AUTO_FREE char *absolute = realpath(config->data_folder, NULL);
@@ -33,6 +43,7 @@ void welcome_print(const struct config *config, const char *origin)
     AUTO_FREE char *token = shell_word(folder, "/admin.token");
     AUTO_FREE char *host = shell_word(origin, "");
     AUTO_FREE char *resources = shell_word(origin, API_ROOT "/resources");
+    AUTO_FREE char *cli = cli_command();
     bool own_ca = !config->tls_certificate;
 
     printf("Tako is ready at %s\n", origin);
@@ -41,7 +52,7 @@ void welcome_print(const struct config *config, const char *origin)
                " -H 'Idempotency-Key: my-first-resource' -H 'Content-Type: application/json'"
                " -d '" FIRST_RESOURCE "' %s\n",
                own_ca ? " --cacert " : "", own_ca ? ca : "", token, resources);
-    printf("\nLog in with the CLI:\n  tako login %s%s%s --token-file %s\n", host,
+    printf("\nLog in with the CLI:\n  %s login %s%s%s --token-file %s\n", cli, host,
            own_ca ? " --ca " : "", own_ca ? ca : "", token);
     fflush(stdout);
 }

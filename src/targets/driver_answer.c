@@ -97,9 +97,10 @@ static int read_verdict(struct outcome *outcome, const json_t *answer, enum verb
                          verb == VERB_RECONCILE ? ", \"retry\"" : "");
     if (verdict == VERDICT_RETRY && verb != VERB_RECONCILE)
         return error_set(error, "only reconcile may answer \"retry\"");
-    if ((stated || verdict == VERDICT_FAILED) && effect != EFFECT_NONE && effect != EFFECT_PARTIAL)
-        return error_set(error,
-                         "\"effect\" must be \"none\" or \"partial\", and \"failed\" needs it");
+    if (verdict == VERDICT_FAILED && effect != EFFECT_NONE && effect != EFFECT_PARTIAL)
+        return error_set(error, "\"failed\" needs an \"effect\" of \"none\" or \"partial\"");
+    if (stated && effect != EFFECT_NONE && effect != EFFECT_PARTIAL)
+        return error_set(error, "leave \"effect\" out, unless the outcome is \"failed\"");
 
     outcome->verdict = verdict;
     if (verdict == VERDICT_FAILED) {

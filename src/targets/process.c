@@ -120,6 +120,9 @@ int process_start(struct process *process, const char *const *argv, uint64_t mar
         process_kill(process);
         process_release(process);
     }
+    if (failure == ENOENT && strchr(argv[0], '/') && access(argv[0], F_OK) == 0)
+        return error_set(error,
+                         "its #! line names a missing program, or ends in a carriage return");
     return failure ? error_set(error, "%s", strerrordesc_np(failure)) : 0;
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "targets/process_mark.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <sys/file.h>
@@ -98,4 +100,24 @@ void record_release(struct record *record, bool keep)
         unlink(record->path);
     close(record->fd);
     free(record->path);
+}
+
+void records_sweep(const char *folder)
+{
+    DIR *records = opendir(folder);
+
+    for (const struct dirent *entry; records && (entry = readdir(records));) {
+        struct record record;
+        struct error error;
+
+        if (entry->d_name[0] == '.')
+            continue;
+        if (record_take(&record, folder, entry->d_name, &error) == RECORD_TAKEN)
+            record_release(&record, false);
+        else
+            log_warn("an earlier call's processes may live on", "resource", entry->d_name, "error",
+                     error.message);
+    }
+    if (records)
+        closedir(records);
 }

@@ -24,5 +24,7 @@ enum record_result {
 /* Ends the processes of an earlier call under `name`, then records a new mark. */
 enum record_result record_take(struct record *record, const char *folder, const char *name,
                                struct error *error);
+/* Ends the processes of every call recorded in the folder, whether or not its driver still is. */
+void records_sweep(const char *folder);
 /* For a record that was taken. `keep` leaves the mark's processes to the next call. */
 void record_release(struct record *record, bool keep);

@@ -21,7 +21,7 @@ static int write_file(const struct snapshots *snapshots, const struct snapshot_i
 {
     AUTO_FREE char *path = path_of(snapshots, id, id->generation, "");
 
-    return file_replace(path, content, error);
+    return folder_create(snapshots->folder, error) < 0 ? -1 : file_replace(path, content, error);
 }
 
 static int read_file(const struct snapshots *snapshots, const struct snapshot_id *id,

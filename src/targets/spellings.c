@@ -87,10 +87,11 @@ static size_t read_escape(struct str text, size_t at, const char *shape, unsigne
     return strlen(shape);
 }
 
-/* Decodes the escape at `at`, of JSON or of Python's repr(), and returns where it ends. */
+/* Decodes the escape at `at`, of JSON, of Python's repr() or of a shell, and returns where it ends.
+ */
 static size_t decode_backslash(struct reading *reading, struct str text, size_t at)
 {
-    static const char letters[] = "\"'\\/bfnrt", meanings[] = "\"'\\/\b\f\n\r\t";
+    static const char letters[] = "abfnrtvE", meanings[] = "\a\b\f\n\r\t\v\033";
     unsigned value, low;
     size_t end;
 
@@ -104,11 +105,20 @@ static size_t decode_backslash(struct reading *reading, struct str text, size_t 
     } else if ((end = at + read_escape(text, at, "\\x##", &value)) > at) {
         if (end <= text.len)
             emit(reading, value, at, end);
+    } else if ((end = at + read_escape(text, at, "\\###", &value)) > at && !(value & 0xc88)) {
+        if (end <= text.len)
+            emit(reading, (value >> 2 & 0300) | (value >> 1 & 070) | (value & 07), at, end);
     } else {
-        const char *letter = memchr(letters, text.ptr[at + 1], sizeof letters - 1);
+        unsigned char next = (unsigned char)text.ptr[at + 1];
+        const char *letter = memchr(letters, next, sizeof letters - 1);
+        bool itself = ispunct(next) || next == ' ';
 
-        end = at + (letter ? 2 : 1);
-        emit(reading, letter ? (unsigned)meanings[letter - letters] : '\\', at, end);
+        end = at + (letter || itself ? 2 : 1);
+        emit(reading,
+             letter   ? (unsigned)meanings[letter - letters]
+             : itself ? next
+                      : '\\',
+             at, end);
     }
     return end;
 }
@@ -123,6 +133,21 @@ static void decode_backslashes(struct reading *reading, struct str text, int var
             emit(reading, (unsigned char)text.ptr[at], at, at + 1);
             at++;
         }
+    }
+}
+
+/* Inside a shell's single quotes, as `set -x` and shlex.quote() write them, a quote is spelled out.
+ */
+static void decode_quotes(struct reading *reading, struct str text, int variant)
+{
+    (void)variant;
+    for (size_t at = 0, len; at < text.len; at += len) {
+        unsigned none;
+
+        len = read_escape(text, at, "'\\''", &none) ?: read_escape(text, at, "'\"'\"'", &none);
+        if (len == 0 || at + len > text.len)
+            len = 1;
+        emit(reading, (unsigned char)text.ptr[at], at, at + len);
     }
 }
 
@@ -191,14 +216,9 @@ static const struct decoder {
     int variant;
     char escape; /* without it the text has nothing to decode; 0 if it is digits and no escaping */
 } decoders[] = {
-    {decode_backslashes, 0, '\\'},
-    {decode_percents, '+', '%'},
-    {decode_percents, ' ', '+'},
-    {decode_hex, 0, 0},
-    {decode_hex, 1, 0},
-    {decode_base64, 0, 0},
-    {decode_base64, 1, 0},
-    {decode_base64, 2, 0},
+    {decode_backslashes, 0, '\\'}, {decode_quotes, 0, '\''}, {decode_percents, '+', '%'},
+    {decode_percents, ' ', '+'},   {decode_hex, 0, 0},       {decode_hex, 1, 0},
+    {decode_base64, 0, 0},         {decode_base64, 1, 0},    {decode_base64, 2, 0},
     {decode_base64, 3, 0},
 };
 

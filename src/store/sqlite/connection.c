@@ -119,9 +119,15 @@ static struct txn *open_writer(const struct store_options *options, struct error
 static void begin(struct txn *txn)
 {
     struct sqlite *sqlite = sqlite_of(txn);
+    int moved = 0;
 
-    if (sqlite->writer)
+    if (sqlite->writer) {
         sqlite->changes_before = sqlite3_total_changes64(sqlite->db);
+        sqlite3_file_control(sqlite->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
+    }
+    /* With a write-ahead log, SQLite would go on committing to a file that no start will find. */
+    if (moved)
+        txn_fail(txn, STORE_UNAVAILABLE, STORE_FILE " has been moved or removed");
     sql_exec(txn, sqlite->writer ? "BEGIN IMMEDIATE" : "BEGIN");
 }
 

@@ -1,7 +1,9 @@
 /*
- * Waiting for a client's half of the TLS handshake. Under epoll, libmicrohttpd retries a handshake
- * that would block without ever sleeping, so one slow client would take a whole core. We read for
- * GnuTLS, and suspend the connection whenever its handshake finds nothing to read.
+ * Reading from clients, which we do for GnuTLS to close two traps of libmicrohttpd.
+ *
+ * 1. Under epoll it retries a TLS handshake that would block without ever sleeping, so one slow
+ *    client would take a whole core. We suspend the connection until there is more to read.
+ * 2. Its timeout starts afresh with each byte, so a trickle could hold a connection for ever.
  */
 #include "base/clock.h"
 #include "base/thread.h"
@@ -19,13 +21,13 @@ enum {
     EXPIRY_MILLISECONDS = 1000
 };
 
-struct handshake {
+struct transport {
     struct handshakes *all;
     struct MHD_Connection *connection;
     int socket;
-    int64_t deadline;
-    bool finished;
-    LIST_ENTRY(handshake) link; /* while it waits */
+    int64_t deadline;           /* of the handshake, and then of the request that is arriving */
+    bool finished;              /* the handshake */
+    LIST_ENTRY(transport) link; /* while it waits */
 };
 
 struct handshakes {
@@ -33,31 +35,54 @@ struct handshakes {
     int poller, stop;
     pthread_t thread;
     pthread_mutex_t mutex;
-    LIST_HEAD(, handshake) waiting;
+    LIST_HEAD(, transport) waiting;
 };
 
-static void await_client(struct handshake *handshake)
+static void await_client(struct transport *transport)
 {
-    struct handshakes *all = handshake->all;
-    struct epoll_event event = {EPOLLIN, {.ptr = handshake}};
+    struct handshakes *all = transport->all;
+    struct epoll_event event = {EPOLLIN, {.ptr = transport}};
 
-    if (!connection_suspend(all->server, handshake->connection))
+    if (!connection_suspend(all->server, transport->connection))
         return;
     pthread_mutex_lock(&all->mutex);
-    if (epoll_ctl(all->poller, EPOLL_CTL_ADD, handshake->socket, &event) == 0)
-        LIST_INSERT_HEAD(&all->waiting, handshake, link);
+    if (epoll_ctl(all->poller, EPOLL_CTL_ADD, transport->socket, &event) == 0)
+        LIST_INSERT_HEAD(&all->waiting, transport, link);
     else
-        connection_resume(all->server, handshake->connection);
+        connection_resume(all->server, transport->connection);
     pthread_mutex_unlock(&all->mutex);
+}
+
+/* From its first byte a request has the idle limit, and a millisecond for each byte received. */
+static bool is_in_time(struct transport *transport, ssize_t received)
+{
+    int64_t now = clock_steady();
+
+    if (transport->deadline == NEVER)
+        transport->deadline = now + transport->all->server->options.idle_seconds * INT64_C(1000);
+    transport->deadline += received;
+    return now < transport->deadline;
+}
+
+void transport_rest(struct MHD_Connection *connection)
+{
+    struct transport *transport =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+
+    transport->deadline = NEVER;
 }
 
 static ssize_t pull(gnutls_transport_ptr_t context, void *bytes, size_t size)
 {
-    struct handshake *handshake = context;
-    ssize_t got = recv(handshake->socket, bytes, size, 0);
+    struct transport *transport = context;
+    ssize_t got = recv(transport->socket, bytes, size, 0);
 
-    if (got < 0 && errno == EAGAIN && !handshake->finished) {
-        await_client(handshake);
+    if (got > 0 && transport->finished && !is_in_time(transport, got)) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+    if (got < 0 && errno == EAGAIN && !transport->finished) {
+        await_client(transport);
         errno = EAGAIN;
     }
     return got;
@@ -73,21 +98,24 @@ static int assume_readable(gnutls_transport_ptr_t context, unsigned milliseconds
 static int note_finished(gnutls_session_t session, unsigned type, unsigned when, unsigned incoming,
                          const gnutls_datum_t *message)
 {
-    struct handshake *handshake = gnutls_transport_get_ptr(session);
+    struct transport *transport = gnutls_transport_get_ptr(session);
 
     (void)type, (void)when, (void)message;
-    handshake->finished |= incoming;
+    if (incoming) {
+        transport->finished = true;
+        transport->deadline = NEVER;
+    }
     return 0;
 }
 
-void *handshake_begin(struct handshakes *all, struct MHD_Connection *connection)
+void *transport_open(struct handshakes *all, struct MHD_Connection *connection)
 {
-    struct handshake *handshake = xmalloc(sizeof *handshake);
+    struct transport *transport = xmalloc(sizeof *transport);
     gnutls_session_t session =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     gnutls_transport_ptr_t reader, writer;
 
-    *handshake = (struct handshake){
+    *transport = (struct transport){
         .all = all,
         .connection = connection,
         .socket =
@@ -95,32 +123,32 @@ void *handshake_begin(struct handshakes *all, struct MHD_Connection *connection)
         .deadline = clock_steady() + all->server->options.idle_seconds * INT64_C(1000),
     };
     gnutls_transport_get_ptr2(session, &reader, &writer);
-    gnutls_transport_set_ptr2(session, handshake, writer);
+    gnutls_transport_set_ptr2(session, transport, writer);
     gnutls_transport_set_pull_function(session, pull);
     gnutls_transport_set_pull_timeout_function(session, assume_readable);
     gnutls_handshake_set_hook_function(session, GNUTLS_HANDSHAKE_FINISHED, GNUTLS_HOOK_POST,
                                        note_finished);
-    return handshake;
+    return transport;
 }
 
 /* A socket that is shut down becomes readable, so its handshake resumes and fails. */
 void handshakes_expire(struct handshakes *all, int64_t now)
 {
-    struct handshake *handshake;
+    struct transport *transport;
 
     pthread_mutex_lock(&all->mutex);
-    LIST_FOREACH(handshake, &all->waiting, link)
-        if (handshake->deadline <= now)
-            shutdown(handshake->socket, SHUT_RDWR);
+    LIST_FOREACH(transport, &all->waiting, link)
+        if (transport->deadline <= now)
+            shutdown(transport->socket, SHUT_RDWR);
     pthread_mutex_unlock(&all->mutex);
 }
 
-static void resume(struct handshakes *all, struct handshake *handshake)
+static void resume(struct handshakes *all, struct transport *transport)
 {
     pthread_mutex_lock(&all->mutex);
-    epoll_ctl(all->poller, EPOLL_CTL_DEL, handshake->socket, NULL);
-    LIST_REMOVE(handshake, link);
-    connection_resume(all->server, handshake->connection);
+    epoll_ctl(all->poller, EPOLL_CTL_DEL, transport->socket, NULL);
+    LIST_REMOVE(transport, link);
+    connection_resume(all->server, transport->connection);
     pthread_mutex_unlock(&all->mutex);
 }
 
