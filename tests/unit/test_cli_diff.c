@@ -105,6 +105,10 @@ static const struct {
     {"{'anyOf':[" FIELD("{'default':1}") "," FIELD("{'default':2}") "]}",
      "{'anyOf':[" FIELD("{'default':2}") "," FIELD("{'default':1}") "]}", CHANGE_BREAKING,
      "/anyOf/0/properties/a/default was 1"},
+    {"{'patternProperties':{'^a':{'properties':{'n':{}}},'b$':{'additionalProperties':{'default':1}"
+     "}}}",
+     "{'patternProperties':{'b$':{'additionalProperties':{'default':1}}}}", CHANGE_BREAKING,
+     "/patternProperties/b$/additionalProperties/default is gone"},
     {FIELD("{'x-unit':'s'}"), FIELD("{'x-unit':'ms'}"), CHANGE_BREAKING,
      "/properties/a/x-unit was"},
 };

@@ -265,7 +265,9 @@ static enum match key_matches(const struct key *key, const struct edge *edge)
         return pattern_search(edge->pattern, key->name, &matcher, &steps);
     if (!key->pattern.ptr)
         return MATCH_NO;
-    return str_equal(key->pattern, edge->name) ? MATCH_YES : MATCH_UNDECIDED;
+    if (str_equal(key->pattern, edge->name) || (key->also.ptr && str_equal(key->also, edge->name)))
+        return MATCH_YES;
+    return key->also.ptr ? MATCH_NO : MATCH_UNDECIDED;
 }
 
 enum match node_children(struct edges *out, const json_t *index, const struct node *node,

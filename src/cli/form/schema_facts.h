@@ -26,6 +26,7 @@ struct key {
     bool is_item;
     size_t index;
     struct str name, pattern;
+    struct str also; /* if set, they match this pattern too, and no third */
 };
 
 struct keys {

@@ -350,6 +350,18 @@ static void choose(struct walk *walk, const struct place *place, const struct ke
     walk->nesting--;
 }
 
+static void compare_key(struct walk *walk, const struct place *place, struct edges family,
+                        const struct key *key)
+{
+    AUTO_EDGES children = {0};
+
+    if (--walk->prover->steps < 0)
+        return;
+    add_children(&children, walk, family, key);
+    if (reach_mark(walk, &children))
+        choose(walk, place, key);
+}
+
 static void compare_place(struct walk *walk, const struct place *place)
 {
     AUTO_EDGES family = {0};
@@ -360,12 +372,15 @@ static void compare_place(struct walk *walk, const struct place *place)
     choose(walk, place, NULL);
 
     struct keys keys = keys_of(family, place->known.types);
-    for (size_t i = 0; i < keys.count && walk->prover->steps >= 0; i++) {
-        AUTO_EDGES children = {0};
+    for (size_t i = 0; i < keys.count; i++) {
+        struct key key = keys.at[i];
 
-        add_children(&children, walk, family, &keys.at[i]);
-        if (reach_mark(walk, &children))
-            choose(walk, place, &keys.at[i]);
+        if (!key.pattern.ptr)
+            compare_key(walk, place, family, &key);
+        /* One pattern's schema may name a field to which another's gives a default. */
+        for (size_t j = i; key.pattern.ptr && j < keys.count && walk->prover->steps >= 0; j++)
+            if ((key.also = keys.at[j].pattern).ptr)
+                compare_key(walk, place, family, &key);
     }
     free(keys.at);
 }
