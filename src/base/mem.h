@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonn
 char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xstrndup(const char *text, size_t len) __attribute__((malloc, returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((malloc, returns_nonnull));
+char *xvasprintf(const char *format, va_list args) PRINTF(1, 0)
+    __attribute__((malloc, returns_nonnull));
 
 /* free(), for memory that may have held a secret. */
 void free_wiped(void *pointer);

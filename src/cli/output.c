@@ -45,10 +45,8 @@ void text_put_safe(struct buf *out, struct str text)
 
 void text_format_safe(struct buf *out, const char *format, va_list args)
 {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = xvasprintf(format, args);
 
-    if (vasprintf(&text, format, args) < 0)
-        abort();
     text_put_safe(out, str_of(text));
 }
 

@@ -20,8 +20,7 @@ static PRINTF(5, 6) void diagnose(struct compiler *c, const char *subject, const
     va_list args;
 
     va_start(args, format);
-    if (vasprintf(&message, format, args) < 0)
-        abort();
+    message = xvasprintf(format, args);
     va_end(args);
     json_array_append_new(c->diagnostics,
                           json_pack("{ss ss ss so}", "subject", subject, "pointer", pointer, "code",

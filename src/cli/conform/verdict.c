@@ -17,8 +17,7 @@ const char *text(struct run *run, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    if (vasprintf(&made, format, args) < 0)
-        abort();
+    made = xvasprintf(format, args);
     va_end(args);
     return pool_copy(&run->strings, made, strlen(made));
 }

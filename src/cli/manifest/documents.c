@@ -37,8 +37,7 @@ int manifest_fault(struct manifest *manifest, const struct document *document, c
     if (manifest->fault_count++ >= MAX_FAULTS_SHOWN)
         return -1;
     va_start(args, format);
-    if (vasprintf(&cause, format, args) < 0)
-        abort();
+    cause = xvasprintf(format, args);
     va_end(args);
     if (document)
         buf_printf(&text, "%s:%d: ", document->file->name, line_of(document, pointer));
