@@ -113,8 +113,8 @@ def test_nothing_is_replaced(request, api, cli):
 
 def test_a_cycle_is_named(tako):
     ring = [widget("out", "a"), widget("a", "b"), widget("b", "c"), widget("c", "a")]
-    assert "m.yaml:4: a: its references form a cycle: a -> b -> c -> a\n" in tako.error(
-        "plan", *write(tako, *ring))
+    assert tako.error("plan", *write(tako, *ring)) == (
+        "error: m.yaml:4: a: its references form a cycle: a -> b -> c -> a\nNothing was changed.\n")
     assert "cycle: a -> a\n" in tako.error("plan", *write(tako, widget("a", "a")))
     long = [widget(f"w{i}", f"w{(i + 1) % 5000}") for i in range(5000)]
     (tako.home / "m.json").write_text(json.dumps(long))
@@ -135,6 +135,27 @@ def test_previews_find_what_no_descriptor_says(tako, api, shared_host, tmp_path)
     assert "would be refused" in reader.error("plan", *write(tako, entry("e")), status=2)
     assert "forbidden" in reader.error("apply", "-f", "m.yaml")
     assert api.resources() == []
+
+
+@pytest.mark.parametrize("message, unchecked", [
+    ("no such Resource", True), ("/spec is not valid", True), ("/spec/parts/0: unknown", False)])
+def test_other_words_for_a_missing_target_stop_nothing(proxied, proxy, api, message, unchecked):
+    def reword(preview):
+        preview["errors"] = [{**error, "message": message} for error in preview["errors"]] * 2
+
+    proxy.use(rewrite(reword), lambda request: request.path.endswith("/previews"))
+    a, b = unique(), unique()
+    said = proxied.run("apply", *write(proxied, widget(a), widget(b, a))).stderr
+    assert ("1 of the changes can only be checked" in said) == unchecked
+    assert set(by_name(api)) == {a, b}
+
+
+def test_a_fault_beside_a_missing_target_counts_whatever_it_says(proxied, proxy, api):
+    proxy.use(rewrite(lambda preview: preview.update(valid=False, errors=[
+        {"code": "invalid_spec", "message": "/spec/value is no billing cycle"}])),
+        lambda request: b"resourceUid" in request.body)
+    file = write(proxied, widget("a"), widget("b", "a", value=1))
+    assert "no billing cycle" in proxied.error("apply", *file) and api.resources() == []
 
 
 def test_without_descriptors_previews_check_what_they_can(plainly, api):

@@ -244,6 +244,7 @@ static void order_from(struct plan *plan, struct step *root)
         } else {
             if (!need->is_doomed && !need->is_faulty)
                 report_cycle(&path, need);
+            step->is_unsettled = true;
             step->needs.at[step->needs_ordered] = step->needs.at[--step->needs.count];
         }
     }

@@ -6,15 +6,38 @@
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 
-static bool is_lasting(const struct step *step, const char *code, const char *message)
+static int is_named_by(const struct reference *reference, void *field)
+{
+    const char *rest = after_prefix(field, reference->pointer);
+
+    return rest && strchr("/ :", *rest);
+}
+
+/*
+ * An unsettled step's references may be waiting for their targets, so `invalid_spec` counts against
+ * it only if it begins with the JSON Pointer of another field. No Host has to word it so.
+ */
+static bool blames_other_field(struct step *step, const char *message)
+{
+    const char *field = after_prefix(message, "/spec");
+
+    if (field && *field == '/')
+        return !descriptor_each_reference(step->form->descriptor, step->document->spec, is_named_by,
+                                          (void *)field);
+    if (after_prefix(message, "/privateInputs"))
+        return true;
+    step->plan->unchecked += !step->is_unchecked;
+    step->is_unchecked = true;
+    return false;
+}
+
+static bool is_lasting(struct step *step, const char *code, const char *message)
 {
     static const char *const lasting[] = {"invalid_spec", "unsupported_form", "capability_required",
                                           "offering_changed", "forbidden"};
 
-    /* takod checks references last, and names the field. Those may be waiting for their targets. */
-    if (step->is_unsettled && streq(code, "invalid_spec") &&
-        (strstr(message, "/resourceUid") || strstr(message, "cycle")))
-        return false;
+    if (step->is_unsettled && streq(code, "invalid_spec"))
+        return blames_other_field(step, message);
     return str_index(str_of(code), lasting, COUNT(lasting)) >= 0;
 }
 
