@@ -59,9 +59,20 @@ def test_takod_passes_every_rule(tmp_path, new_host, ids, untested):
 
 def test_without_a_usable_fixture_nothing_is_made_or_claimed(suite):
     suite.server.use(documents("supported", lambda d: {"supported": False, "operations": []}))
-    result = suite.run(fixtures=())
+    result = suite.run(fixtures=(), status=1)
     assert result["failed"] == 0 and suite.server.changes == []
     assert "--fixture" in rules(result, "not tested")["create"]
+    assert "--fixture" in result["inconclusive"]
+
+    done = suite.tako.run("conform", "--junit", "out.xml", status=1)
+    assert done.stdout.splitlines()[-1].startswith("Inconclusive: ")
+    assert done.stderr.splitlines()[-1].startswith("error: inconclusive: no rule about Resources")
+    assert ElementTree.parse(suite.tako.home / "out.xml").getroot().get("errors") == "1"
+    assert suite.run(fixtures=(), only="authentication")["notTested"] == 0
+
+
+def test_a_chosen_group_that_tests_nothing_is_no_pass(suite):
+    assert "--restart" in suite.run(only="restart", status=1)["inconclusive"]
 
 
 def test_needs_are_made_in_order_and_deleted_in_reverse(suite):
@@ -242,8 +253,8 @@ def test_mistakes_stop_the_run_and_fail_no_rule(suite):
 
     assert "failed with status 7" in stopped("--restart", "exit 7", only="restart")
     assert "does not support" in stopped(fixtures=[{"form": ENTRY + "/2", "spec": {}}])
-    assert "--space chooses another" in stopped("--space", suite.other.space, only="lifecycle")
-    assert suite.run("--strict", only="partial", status=1)["notTested"] == 3
+    assert "--space chooses another" in stopped("--space", suite.other.space)
+    assert suite.run("--strict", only="partial deletion", status=1)["notTested"] == 3
     suite.tako.env["TAKO_TOKEN"] = unique()
     assert "does not accept the token" in stopped()
     suite.tako.env["TAKO_CA"] = str(suite.server.host.ca)

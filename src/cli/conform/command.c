@@ -139,8 +139,6 @@ static void run_groups(struct run *run, const json_t *fixtures)
         first &= !run->support;
         json_decref(TAKE(run->support));
     }
-    if (first && run->discovery && !run->stopped)
-        note(STYLE_YELLOW, "No Resource was made, so most rules are not tested: give --fixture.");
 }
 
 static void close_run(struct run *run)

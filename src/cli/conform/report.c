@@ -9,6 +9,14 @@ static json_t *describe_rule(struct run *run, const char *group, const struct ru
                      row->statement, "section", text(run, "http.md#%s", row->section));
 }
 
+static const char *needs_of(const struct run *run, const struct verdict *verdict)
+{
+    if (verdict->needs)
+        return verdict->needs;
+    return run->stopped ? "a run that goes to its end"
+                        : "a fixture for a Form that the Host supports: --fixture";
+}
+
 static void add_verdict(struct run *run, json_t *rule, const struct verdict *verdict)
 {
     json_t *forms = json_array(), *unused;
@@ -24,11 +32,7 @@ static void add_verdict(struct run *run, json_t *rule, const struct verdict *ver
                                            (json_int_t)verdict->failures, "forms", forms, "failure",
                                            verdict->failure));
     if (!verdict->failures && !verdict->passes)
-        json_object_set_new(rule, "needs",
-                            evidence(run, verdict->needs ? verdict->needs
-                                          : run->stopped ? "a run that goes to its end"
-                                                         : "a fixture for a Form that the Host "
-                                                           "supports: --fixture"));
+        json_object_set_new(rule, "needs", evidence(run, needs_of(run, verdict)));
 }
 
 /* With verdicts, it leaves out the groups that --only has, unless they failed in passing. */
@@ -103,13 +107,15 @@ static int count_of(const json_t *result, const char *name)
     return (int)json_integer_value(json_object_get(result, name));
 }
 
-/* A run that stopped or left something behind is an error, so that it never shows as green. */
+/* A run that stopped, proved nothing or left something is an error, and never shows as green. */
 static int write_junit(struct run *run, const json_t *result, const char *path)
 {
     const json_t *rules = json_object_get(result, "rules");
     const char *trouble = json_get_text(result, "stopped");
     AUTO_BUF xml = {0};
 
+    if (!trouble)
+        trouble = json_get_text(result, "inconclusive");
     if (!trouble && json_array_size(run->left))
         trouble = text(run, "left behind: %s", json_text(run, run->left));
     buf_puts(&xml, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
@@ -164,7 +170,8 @@ static void print_table(const json_t *result)
         if (json_object_get(rule, "failure"))
             print_failure(rule);
     say(STYLE_PLAIN, "%s", "");
-    say(STYLE_BOLD, "%d passed, %d failed, %d not tested", count_of(result, "passed"),
+    say(STYLE_BOLD, "%s%d passed, %d failed, %d not tested",
+        json_object_get(result, "inconclusive") ? "Inconclusive: " : "", count_of(result, "passed"),
         count_of(result, "failed"), count_of(result, "notTested"));
 }
 
@@ -178,20 +185,50 @@ static void note_left(const struct run *run)
              json_get_text(left, "space"), json_get_text(left, "why"));
 }
 
+/*
+ * Why the run proves nothing, or NULL. A few passes about discovery must not stand for a Host whose
+ * Resources nobody has tried.
+ */
+static const char *why_inconclusive(struct run *run)
+{
+    const char *needs = NULL;
+    const struct rule_row *group = rule_table;
+
+    for (const struct rule_row *row = rule_table; row->name; row++) {
+        const struct verdict *verdict = &run->verdicts[row->rule];
+
+        if (row->check) {
+            group = row;
+        } else if (verdict->failures) {
+            return NULL;
+        } else if (group->scope != SCOPE_HOST && group->check != check_support &&
+                   is_chosen(run, group)) {
+            if (verdict->passes)
+                return NULL;
+            needs = needs ? needs : needs_of(run, verdict);
+        }
+    }
+    if (!needs || run->stopped)
+        return NULL;
+    return text(run, "no rule about Resources was tested; that needs %s", needs);
+}
+
 int report_verdicts(struct run *run)
 {
     struct session *session = run->session;
+    const char *inconclusive = why_inconclusive(run);
     json_t *rules = describe_rules(run, true);
     size_t passed = count_with(rules, "verdict", "pass");
     size_t failed = count_with(rules, "verdict", "fail");
     size_t not_tested = json_array_size(rules) - passed - failed;
     json_t *result = value(
         run,
-        json_pack("{ss ss sO* si si si so* sO sO}", "host", tako_client_origin(session->client),
+        json_pack("{ss ss sO* si si si so* so* sO sO}", "host", tako_client_origin(session->client),
                   "api", API_NAME, "capabilities",
                   run->discovery ? json_object_get(run->discovery->json, "capabilities") : NULL,
                   "passed", (int)passed, "failed", (int)failed, "notTested", (int)not_tested,
-                  "stopped", run->stopped ? evidence(run, session->error.message) : NULL, "left",
+                  "stopped", run->stopped ? evidence(run, session->error.message) : NULL,
+                  "inconclusive", inconclusive ? evidence(run, inconclusive) : NULL, "left",
                   run->left, "rules", rules));
 
     if (session->format != FORMAT_TABLE)
@@ -203,5 +240,7 @@ int report_verdicts(struct run *run)
         return -1;
     if (run->stopped)
         return -1;
+    if (inconclusive)
+        return error_set(&session->error, "inconclusive: %s", inconclusive);
     return failed || json_array_size(run->left) || (not_tested && flag_given(session, "strict"));
 }

@@ -309,7 +309,10 @@ void refuse(struct run *run, enum rule rule, struct call call, const char *probl
 {
     struct reply *reply = ask(run, call);
 
-    if (!expect_problem(run, rule, reply, problems) && is_accepted(reply))
+    /* A Host may look at grants first, and nothing has shown yet that this token has them. */
+    if (reply->status == 403 && call.key && !run->verdicts[RULE_CREATE].passes)
+        untested(run, rule, "a token that may create Resources in the Space");
+    else if (!expect_problem(run, rule, reply, problems) && is_accepted(reply))
         require(run, streq(call.method, "POST"));
 }
 
