@@ -181,3 +181,44 @@ int offering_choose(json_t **out, struct session *session, const char *form, con
     }
     return refuse_choice(session, offerings, form, wanted);
 }
+
+static bool may_read(const json_t *caller, const char *space)
+{
+    json_t *grant = json_object_get(json_object_get(caller, "grants"), space), *permission;
+    size_t i;
+
+    json_array_foreach(grant, i, permission)
+        if (str_equal(json_str(permission), STR("read")))
+            return true;
+    return json_is_true(json_object_get(caller, "admin"));
+}
+
+json_t *readable_spaces(struct session *session)
+{
+    json_auto_t *caller = NULL, *items = NULL;
+    json_t *item;
+    size_t i;
+
+    if (tako_whoami(&caller, session->client, NULL) < 0 ||
+        !(items =
+              items_fetch(session, &(tako_call){TAKO_INIT, .extension = true, .path = "/spaces"})))
+        return NULL;
+
+    json_t *names = json_object();
+
+    json_array_foreach(items, i, item)
+        if (json_get_text(item, "name") && may_read(caller, json_get_text(item, "name")))
+            json_object_set(names, json_get_text(item, "name"), json_null());
+    return names;
+}
+
+int space_check(struct session *session, const char *space)
+{
+    json_auto_t *names = readable_spaces(session);
+
+    if (!names || json_object_get(names, space))
+        return 0;
+    error_set(&session->error, "there is no Space %s that you may read", space);
+    hint(session, "`tako admin spaces list` shows your Spaces, and `tako whoami` your grants");
+    return hint_nearest(session, space, names, "");
+}

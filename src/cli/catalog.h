@@ -32,3 +32,8 @@ int offering_choose(json_t **out, struct session *session, const char *form, con
 bool extension_missing(struct session *session);
 /* api_failed() for an extension route, which says so if the Host has none. */
 int extension_failed(struct session *session);
+
+/* The names of the Spaces that the caller may read, as keys; NULL if the Host does not say. */
+json_t *readable_spaces(struct session *session);
+/* Fails for a Space that is known to be absent or unreadable, which a list shows as empty. */
+int space_check(struct session *session, const char *space);

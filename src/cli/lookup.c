@@ -32,6 +32,8 @@ tako_resource *resource_lookup(struct session *session, const char *name)
 
         hint(session, "`tako list --all-spaces` shows what there is");
         hint_nearest(session, name, names, "");
+        if (!json_object_size(names) && space_check(session, session->space) < 0)
+            session->api.code = TAKO_EREFUSED; /* so that nobody takes the Resource for gone */
     }
     return resource;
 }
@@ -80,8 +82,9 @@ json_t *resources_fetch(struct session *session)
         qsort(found, count, sizeof *found, by_space_and_name);
     for (size_t i = 0; i < count; i++)
         json_array_append_new(resources, found[i].json);
-    if (code == 0)
+    if (code < 0)
+        api_failed(session);
+    else if (count || !filter.space || space_check(session, filter.space) == 0)
         return TAKE(resources);
-    api_failed(session);
     return NULL;
 }

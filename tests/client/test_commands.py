@@ -6,6 +6,7 @@ import pytest
 
 from lib.api import ENTRY, GREETING, unique
 from lib.cli import Tako
+from lib.manifests import entry, write
 from lib.proxy import answer_with, problem, rewrite
 from lib.target import VAULT, WIDGET
 
@@ -239,3 +240,18 @@ def test_no_round_trip_is_wasted(proxied, proxy, api):
     proxy.requests.clear()
     proxied.run("create", "RenderedGreeting", "g", "--set", "source.resourceName=e", "--no-wait")
     assert len({(r.method, r.target) for r in proxy.requests}) == len(proxy.requests)
+
+
+@pytest.mark.parametrize("line", ["list", "export", "get e", "delete e --ignore-missing",
+                                  "destroy -f m.yaml --yes"])
+def test_a_space_that_cannot_be_read_does_not_pass_for_empty(tako, api, line):
+    api.entry(name="e")
+    write(tako, entry("e"))
+    said = tako.error(*line.split(), "-s", api.space + "x")
+    assert "there is no Space" in said and f"did you mean `{api.space}`?" in said
+    for user in api.new_space().user("read"), api.user("use"):
+        assert "that you may read" in tako.error(*line.split(), env={"TAKO_TOKEN": user.token})
+
+
+def test_spaces_are_completed(tako, api):
+    assert tako.run("complete", "--", "list", "-s", api.space[:-1]).stdout.split() == [api.space]

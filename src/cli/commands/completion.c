@@ -31,7 +31,8 @@ const struct command command_completion = {
     .name = "completion",
     .arguments = "bash|zsh|fish",
     .summary = "Print a shell's completion script",
-    .description = "It completes commands, flags, contexts, Forms, and up to a page of names.",
+    .description =
+        "It completes commands, flags, contexts, Spaces, Forms, and up to a page of names.",
     .examples =
         EXAMPLES({"In ~/.bashrc", "source <(tako completion bash)"},
                  {"For fish", "tako completion fish > ~/.config/fish/completions/tako.fish"}),
@@ -63,6 +64,8 @@ static void add_values(json_t *choices, struct session *line, struct str placeho
         json_object_update(choices, json_object_get(saved, "contexts"));
     } else if (streq(word, "FORM") && session_connect(line) == 0) {
         add_kinds(choices, line);
+    } else if (streq(word, "SPACE") && session_connect(line) == 0) {
+        json_object_update_new(choices, readable_spaces(line));
     } else if (streq(word, "NAME") && session_connect(line) == 0) {
         json_object_update_new(choices, some_names(line));
     }

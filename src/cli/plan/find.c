@@ -3,6 +3,7 @@
  * for as long as asking for each name would take, and what is then still missing is asked for by
  * name. That never costs much more than twice the better of the two.
  */
+#include "cli/catalog.h"
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 
@@ -168,6 +169,10 @@ int plan_find(struct plan *plan)
         json_integer_set(count, json_integer_value(count) + 1);
     }
     json_object_foreach(wanted, space, count) {
+        /* Finding nothing would count as success. */
+        if (plan->destroys && space_check(session, space) < 0)
+            return -1;
+
         int more = scan_space(plan, space, json_integer_value(count));
 
         if (more < 0)
