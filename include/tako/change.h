@@ -37,7 +37,7 @@ typedef struct tako_watch {
     unsigned version;
     bool no_wait;       /**< stop at the first sight of the Operation */
     int64_t timeout_ms; /**< stop with TAKO_EPENDING this long after the first sight; never */
-    /** Called for each new status of the unfinished Operation. */
+    /** Called for each sight of the unfinished Operation, so about once a second or more. */
     void (*progress)(const tako_operation *operation, void *payload);
     /** Called exactly once, and before the journal lets go of the change. */
     tako_done_cb done;

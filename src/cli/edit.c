@@ -16,8 +16,9 @@ void edit_free(struct edit *edit)
 
 static void show_progress(const tako_operation *operation, void *payload)
 {
-    const struct edit *edit = payload;
+    struct edit *edit = payload;
 
+    note_if_stuck(&edit->said_stuck, edit->name, operation);
     progress("%s: %s%s%s", edit->name, tako_json_text(operation->json, "/status"),
              operation->error_message ? ": " : "",
              operation->error_message ? operation->error_message : "");
@@ -117,9 +118,13 @@ int edit_follow(struct edit *edit, const char *id)
     AUTO_OPERATION operation = NULL;
 
     if (tako_operation_wait(&operation, session->client, id, edit->private_inputs, &edit->watch,
-                            &session->api) < 0)
-        return api_failed(session);
-    return show_outcome(edit, operation);
+                            &session->api) == 0)
+        return show_outcome(edit, operation);
+    api_failed(session);
+    /* The journal does not hold what was only being watched. */
+    if (session->api.code == TAKO_EPENDING)
+        hint(session, "it goes on at the Host, and `tako wait --operation %s` follows it", id);
+    return -1;
 }
 
 static int preview(struct session *session, const tako_change *change)

@@ -7,6 +7,7 @@ struct edit {
     struct session *session;
     const char *name; /* of the Resource at hand */
     tako_watch watch;
+    bool said_stuck;
     json_t *sources, *private_inputs;
     json_t *earlier; /* by name, {"id", "action", "form", "spec"} of changes by earlier runs */
 };

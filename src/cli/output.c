@@ -179,6 +179,15 @@ void progress_clear(void)
     progress_shown = false;
 }
 
+void note_if_stuck(bool *said, const char *name, const tako_operation *operation)
+{
+    if (*said || operation->status != TAKO_RECONCILING || !operation->error_message)
+        return;
+    *said = true;
+    note(STYLE_YELLOW, "%s: waiting for the Host to find out what the Operation %s did: %s", name,
+         operation->id, operation->error_message);
+}
+
 void print_text(struct str text)
 {
     AUTO_BUF safe = {0};

@@ -39,6 +39,8 @@ void say_wrapped(int indent, const char *text);
 /* A line on stderr that the next output replaces: on a terminal only, at most 20 times a second. */
 void progress(const char *format, ...) PRINTF(1, 2);
 void progress_clear(void);
+/* Says why an Operation is `reconciling`, which may last until an admin acts; once for `*said`. */
+void note_if_stuck(bool *said, const char *name, const tako_operation *operation);
 
 /* Text on stdout that keeps its tabs and line breaks, and then a line break. */
 void print_text(struct str text);

@@ -225,7 +225,6 @@ static void on_answer(json_t *answer, const tako_error *error, void *payload)
     }
 
     bool ended = has_ended(operation);
-    bool moved = !job->operation || job->operation->status != operation->status;
 
     if (job->record && (ended ? job->intent.change.keep : !job->operation_id))
         journal_accepted(job->client->journal, job->intent.change.key, operation, ended);
@@ -235,7 +234,7 @@ static void on_answer(json_t *answer, const tako_error *error, void *payload)
         job->first_seen = clock_steady();
     tako_operation_free(job->operation);
     job->operation = TAKE(operation);
-    if (moved && !ended && job->watch.progress)
+    if (!ended && job->watch.progress)
         job->watch.progress(job->operation, job->watch.payload);
     advance(job);
 }

@@ -209,7 +209,8 @@ def test_an_operation_that_waits_for_input_is_replenished(new_host, target, tmp_
     target.release(blocker)
 
     file = write(tako, vault("v"))
-    assert "waits for its private inputs" in tako.error("apply", *file, status=3)
+    said = tako.error("apply", *file, status=3)
+    assert "waits for its private inputs" in said and "PASSWORD is not set" in said
     assert "private_inputs_conflict" in tako.error("apply", *file, status=3, env={"PASSWORD": "x"})
     tako.run("apply", *file, env={"PASSWORD": SECRET})
     assert by_name(api, "generation")["v"] == 1

@@ -1,12 +1,14 @@
 """The everyday commands, against takod and against a Host that is laid out otherwise."""
 
+import itertools
 import json
+import re
 
 import pytest
 
 from lib.api import ENTRY, GREETING, unique
 from lib.cli import Tako
-from lib.manifests import entry, write
+from lib.manifests import entry, widget, write
 from lib.proxy import answer_with, problem, rewrite
 from lib.target import VAULT, WIDGET
 
@@ -255,3 +257,39 @@ def test_a_space_that_cannot_be_read_does_not_pass_for_empty(tako, api, line):
 
 def test_spaces_are_completed(tako, api):
     assert tako.run("complete", "--", "list", "-s", api.space[:-1]).stdout.split() == [api.space]
+
+
+@pytest.fixture
+def stuck(proxy):
+    """Each Operation is running for a few polls, and then reconciling for good."""
+    sights = itertools.count()
+
+    def stall(document):
+        if "resourceUid" in document:
+            document.update(status="running", effect="unknown")
+            if next(sights) > 1:
+                document.update(status="reconciling", error={"code": "x", "message": "no answer"})
+
+    proxy.use(rewrite(stall))
+
+
+@pytest.mark.parametrize("line", [["create", WIDGET, "w"], ["apply", "-f", "m.yaml"]])
+def test_a_stuck_operation_says_why_once(proxied, stuck, line):
+    write(proxied, widget("w"))
+    with proxied.start(*line) as process:
+        assert re.fullmatch(r"w: waiting for the Host .*: no answer\n", process.stderr.readline())
+        process.terminate()
+        assert "waiting for the Host" not in process.stderr.read()
+
+
+def test_progress_catches_up_with_the_last_status(proxied, stuck):
+    with proxied.terminal("tako", "create", WIDGET, unique()) as terminal:
+        terminal.expect(": reconciling: no answer")
+        terminal.type("\x03")
+        assert terminal.status() == 130
+
+
+def test_a_wait_that_times_out_says_how_to_go_on(proxied, api, stuck):
+    id = api.entry()["lastOperation"]
+    assert f"`tako wait --operation {id}`" in proxied.error(
+        "wait", "--operation", id, "--timeout", "100ms", status=3)

@@ -3,12 +3,52 @@
 import json
 import os
 import pty
+import select
 import subprocess
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, Sequence
 
 from .host import BIN, run
 from .waiting import PATIENCE
+
+
+class Terminal:
+    """A command whose controlling terminal is ours, so that Ctrl-C and /dev/tty work."""
+
+    def __init__(self, command: Sequence[str], folder: Path, env: dict[str, str]):
+        self.fd, theirs = pty.openpty()
+        self.shown = b""
+        self.process = subprocess.Popen(["setsid", "--ctty", *command], cwd=folder, env=env,
+                                        stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.fd)
+        self.process.kill()
+        self.process.wait()
+
+    def read(self) -> bool:
+        assert select.select([self.fd], [], [], PATIENCE)[0], self.shown
+        try:
+            self.shown += (chunk := os.read(self.fd, 4096))
+        except OSError:  # how a pseudo-terminal ends
+            return False
+        return bool(chunk)
+
+    def expect(self, text: str) -> None:
+        while text.encode() not in self.shown:
+            assert self.read(), self.shown
+
+    def type(self, text: str) -> None:
+        os.write(self.fd, text.encode())
+
+    def status(self) -> int:
+        while self.read():
+            pass
+        return self.process.wait(PATIENCE)
 
 
 class Tako:
@@ -46,22 +86,15 @@ class Tako:
                                 cwd=self.home, text=True, stdin=subprocess.DEVNULL,
                                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
+    def terminal(self, *command: str, env: Any = None) -> Terminal:
+        return Terminal(command, self.home, {**self.env, "TERM": "xterm", **(env or {}),
+                                             "PATH": f"{BIN}:{os.environ['PATH']}"})
+
     def on_terminal(self, *args: str, typed: str = "", env: Any = None) -> tuple[int, str]:
         """Returns the exit status and all that the terminal was sent."""
-        ours, theirs = pty.openpty()
-        with subprocess.Popen([BIN / "tako", *args], stdin=theirs, stdout=theirs, stderr=theirs,
-                              env={**self.env, "TERM": "xterm", **(env or {})},
-                              cwd=self.home) as process:
-            os.close(theirs)
-            os.write(ours, typed.encode())
-            shown = b""
-            try:
-                while chunk := os.read(ours, 4096):
-                    shown += chunk
-            except OSError:  # how a pseudo-terminal ends
-                pass
-            os.close(ours)
-            return process.wait(PATIENCE), shown.decode()
+        with self.terminal("tako", *args, env=env) as terminal:
+            terminal.type(typed)
+            return terminal.status(), terminal.shown.decode()
 
     def journal_text(self) -> str:
         return "".join(path.read_text() for path in sorted(self.journal.glob("*")))

@@ -176,6 +176,8 @@ static int read_inputs(struct step *step)
         return step_fault(step, "/privateInputs", "this Host takes no private inputs for %s",
                           step->form->label);
     step->inputs = private_inputs_read(step->document->sources, &cause);
+    if (!step->inputs)
+        step->unread = session_keep(step->plan->session, cause.message);
     if (step->inputs || !needed)
         return 0;
     if (step->plan->will_run)

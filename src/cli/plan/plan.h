@@ -95,6 +95,7 @@ struct step {
     bool is_unsettled;      /* it depends on such a step, however indirectly */
     bool is_unchecked;      /* its preview found a fault that the run may or may not cure */
     json_t *inputs;         /* its private inputs, once read */
+    const char *unread;     /* why they could not be, where they were optional */
     json_t *offering;       /* for a create; borrowed */
     const char *last_error; /* why its Resource is in `error`, if the Host still knows */
 

@@ -23,7 +23,7 @@ struct turn {
 
     const char *followed;  /* the last Operation that was waited for */
     size_t changes_before; /* the run's `changes` when it was sent */
-    bool was_sent, was_overtaken;
+    bool was_sent, was_overtaken, said_stuck;
 };
 
 struct run {
@@ -98,9 +98,11 @@ static void end(struct step *step, enum outcome outcome, const char *error)
 static void end_badly(struct step *step, const tako_error *error)
 {
     enum outcome outcome = error->code == TAKO_ECANCELED ? OUTCOME_SKIPPED : OUTCOME_FAILED;
+    const char *unread = error->code == TAKO_EINPUT ? step->unread : NULL;
+    AUTO_FREE char *why =
+        xasprintf("%s%s%s", error->message, unread ? "; " : "", unread ? unread : "");
 
-    end(step, exit_status_for(error->code) == EXIT_UNFINISHED ? OUTCOME_UNFINISHED : outcome,
-        error->message);
+    end(step, exit_status_for(error->code) == EXIT_UNFINISHED ? OUTCOME_UNFINISHED : outcome, why);
 }
 
 static void on_found(struct step *step, tako_resource *resource, const tako_error *error)
@@ -129,6 +131,7 @@ static void show_status(const tako_operation *operation, void *payload)
 {
     const struct step *step = payload;
 
+    note_if_stuck(&turn_of(step)->said_stuck, step_label(step), operation);
     progress("%zu of %zu done; %s is %s", step->plan->run->ended, step->plan->steps.count,
              step->name, tako_json_text(operation->json, "/status"));
 }
