@@ -1,6 +1,16 @@
 #include "cli/output.h"
 
+#include <fcntl.h>
 #include <locale.h>
+#include <unistd.h>
+
+/* The journal or a socket would get a closed stream's number, and then its output. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) < 0)
+            exit(EXIT_FAILURE);
+}
 
 static int run(struct session *session, char **words)
 {
@@ -21,6 +31,7 @@ int main(int count, char **words)
 {
     struct session session = {.failure_status = EXIT_FAILURE};
 
+    fill_closed_streams();
     json_wipe_on_free();
     setlocale(LC_CTYPE, "C.UTF-8"); /* for the width of characters in tables */
 

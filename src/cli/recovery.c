@@ -4,6 +4,8 @@
 #include "cli/output.h"
 #include "cli/private.h"
 
+#include <signal.h>
+
 struct resumed {
     const struct recovery *recovery;
     const tako_intent *intent;
@@ -77,6 +79,7 @@ int session_recover(struct session *session, const struct recovery *recovery)
 
     if (session_journal(session) < 0)
         return -1;
+    signal(SIGPIPE, SIG_IGN); /* a reader that leaves, as `head` does, must not cut changes short */
     for (const tako_intent *intent = NULL; (intent = tako_journal_next(session->client, intent));)
         if (!intent->ended)
             resume(session->client, recovery ? recovery : &quietly, intent);

@@ -5,8 +5,11 @@
 #include "cli/output.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum {
@@ -15,6 +18,7 @@ enum {
 
 static tako_client *volatile to_cancel;
 static volatile sig_atomic_t interrupted;
+static bool stdin_is_used;
 
 int hint(struct session *session, const char *format, ...)
 {
@@ -94,18 +98,23 @@ bool session_interrupted(void)
     return interrupted;
 }
 
-int session_open(struct session *session)
+static void catch_signals(void)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
 
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+int session_open(struct session *session)
+{
     if (flag_duration(&session->options.retry_ms, session, "timeout") < 0)
         return -1;
     if (check_name("a Space", session->space, &session->api) < 0 ||
         tako_client_new(&session->client, &session->options, &session->api) < 0)
         return api_failed(session);
     to_cancel = session->client;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    catch_signals();
     return 0;
 }
 
@@ -126,6 +135,7 @@ int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct er
     if (!streq(*path, "-"))
         return file_read(out, *path, max, error);
     *path = "stdin";
+    stdin_is_used = true;
     return file_read_fd(out, STDIN_FILENO, *path, max, error);
 }
 
@@ -139,6 +149,48 @@ int token_read(struct buf *out, const char *path, struct error *error)
         return error_set(error, "%s holds a NUL byte, as UTF-16 does; save it as UTF-8", path);
     token_put(out, buf_str(&content).ptr);
     return out->len ? 0 : error_set(error, "%s holds no token", path);
+}
+
+/* In steps, since a signal may come just before a wait begins. False once interrupted. */
+static bool await_input(int fd)
+{
+    while (!interrupted && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 200) == 0)
+        continue;
+    return !interrupted;
+}
+
+/* Shows a question, and reads the line that is typed. An interruption leaves it empty. */
+static void ask_line(struct buf *line, int terminal, struct buf *question)
+{
+    char c = '\0';
+
+    emit(stderr, question);
+    while (await_input(terminal) && read(terminal, &c, 1) == 1 && c != '\n')
+        buf_putc(line, c);
+    if (interrupted)
+        buf_truncate(line, 0);
+    if (c != '\n')
+        fputc('\n', stderr);
+}
+
+/* Not getpass(), which takes Ctrl-C for a part of the token. */
+int token_ask(struct buf *out, struct error *error)
+{
+    AUTO_BUF question = {0};
+    AUTO_BUF line = {.secret = true};
+    struct termios usual, hidden;
+
+    if (tcgetattr(STDIN_FILENO, &usual) < 0)
+        return error_errno(error, "cannot hide what is typed");
+    hidden = usual;
+    hidden.c_lflag = (hidden.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+    buf_puts(&question, "Token (empty for none): ");
+    catch_signals();
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &hidden);
+    ask_line(&line, STDIN_FILENO, &question);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);
+    token_put(out, buf_str(&line).ptr);
+    return interrupted ? error_set(error, "interrupted") : 0;
 }
 
 /* A variable that is set and not empty, unless --context has asked for a context and no less. */
@@ -194,7 +246,7 @@ int session_connect(struct session *session)
 int confirm(struct session *session, const char *format, ...)
 {
     AUTO_BUF question = {0};
-    char answer[16] = "";
+    AUTO_BUF answer = {0};
     va_list args;
 
     if (flag_given(session, "yes"))
@@ -202,15 +254,20 @@ int confirm(struct session *session, const char *format, ...)
     va_start(args, format);
     text_format_safe(&question, format, args);
     va_end(args);
-    if (!isatty(STDIN_FILENO)) {
+
+    /* A manifest may have come through stdin, while someone is watching. */
+    AUTO_FD terminal = stdin_is_used && isatty(STDERR_FILENO)
+                           ? open("/dev/tty", O_RDONLY | O_CLOEXEC)
+                           : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+
+    if (!isatty(terminal)) {
         error_set(&session->error, "there is no terminal to ask: %s", question.ptr);
         return hint(session, "add --yes to agree");
     }
     buf_puts(&question, " [y/N] ");
-    emit(stderr, &question);
-    if (fgets(answer, sizeof answer, stdin))
-        answer[strcspn(answer, " \r\n")] = '\0';
-    if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
+    ask_line(&answer, terminal, &question);
+    buf_truncate(&answer, strcspn(buf_str(&answer).ptr, " \r"));
+    if (strcasecmp(buf_str(&answer).ptr, "y") == 0 || strcasecmp(buf_str(&answer).ptr, "yes") == 0)
         return 0;
     return error_set(&session->error, "not confirmed, so nothing was changed");
 }

@@ -76,6 +76,8 @@ int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct er
 void token_put(struct buf *out, const char *text);
 /* Reads a token from a file, or from stdin for "-". */
 int token_read(struct buf *out, const char *path, struct error *error);
+/* Asks for one at the terminal on stdin, without showing it. */
+int token_ask(struct buf *out, struct error *error);
 
 /* 0 if --yes was given or the user agrees at the terminal; otherwise -1. */
 int confirm(struct session *session, const char *format, ...) PRINTF(2, 3);

@@ -246,3 +246,16 @@ def test_another_host_with_offerings_and_small_pages(new_host, new_proxy, target
     assert len(host.api.resources()) == 12
     tako.run("destroy", *file, "--yes")
     assert host.api.resources() == []
+
+
+def test_an_apply_outlives_its_reader(tako, api):
+    with tako.start("apply", *write(tako, entry("e"), greeting("g", "e"))) as process:
+        process.stdout.close()
+        assert "cannot write the output: Broken pipe" in process.stderr.read()
+    assert process.returncode == 1 and by_name(api, "phase") == {"e": "idle", "g": "idle"}
+
+
+def test_output_for_a_closed_stream_goes_nowhere_else(tako):
+    write(tako, entry("e"))
+    with tako.terminal("sh", "-c", "tako apply -f m.yaml <&- >&-") as terminal:
+        assert terminal.status() == 1 and b"cannot write the output" in terminal.shown

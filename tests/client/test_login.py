@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import termios
 
 import pytest
 
@@ -72,3 +73,14 @@ def test_damaged_contexts_are_not_overwritten(tako, shared_host):
     saved.write_text('{"contexts": {')
     assert "is damaged" in log_in(tako, shared_host, shared_host.token, status=1).stderr
     assert saved.read_text() == '{"contexts": {'
+
+
+@pytest.mark.parametrize("end, status, contexts", [("\n", 0, 1), ("\x03", 130, 0)])
+def test_the_prompt_hides_the_token_and_heeds_ctrl_c(tako, shared_host, end, status, contexts):
+    with tako.terminal("tako", "login", shared_host.origin, "--ca", shared_host.ca) as terminal:
+        terminal.expect("Token")
+        terminal.type(shared_host.token + end)
+        assert terminal.status() == status
+        assert shared_host.token.encode() not in terminal.shown
+        assert termios.tcgetattr(terminal.fd)[3] & termios.ECHO
+    assert len(tako.json("context", "list")) == contexts

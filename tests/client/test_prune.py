@@ -172,3 +172,12 @@ def test_destroy_stops_at_what_is_not_its_own(tako, api):
             "destroy", *write(tako, entry("free"), entry("theirs"), name="n.yaml"), "--yes")
     assert "dependency_conflict" in tako.error("destroy", *file, "--yes")
     assert sorted(by_name(api)) == ["held", "theirs"]
+
+
+@pytest.mark.parametrize("typed, status, left", [("y\n", 0, 0), ("n\n", 1, 1)])
+def test_a_manifest_from_a_pipe_is_confirmed_at_the_terminal(tako, api, typed, status, left):
+    tako.run("apply", *write(tako, entry("a")))
+    with tako.terminal("sh", "-c", "cat m.yaml | tako destroy -f -") as terminal:
+        terminal.expect("[y/N]")
+        terminal.type(typed)
+        assert (terminal.status(), len(api.resources())) == (status, left)

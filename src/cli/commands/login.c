@@ -16,17 +16,14 @@ static const char *flag_or_variable(const struct session *session, const char *f
 static int read_token(struct session *session)
 {
     const char *path = flag_value(session, "token-file");
-    char *typed = NULL;
 
     if (path)
         return token_read(&session->token, path, &session->error);
 
     const char *token = getenv("TAKO_TOKEN");
     if (!(token && *token) && isatty(STDIN_FILENO))
-        token = typed = getpass("Token (empty for none): ");
+        return token_ask(&session->token, &session->error);
     token_put(&session->token, token ? token : "");
-    if (typed)
-        explicit_bzero(typed, strlen(typed));
     return 0;
 }
 
