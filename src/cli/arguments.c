@@ -43,6 +43,9 @@ static int refuse_flag(struct session *session, const char *word)
     if (streq(name, "--token"))
         return hint(session,
                     "arguments are no secret: use `tako login --token-file`, or TAKO_TOKEN");
+    if (streq(name, "--dry-run") && flag_find(session->command, "--prune"))
+        return hint(session, "`tako plan%s` shows what would change",
+                    streq(session->command->name, "destroy") ? " --destroy" : "");
     hint_help(session, session->command ? session->command->name : "");
     return hint_nearest(session, word[1] == '-' ? name : word, names, "");
 }
@@ -105,6 +108,8 @@ static int check_count(struct session *session)
     if (session->arg_count <= count || strstr(usage, "..."))
         return 0;
     error_set(&session->error, "too many arguments");
+    if (flag_find(command, "--file"))
+        return hint(session, "put -f before each file, or give it their folder");
     return hint(session, "usage: tako %s %s", command->name, *usage ? usage : "[flags]");
 }
 

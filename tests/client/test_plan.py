@@ -111,6 +111,13 @@ def test_nothing_is_replaced(request, api, cli):
         assert cause in said and f"`tako delete {documents[0]['name']}`" in said
 
 
+def test_the_advice_to_delete_names_the_space_and_context_that_were_chosen(tako, api):
+    api.entry(name="e")
+    tako.run("login", api.origin, "--context", "work")
+    assert f"`tako delete e -s {api.space} --context work`" in tako.error(
+        "plan", *write(tako, widget("e")), "-s", api.space, "--context", "work")
+
+
 def test_a_cycle_is_named(tako):
     ring = [widget("out", "a"), widget("a", "b"), widget("b", "c"), widget("c", "a")]
     assert tako.error("plan", *write(tako, *ring)) == (

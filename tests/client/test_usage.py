@@ -51,6 +51,8 @@ def test_help_for_a_command_and_a_group(tako):
     ("list -s a -s b", "--space is given twice"),
     ("list -o xml", "table, json or yaml"),
     ("list extra", "too many arguments"),
+    ("apply -f a.yaml b.yaml", "-f before each file"),
+    ("destroy --dry-run", "`tako plan --destroy`"),
     ("create Kind", "NAME is missing"),
     ("wait x --timeout 5", "like 500ms, 90s"),
     ("list", "tako login"),

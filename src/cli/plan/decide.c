@@ -6,9 +6,6 @@
 #include "cli/suggestion.h"
 #include "client/intent.h"
 
-#define REPLACE_ADVICE                                                                             \
-    "To replace the Resource, give it another name, or run `tako delete %s%s%s` and apply again"
-
 char *step_digest(const struct step *step, int64_t generation)
 {
     json_auto_t *sent = json_pack("[sIO]", step->uid, (json_int_t)generation, step->document->spec);
@@ -84,12 +81,21 @@ tako_change step_change(const struct step *step, enum verb verb)
     return change;
 }
 
+/* The command is there to be copied, so it must not reach a namesake in another Space or Host. */
 static int refuse_replacement(struct step *step, const char *pointer, const char *why)
 {
-    bool elsewhere = !streq(step->space, step->plan->session->space);
+    const struct session *session = step->plan->session;
+    AUTO_BUF command = {0};
 
-    return step_fault(step, pointer, "%s. " REPLACE_ADVICE, why, step->name,
-                      elsewhere ? " -s " : "", elsewhere ? step->space : "");
+    buf_printf(&command, "tako delete %s", step->name);
+    if (flag_given(session, "space") || !streq(step->space, session->space))
+        buf_printf(&command, " -s %s", step->space);
+    if (flag_given(session, "context"))
+        buf_printf(&command, " --context %s", flag_value(session, "context"));
+    return step_fault(
+        step, pointer,
+        "%s. To replace the Resource, give it another name, or run `%s` and apply again", why,
+        command.ptr);
 }
 
 /* Whether the Resource that has the name is the one that the document means. */
