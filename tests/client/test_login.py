@@ -84,3 +84,12 @@ def test_the_prompt_hides_the_token_and_heeds_ctrl_c(tako, shared_host, end, sta
         assert shared_host.token.encode() not in terminal.shown
         assert termios.tcgetattr(terminal.fd)[3] & termios.ECHO
     assert len(tako.json("context", "list")) == contexts
+
+
+def test_bash_completes_across_the_colon_in_a_context(tako, shared_host):
+    name = shared_host.origin.removeprefix("https://")
+    log_in(tako, shared_host, shared_host.token)
+    line = f"source <(tako completion bash)\ntako whoami --context {name[:-2]}\t-s defau\t; exit\n"
+    with tako.terminal("bash", "--norc") as terminal:
+        terminal.type(line)
+        assert terminal.status() == 0 and b"space: default" in terminal.shown

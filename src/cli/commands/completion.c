@@ -100,12 +100,36 @@ static void add_choices(json_t *choices, char **words, const char *previous, con
     session_end(&line);
 }
 
+/* bash splits a word at each colon, and most contexts have one. Returns how many words are left. */
+static size_t rejoin_words(struct session *session)
+{
+    char **words = session->args;
+    size_t count = 0;
+    bool after_colon = false;
+
+    for (size_t i = 0; i < session->arg_count; i++) {
+        bool is_colon = streq(words[i], ":");
+
+        if (count && (is_colon || after_colon)) {
+            AUTO_FREE char *joined = xasprintf("%s%s", words[count - 1], words[i]);
+
+            words[count - 1] = pool_copy(&session->strings, joined, strlen(joined));
+        } else {
+            words[count++] = words[i];
+        }
+        after_colon = is_colon;
+    }
+    return count;
+}
+
 static int run_complete(struct session *session)
 {
     json_auto_t *choices = json_object();
     char **words = session->args;
-    size_t count = session->arg_count - 1;
+    const char *piece = words[session->arg_count - 1];
+    size_t count = rejoin_words(session) - 1;
     const char *last = TAKE(words[count]), *choice;
+    size_t stays = strlen(last) - (streq(piece, ":") ? 0 : strlen(piece)); /* on the line */
     json_t *unused;
 
     alarm(PATIENCE_SECONDS); /* a Host that does not answer must not hang the shell */
@@ -113,7 +137,7 @@ static int run_complete(struct session *session)
                 last);
     json_object_foreach(choices, choice, unused)
         if (after_prefix(choice, last) && !choice[strspn(choice, NEEDS_NO_QUOTES)])
-            say(STYLE_PLAIN, "%s", choice);
+            say(STYLE_PLAIN, "%s", choice + stays);
     return 0;
 }
 
