@@ -3,10 +3,10 @@
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
+from lib.backup import migrate, refusal
 from lib.changes import (Change, calls_of, check_widget_done, one_slot, read_snapshot, signature,
                          snapshots, stall, widget_change)
 from lib.contract import EXTENSION, V2
-from lib.host import run
 from lib.target import VAULT, WIDGET
 from lib.waiting import together
 
@@ -26,23 +26,10 @@ def host(cluster):
     return host.start()
 
 
-def attempt(host, url):
-    return run("takod", "migrate", "--data", host.data, "--store", url)
-
-
-def migrate(host, database):
-    result = attempt(host, database.url)
-    assert result.returncode == 0, result.stderr
-    assert database.server.password not in result.stdout + result.stderr
-    host.database, host.store = database, database.url
-    return host.start()
-
-
-def refusal(host, url):
-    result = attempt(host, url)
-    assert result.returncode == 1, result
+def refused(host, url):
+    message = refusal("migrate", host.data, "--store", url)
     assert (host.data / "tako.db").exists() and not (host.data / "tako.db.migrated").exists()
-    return result.stderr
+    return message
 
 
 def everything(host):
@@ -117,10 +104,11 @@ def test_a_store_of_many_rows_is_copied_whole(host, database):
 
 def test_the_old_store_is_set_aside_and_never_served_again(host, database):
     host.stop()
-    assert attempt(host, database.url).returncode == 0
+    migrate(host, database).stop()
+    host.store = None
     assert (host.data / "tako.db.migrated").exists()
     assert "--store" in host.refusal()
-    assert attempt(host, database.url).returncode == 1
+    assert refusal("migrate", host.data, "--store", database.url)
     assert not (host.data / "tako.db").exists()
 
 
@@ -133,7 +121,7 @@ def test_a_folder_with_a_store_does_not_start_on_another(host, database):
 
 
 def test_a_running_host_is_not_migrated(host, database):
-    assert "another takod" in refusal(host, database.url)
+    assert "another takod" in refused(host, database.url)
     assert database.rows() == {}
     host.api.entry()
 
@@ -144,7 +132,7 @@ def test_a_used_database_is_refused_and_both_stores_stay(host, new_cluster, data
     host.stop()
     owner.stop()
     before = database.dump()
-    assert refusal(host, database.url)
+    assert refused(host, database.url)
     assert database.dump() == before
     assert host.start().api.resources() == [entry]
 
@@ -154,13 +142,12 @@ def test_a_migration_whose_connection_breaks_loses_nothing(host, database, new_l
     entry = host.api.entry()
     host.stop()
     new_link(host).cut(at=entry["name"], commits=commits)
-    assert refusal(host, host.store)
+    assert refused(host, host.store)
     if commits:
         database.query("DROP SCHEMA tako CASCADE")
     assert migrate(host, database).api.resources() == [entry]
 
 
 def test_a_mistyped_folder_is_refused(database, tmp_path):
-    result = run("takod", "migrate", "--data", tmp_path / "typo", "--store", database.url)
-    assert result.returncode == 1 and "typo" in result.stderr
+    assert "typo" in refusal("migrate", tmp_path / "typo", "--store", database.url)
     assert database.rows() == {}

@@ -28,7 +28,7 @@ def test_nodes_answer_503_while_the_database_is_away_and_recover(new_cluster, se
         for node, api, entry in zip(cluster.nodes, apis, entries):
             node.wait_ready(503)
             assert api.request("GET", "/healthz").status == 200
-            assert api.request("GET", "/metrics").status == 200
+            assert b"\ntako_store_writable 0\n" in api.request("GET", "/metrics").body
             for answer in (api.v2("GET", f"/resources/{entry['uid']}"), api.v2("GET", "/resources"),
                            api.ext("GET", "/whoami"), refused.send(api),
                            running.send(api), api.ext("PUT", "/spaces/new", {})):

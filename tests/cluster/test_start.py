@@ -117,6 +117,17 @@ def test_an_ordinary_role_is_enough_and_other_tables_are_left_alone(new_cluster,
     assert database.query("TABLE resources") == [["mine"]]
 
 
+def test_a_node_whose_database_was_emptied_does_not_begin_again(new_cluster, database):
+    nodes = new_cluster().start(2).nodes
+    token = nodes[0].token
+    for node in nodes:
+        node.stop()
+    database.query("DROP SCHEMA tako CASCADE")
+    for node in nodes * 2:
+        assert str(node.data) in node.refusal()
+    assert nodes[0].token == token and not (nodes[1].data / "admin.token").exists()
+
+
 def test_a_folder_that_has_served_from_postgresql_never_begins_an_empty_store(new_cluster):
     for node in new_cluster().start(2).nodes:
         node.stop()

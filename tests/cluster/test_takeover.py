@@ -89,6 +89,14 @@ def test_a_node_that_starts_or_stops_takes_nothing_from_a_living_one(new_cluster
     check_finished(api, target, work)
 
 
+def test_an_idle_node_renews_its_lease(new_cluster, database):
+    new_cluster().start(1)
+    [[node, expires]] = database.query("SELECT id, expires FROM tako.nodes")
+    eventually(lambda: database.query(
+        "SELECT 1 FROM tako.nodes WHERE id = :node AND now() > :'then' AND expires > now()",
+        node=node, then=expires))
+
+
 @pytest.mark.parametrize("inputs", ["fresh", "expired"])
 def test_queued_work_and_its_secrets_outlive_the_node_that_accepted_them(new_cluster, target,
                                                                          inputs):

@@ -1,15 +1,16 @@
-"""takod's backup, restore and check."""
+"""takod's backup, restore, migrate and check."""
 
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Callable
 
+from .database import Database
 from .host import Host, run
 
 
 def backup(host: Host, file: Path) -> Path:
-    result = run("takod", "backup", "--data", host.data, file)
+    result = run("takod", "backup", *host.place, file)
     assert result.returncode == 0 and "private" in result.stdout, result.stderr
     return file
 
@@ -22,9 +23,18 @@ def restored(new_host: Callable[..., Host], file: Path, config: Any = None) -> H
     return host
 
 
-def check(data: Path) -> list[str]:
+def migrate(host: Host, database: Database) -> Host:
+    """Moves a stopped Host, and starts it."""
+    result = run("takod", "migrate", "--data", host.data, "--store", database.url)
+    assert result.returncode == 0, result.stderr
+    assert database.server.password not in result.stdout + result.stderr
+    host.database, host.store = database, database.url
+    return host.start()
+
+
+def check(data: Path, *options: str) -> list[str]:
     """The faults that it names."""
-    result = run("takod", "check", "--data", data)
+    result = run("takod", "check", "--data", data, *options)
     if result.returncode == 0:
         assert result.stdout == f"Found no fault in {data}\n"
         return []

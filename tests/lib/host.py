@@ -49,8 +49,8 @@ class Host:
         self.data = folder / "data"
         self.ca = self.data / "ca.pem"
         self.token_file = self.data / "admin.token"
-        self.owns_database = STORE == "postgres" and not database
-        self.database = Database() if self.owns_database else database
+        self.own_database = Database() if STORE == "postgres" and not database else None
+        self.database = database or self.own_database
         self.store = self.database.url if self.database else None
         self.config = config or {}
         self.args = list(args)
@@ -132,8 +132,8 @@ class Host:
         """Fails if takod died by itself, does not stop cleanly, or upset a sanitizer."""
         if self.process:
             self.stop()
-        if self.database and self.owns_database:
-            self.database.drop()
+        if self.own_database:
+            self.own_database.drop()
         assert not SANITIZER_REPORT.search(self.log), self.log
 
     @property
