@@ -9,8 +9,6 @@ import threading
 from contextlib import contextmanager, suppress
 from typing import Iterator, Optional
 
-from .waiting import PATIENCE
-
 COMMITTED = b"C\0\0\0\x0bCOMMIT\0"  # the server's CommandComplete message
 
 
@@ -33,7 +31,7 @@ class Link:
 
     @contextmanager
     def stalled(self, at: str) -> Iterator[None]:
-        """The connection carries nothing from the text on, and is cut when the block ends."""
+        """The server gets the text and then silence, until the block's end cuts the connection."""
         self.moving.clear()
         self.cut(at, commits=0)
         try:
@@ -54,7 +52,7 @@ class Link:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self.carry(node, server):
                 self.fired = True
-                self.moving.wait(PATIENCE)
+                self.moving.wait()
 
     def carry(self, node: socket.socket, server: socket.socket) -> bool:
         """Until an end hangs up, or with True, until the fault strikes."""
@@ -67,6 +65,8 @@ class Link:
                 left -= data.count(COMMITTED)
             elif (text := self.text) and text in data:
                 self.text, left = None, self.commits
+                if not self.moving.is_set():
+                    server.sendall(data)
             if left <= 0:
                 return True
             (server if source is node else node).sendall(data)
