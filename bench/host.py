@@ -14,7 +14,7 @@ import cluster
 import load
 import peers
 import takod
-from server import WORK, Client, Void, copy, empty
+from server import STORES, WORK, Client, Void, copy, empty
 from table import Figure, Measure, Row
 from takod import COMMON_NAME, ENTRY, GREETING, RESOURCES, SPACES, Host
 
@@ -147,6 +147,8 @@ class Benchmarks:
                         run = load.send_all(host, requests, takod.ACCEPTED)
                         host.drain()
                         seconds = time.monotonic() - run.began
+                    # Not deleted yet: ext4 is slow to create files just after removing many.
+                    (WORK / "scratch/greetings").rename(STORES / f"greetings-{host.pid}")
                     yield Figure(run.answers / seconds, "/s", run.p99_ms)
         return Measure(name, runs)
 

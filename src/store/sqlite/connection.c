@@ -20,7 +20,7 @@ static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
                                       "PRAGMA secure_delete = FAST;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA journal_size_limit = 134217728;"
-                                      "PRAGMA cache_size = -40000;";
+                                      "PRAGMA cache_size = -56000;";
 static const char reader_settings[] = "PRAGMA query_only = ON;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -16000;";
