@@ -3,7 +3,7 @@
 #include "wire/api.h"
 
 static const char *const rules[] = {
-    [FIELD_NAME] = "a string of " NAME_RULE,
+    [FIELD_NAME] = ("a string of " NAME_RULE),
     [FIELD_FORM_URL] = FORM_URL_RULE,
     [FIELD_TEXT] = "a string that is not empty",
     [FIELD_INTEGER] = "a whole number from 0 to 9007199254740991",

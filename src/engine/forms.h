@@ -37,7 +37,7 @@ struct form {
  * Serves a Form from now on. Its contract is recorded under its URL the first time, and any other
  * contract under that URL is refused.
  */
-int form_serve(struct engine *engine, json_t *descriptor, const struct behaviour *behaviour,
+int form_serve(struct engine *engine, json_t *document, const struct behaviour *behaviour,
                struct lane *lane, struct error *error);
 
 /* Each is NULL unless the Form is served. */

@@ -16,7 +16,7 @@ enum {
 };
 
 struct request {
-    struct http_request public;
+    struct http_request visible;
     struct http_server *server;
     struct MHD_Connection *connection;
     size_t body_limit, received;
@@ -31,9 +31,9 @@ struct head {
     bool malformed, expects;
 };
 
-static struct request *request_of(const struct http_request *public)
+static struct request *request_of(const struct http_request *visible)
 {
-    return CONTAINER(public, struct request, public);
+    return CONTAINER(visible, struct request, visible);
 }
 
 /* libmicrohttpd sends each TLS record of a long answer by itself. Corked, they share packets. */
@@ -67,11 +67,11 @@ void *request_open(void *server, const char *target, struct MHD_Connection *conn
 
     *request = (struct request){.server = server, .connection = connection};
     memcpy(request->target, target, len + 1);
-    request->public.body.secret = true;
-    request->public.path = (struct str){request->target, path_len};
-    request->public.query = str_of(request->target + path_len + (path_len < len));
-    if (target[0] != '/' && uri_parse(&absolute, request->public.path) && absolute.host.ptr)
-        request->public.path = absolute.path;
+    request->visible.body.secret = true;
+    request->visible.path = (struct str){request->target, path_len};
+    request->visible.query = str_of(request->target + path_len + (path_len < len));
+    if (target[0] != '/' && uri_parse(&absolute, request->visible.path) && absolute.host.ptr)
+        request->visible.path = absolute.path;
     return request;
 }
 
@@ -100,7 +100,7 @@ static enum MHD_Result scan_header(void *context, enum MHD_ValueKind kind, const
 static bool begin(struct request *request, const char *method)
 {
     struct http_server *server = request->server;
-    struct http_request *public = &request->public;
+    struct http_request *visible = &request->visible;
     struct head head = {.bytes = strlen(request->target)};
 
     MHD_get_connection_values_n(request->connection, MHD_HEADER_KIND, scan_header, &head);
@@ -110,33 +110,35 @@ static bool begin(struct request *request, const char *method)
     if (!request->counted)
         server->requests--;
 
-    public->method = method;
-    public->has_body = head.declared > 0;
+    visible->method = method;
+    visible->has_body = head.declared > 0;
     if (head.malformed || head.lengths + head.encodings > 1)
-    public->fault = HTTP_BAD_FRAMING;
-    else if (head.bytes > HTTP_MAX_HEAD_BYTES) public->fault = HTTP_HEAD_TOO_LARGE;
-    else if (!request->counted) public->fault = HTTP_TOO_LATE;
+        visible->fault = HTTP_BAD_FRAMING;
+    else if (head.bytes > HTTP_MAX_HEAD_BYTES)
+        visible->fault = HTTP_HEAD_TOO_LARGE;
+    else if (!request->counted)
+        visible->fault = HTTP_TOO_LATE;
 
-    request->body_limit = server->options.handler.begin(server->options.handler.context, public);
-    if ((size_t)head.declared > request->body_limit && !public->fault)
-    public->fault = HTTP_BODY_TOO_LARGE;
-    if (public->fault == HTTP_BAD_FRAMING)
+    request->body_limit = server->options.handler.begin(server->options.handler.context, visible);
+    if ((size_t)head.declared > request->body_limit && !visible->fault)
+        visible->fault = HTTP_BODY_TOO_LARGE;
+    if (visible->fault == HTTP_BAD_FRAMING)
         return false;
     /* A client that asked first has sent nothing yet. */
-    return !public->fault ||
+    return !visible->fault ||
            (!head.expects && (size_t)head.declared <= request->body_limit + MAX_DRAINED_BYTES);
 }
 
 static bool receive(struct request *request, const char *data, size_t size)
 {
-    struct http_request *public = &request->public;
+    struct http_request *visible = &request->visible;
 
-    public->has_body = true;
+    visible->has_body = true;
     request->received += size;
-    if (request->received > request->body_limit && !public->fault)
-    public->fault = HTTP_BODY_TOO_LARGE;
-    if (!public->fault)
-        buf_add(&public->body, data, size);
+    if (request->received > request->body_limit && !visible->fault)
+        visible->fault = HTTP_BODY_TOO_LARGE;
+    if (!visible->fault)
+        buf_add(&visible->body, data, size);
     return request->received <= request->body_limit + MAX_DRAINED_BYTES;
 }
 
@@ -155,7 +157,7 @@ enum MHD_Result request_advance(void *server, struct MHD_Connection *connection,
         *size = 0;
         return within_bounds ? MHD_YES : MHD_NO;
     }
-    request->server->options.handler.handle(&request->public);
+    request->server->options.handler.handle(&request->visible);
     return request->failed ? MHD_NO : MHD_YES;
 }
 
@@ -172,10 +174,10 @@ void request_close(void *server, struct MHD_Connection *connection, void **state
     if (request->corked)
         set_cork(request, false);
     if (request->begun)
-        request->server->options.handler.end(&request->public);
+        request->server->options.handler.end(&request->visible);
     if (request->counted)
         request->server->requests--;
-    buf_free(&request->public.body);
+    buf_free(&request->visible.body);
     free(request);
 }
 
@@ -206,28 +208,28 @@ int http_header(const struct http_request *request, const char *name, struct str
     return search.count;
 }
 
-void http_respond(struct http_request *public, unsigned status, const char *const *headers,
+void http_respond(struct http_request *request, unsigned status, const char *const *headers,
                   struct buf *body)
 {
-    struct request *request = request_of(public);
+    struct request *whole = request_of(request);
     MHD_ContentReaderFreeCallback release = body->secret ? free_wiped : free;
     size_t len = body->len;
     char *bytes = buf_take(body);
     struct MHD_Response *response =
         MHD_create_response_from_buffer_with_free_callback(len, bytes, release);
 
-    request->failed = !response;
+    whole->failed = !response;
     if (!response) {
         release(bytes);
         return;
     }
     if (len > TLS_RECORD_BYTES)
-        set_cork(request, true);
+        set_cork(whole, true);
     for (; *headers; headers += 2)
-        request->failed |= !MHD_add_response_header(response, headers[0], headers[1]);
-    if (public->fault == HTTP_BAD_FRAMING || request->server->draining)
-        request->failed |= !MHD_add_response_header(response, "Connection", "close");
-    request->failed = request->failed || !MHD_queue_response(request->connection, status, response);
+        whole->failed |= !MHD_add_response_header(response, headers[0], headers[1]);
+    if (request->fault == HTTP_BAD_FRAMING || whole->server->draining)
+        whole->failed |= !MHD_add_response_header(response, "Connection", "close");
+    whole->failed = whole->failed || !MHD_queue_response(whole->connection, status, response);
     MHD_destroy_response(response);
 }
 
@@ -243,12 +245,12 @@ const char *http_reason(unsigned status)
     return MHD_get_reason_phrase_for(status);
 }
 
-bool http_suspend(struct http_request *public)
+bool http_suspend(struct http_request *request)
 {
-    return connection_suspend(request_of(public)->server, request_of(public)->connection);
+    return connection_suspend(request_of(request)->server, request_of(request)->connection);
 }
 
-void http_resume(struct http_request *public)
+void http_resume(struct http_request *request)
 {
-    connection_resume(request_of(public)->server, request_of(public)->connection);
+    connection_resume(request_of(request)->server, request_of(request)->connection);
 }
