@@ -11,11 +11,13 @@
 #include <jansson.h>
 
 #define JSON_MAX_DEPTH 64
+#define JSON_PACKAGE_DEPTH 256
 #define JSON_MAX_INTEGER 9007199254740991
 
 enum json_parse_flags {
     JSON_ROUND_NUMBERS = 1, /* take the nearest double, as RFC 8785 does */
     JSON_WRAPPED = 2,       /* allow for envelopes around a value that had JSON_MAX_DEPTH levels */
+    JSON_DEEP = 4,          /* allow JSON_PACKAGE_DEPTH levels, as a Form Package does */
 };
 
 /* Has Jansson wipe what it frees. For programs, before any other use of Jansson. */

@@ -59,11 +59,19 @@ static struct str number_at(struct str text, size_t at)
     return (struct str){text.ptr + at, end - at};
 }
 
+static int refuse_depth(struct error *error, struct str text, size_t at, int limit)
+{
+    AUTO_FREE char *cause = xasprintf("nesting is deeper than the limit of %d levels", limit);
+
+    return refuse_at(error, text, at, cause);
+}
+
 /* What Jansson lets through: deep nesting, a NUL after a number or a word, and numbers that it
  * would round. */
 static int check_limits(struct str text, unsigned flags, struct error *error)
 {
-    int room = JSON_MAX_DEPTH + (flags & JSON_WRAPPED ? ENVELOPE_DEPTH : 0);
+    int limit = flags & JSON_DEEP ? JSON_PACKAGE_DEPTH : JSON_MAX_DEPTH;
+    int room = limit + (flags & JSON_WRAPPED ? ENVELOPE_DEPTH : 0);
 
     for (size_t at = 0; at < text.len; at++) {
         char c = text.ptr[at];
@@ -72,7 +80,7 @@ static int check_limits(struct str text, unsigned flags, struct error *error)
             at = string_end(text, at);
         } else if (c == '{' || c == '[') {
             if (--room < 0)
-                return refuse_at(error, text, at, "nesting is deeper than the limit of 64 levels");
+                return refuse_depth(error, text, at, limit);
         } else if (c == '}' || c == ']') {
             room++;
         } else if (c == '\0') {

@@ -11,10 +11,6 @@
 #include <sodium.h>
 #include <time.h>
 
-enum {
-    MAX_DEPTH = 256
-};
-
 extern const struct embedded package_files[];
 
 struct hash sha256(struct str bytes)
@@ -43,44 +39,29 @@ struct digest digest_json(const json_t *value)
     return digest_bytes(buf_str(&text));
 }
 
-static int check_values(const json_t *value, int room, struct error *error)
+static bool has_negative_zero(const json_t *value)
 {
     const char *key;
     json_t *child;
     size_t i;
 
-    if (json_is_real(value) && json_real_value(value) == 0 && signbit(json_real_value(value)))
-        return error_set(error, "a number is negative zero, which has no canonical form");
-    if (room == 0 && (json_is_object(value) || json_is_array(value)))
-        return error_set(error, "nesting is deeper than the limit of %d levels", MAX_DEPTH);
     json_object_foreach((json_t *)value, key, child)
-        if (check_values(child, room - 1, error) < 0)
-            return -1;
+        if (has_negative_zero(child))
+            return true;
     json_array_foreach(value, i, child)
-        if (check_values(child, room - 1, error) < 0)
-            return -1;
-    return 0;
-}
-
-/* For text that json_parse() refused for its depth alone, which the format sets higher. */
-static json_t *parse_deep(struct str text, struct error *error)
-{
-    const size_t strict = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
-    json_t *value =
-        memchr(text.ptr, 0, text.len) ? NULL : json_loadb(text.ptr, text.len, strict, NULL);
-
-    if (!value)
-        error_set(error, "it is not strict JSON within the limit of %d levels", MAX_DEPTH);
-    return value;
+        if (has_negative_zero(child))
+            return true;
+    return json_is_real(value) && json_real_value(value) == 0 && signbit(json_real_value(value));
 }
 
 json_t *document_parse(struct str text, struct error *error)
 {
-    json_auto_t *value = json_parse(text, JSON_ROUND_NUMBERS, error);
+    json_auto_t *value = json_parse(text, JSON_ROUND_NUMBERS | JSON_DEEP, error);
 
-    if (!value && strstr(error->message, "nesting is deeper"))
-        value = parse_deep(text, error);
-    return value && check_values(value, MAX_DEPTH, error) == 0 ? TAKE(value) : NULL;
+    if (!has_negative_zero(value))
+        return TAKE(value);
+    error_set(error, "a number is negative zero, which has no canonical form");
+    return NULL;
 }
 
 json_t *document_parse_as(const char *shape, struct str text, struct error *error)

@@ -119,6 +119,13 @@ TEST(nesting_is_limited)
     expect_refusal(buf_str(&text), 0, "column 65: nesting is deeper than the limit of 64");
     json_decref(parsed(buf_str(&text), JSON_WRAPPED));
     json_decref(parsed((struct str){text.ptr + 1, text.len - 2}, 0));
+
+    AUTO_BUF deep = {0};
+    put_times(&deep, "[", JSON_PACKAGE_DEPTH + 1);
+    put_times(&deep, "]", JSON_PACKAGE_DEPTH + 1);
+    expect_refusal(buf_str(&deep), JSON_DEEP,
+                   "column 257: nesting is deeper than the limit of 256");
+    json_decref(parsed((struct str){deep.ptr + 1, deep.len - 2}, JSON_DEEP));
 }
 
 TEST(each_layout_has_its_form)
