@@ -9,6 +9,7 @@ struct schema;
 struct violation {
     char pointer[512]; /* to the value; to the member itself if it is unknown or missing */
     char message[512]; /* what would be accepted: "must be a string of at most 128 characters" */
+    bool gave_up;      /* the check ran into a limit, so the value may yet be valid */
 };
 
 /* Keeps a reference to `source`. A keyword outside the profile is refused by name. */

@@ -363,6 +363,7 @@ void miss_explain(const struct miss *miss, struct violation *violation)
         buf_puts(&message, miss->value ? "" : "has a name that ");
         put_reasons(&message, miss);
     }
+    violation->gave_up = miss->reasons[0].rule == RULE_LIMIT;
     copy_fitted(violation->pointer, sizeof violation->pointer, buf_str(&pointer));
     copy_fitted(violation->message, sizeof violation->message, buf_str(&message));
 }

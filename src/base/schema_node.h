@@ -1,4 +1,7 @@
-/* A compiled schema, for the schema*.c files alone. */
+/*
+ * The inside of a compiled schema: for schema*.c, and for src/cli/form/, which reasons about
+ * schemas instead of applying them. To validate a value, base/schema.h is enough.
+ */
 #pragma once
 
 #include "base/pattern.h"

@@ -130,7 +130,7 @@ static int validate(const struct schema *schema, const json_t *source, const jso
     if (schema_validate(schema, value, &violation))
         return valid ? 0 : error_set(error, "its schema accepts it, but it is listed as negative");
     /* A check that gave up does not show that the value is invalid. */
-    if (!valid && !strstr(violation.message, "than the limit allows"))
+    if (!valid && !violation.gave_up)
         return 0;
     return error_set(error, "%s %s", *violation.pointer ? violation.pointer : "it",
                      violation.message);

@@ -175,3 +175,17 @@ def test_a_snapshot_is_closed_or_lists_every_fault(tako):
     assert codes(packages=[note, reader, note, binding], defaults=[note_ref, note_ref]) == [
         "invalid_artifact", "ambiguous_default", "duplicate_identity", "missing_default"]
     assert codes(packages=1) == ["invalid_input"]
+
+
+@pytest.mark.parametrize("text, refused", [
+    ({"const": "more than the limit allows"}, False),
+    ({"type": "string", "pattern": "^(a+)+$"}, True),
+])
+def test_a_negative_fixture_counts_unless_its_check_gave_up(tako, text, refused):
+    folder = write_note(tako.home / "note", desiredSchema={**SCHEMA, "properties": {"text": text}},
+                        negativeConformanceFixtures=[{
+                            "name": "bad", "stage": "desired", "inputPath": "bad.json",
+                            "expectedFailure": "schema_validation_failed"}])
+    (folder / "bad.json").write_text(json.dumps({"text": "a" * 60 + "!"}))
+    result = tako.run("package", "build", folder, status=int(refused))
+    assert ("takes more work" in result.stderr) == refused
