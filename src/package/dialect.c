@@ -21,9 +21,9 @@ static const char *const formats[][2] = {
     {"json-pointer", "^(/([^~]|~[01])*)?$"},
 };
 
-/* The draft's other formats. The validator asserts the first, and refuses the rest by name. */
-static const char other_formats[] = "uri duration email idn-email idn-hostname ipv6 uri-reference "
-                                    "iri iri-reference uri-template relative-json-pointer regex";
+/* The draft's other formats, but for "uri", which the validator asserts itself. */
+static const char refused_formats[] = "duration email idn-email idn-hostname ipv6 uri-reference "
+                                      "iri iri-reference uri-template relative-json-pointer regex";
 
 static const char keywords[] =
     "$schema $ref $defs definitions $comment title description examples default deprecated "
@@ -146,8 +146,10 @@ static int translate_pattern(json_t *node, struct str pattern, struct error *err
     return json_object_set_new(node, "pattern", json_stringn_nocheck(buf_str(&out).ptr, out.len));
 }
 
-static void translate_format(json_t *node, struct str format)
+static int translate_format(json_t *node, struct str format, struct error *error)
 {
+    if (word_among(format, refused_formats))
+        return error_set(error, "its format \"%s\" is not supported; use a pattern", format.ptr);
     for (size_t i = 0; i < COUNT(formats); i++) {
         if (str_equal(format, str_of(formats[i][0]))) {
             if (!json_object_get(node, "allOf"))
@@ -156,8 +158,9 @@ static void translate_format(json_t *node, struct str format)
                                   json_pack("{ss}", "pattern", formats[i][1]));
         }
     }
-    if (!word_among(format, other_formats))
+    if (!str_equal(format, str_of("uri")))
         json_object_del(node, "format");
+    return 0;
 }
 
 int dialect_translate(json_t *node, struct error *error)
@@ -172,7 +175,7 @@ int dialect_translate(json_t *node, struct error *error)
         if (!after_prefix(key, "x-") && !word_among(str_of(key), keywords))
             json_object_del(node, key);
     }
-    if (format.ptr)
-        translate_format(node, format);
+    if (format.ptr && translate_format(node, format, error) < 0)
+        return -1;
     return pattern.ptr ? translate_pattern(node, pattern, error) : 0;
 }

@@ -341,7 +341,7 @@ TEST(only_closed_schemas_are_proved)
         {"{'type':'string','pattern':'(?=a)'}", "RE2"},
         {"{'type':'string','pattern':'a{1001}'}", "RE2"},
         {"{'type':'string','pattern':'\\\\x{41'}", "RE2"},
-        {"{'type':'string','format':'iri'}", "iri"},
+        {"{'type':'string','format':'iri'}", "format \"iri\" is not supported"},
     };
 
     for (size_t i = 0; i < COUNT(cases); i++)
