@@ -56,6 +56,8 @@ def reasons(result):
     ("breaking", "1.0.0", "1.1.0", "major", False),
     ("breaking", "2.0.0-rc.1", "2.0.0", "major", True),
     ("breaking", "1.1.0-rc.1", "1.1.0", "major", False),
+    ("breaking", "v1.0.0", "v1.0.1", "major", False),
+    ("breaking", "v1.0.0", "v2.0.0", "major", True),
     ("breaking", "draft", "draft", "major", False),
     ("breaking", "draft", "final", "major", True),
     ("kind", "1.0.0", "1.0.0", "new-line", False),
@@ -70,6 +72,7 @@ def test_the_declared_step_must_be_large_enough(tako, edit, old, new, required, 
 
 @pytest.mark.parametrize("edit, change, pointer", [
     (EDITS["prose"], "none", "/documentation"),
+    ({"schema": closed(a={**TEXT, "description": "New."}, b={})}, "none", "/schema"),
     (EDITS["breaking"], "breaking", "/immutable/1"),
     ({"schema": closed(a={**TEXT, "default": ""}, b={})}, "breaking",
      "/schema/properties/a/default"),
@@ -90,6 +93,14 @@ def test_a_new_field_may_be_an_immutable_reference(tako):
                          "references": [{"path": "/c", "form": OTHER}]})
     assert reasons(result) == [("compatible", pointer) for pointer in (
         "/schema/properties/c", "/immutable/1", "/references/0")]
+
+
+@pytest.mark.parametrize("slip", ["1.1", "1.0.1x", "01.1.0", "latest"])
+def test_a_mistyped_version_is_no_new_line(tako, slip):
+    diff(tako, EDITS["breaking"])
+    new = tako.home / "new.json"
+    new.write_text(new.read_text().replace("2.0.0", slip))
+    assert f"{slip} must end in a version" in tako.error("form", "diff", "old.json", new)
 
 
 def test_yaml_is_read_and_bad_input_is_named(tako):
@@ -135,6 +146,33 @@ def test_a_package_is_recorded_under_its_form_ref(tako):
     assert "old has other bytes" in tako.error("ledger", "verify")
 
 
+def test_a_package_is_recorded_only_where_its_version_fits(tako):
+    def record(version, *flags, status=0, **edit):
+        folder = package(tako, version, definitionVersion=version, **edit)
+        return tako.run("ledger", "record", folder, *flags, status=status)
+
+    narrow, wide = closed(), closed(a=TEXT, b=TEXT)
+    record("4.0.0")
+    record("4.2.0")
+    refusal = record("4.2.1", desiredSchema=narrow, status=1)
+    assert "/desiredSchema/properties/a" in refusal.stdout
+    assert "set definitionVersion to 5.0.0" in refusal.stderr
+    assert "later version would not follow" in record("4.1.0", desiredSchema=wide, status=1).stderr
+    record("5.0.0", desiredSchema=narrow)
+    record("5.0.1", kind="Notebook", desiredSchema=wide)
+    record("5.0.2", "--id", "forms.example.com/Note@5.0.2", desiredSchema=wide)
+    entries = json.loads((tako.home / "ledger.json").read_text())["identities"]
+    assert [entry["public"] for entry in entries] == ["4.0.0", "4.2.0", "5.0.0", "5.0.1", "5.0.2"]
+
+
+def test_a_ledger_cannot_record_what_saving_it_would_change(tako):
+    tako.run("ledger", "record", package(tako, "old", definitionVersion="1.0.0"))
+    assert "cannot record itself" in tako.error("ledger", "record", "ledger.json", "--id", "x")
+    assert "cannot record itself" in tako.error("ledger", "record", "old", "--root", ".",
+                                                "--ledger", "old/ledger.json")
+    tako.run("ledger", "verify")
+
+
 @pytest.mark.skipif(not VECTORS.exists(), reason="the public vectors are absent")
 def test_published_packages_compare(tako):
     first, second = (VECTORS / "v1alpha5" / f"corpus-constraint-unique-pair{end}"
@@ -144,3 +182,5 @@ def test_published_packages_compare(tako):
                        VECTORS / "v1alpha5/edge-at-least-once-queue")
     assert result["requiredStep"] == "new-line"
     assert ("breaking", "/apiVersion") in reasons(result)
+    assert {"change": "breaking", "pointer": "/requiresHostApi",
+            "message": 'is new: "forms.takoform.com/v1"'} in result["reasons"]

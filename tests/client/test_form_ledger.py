@@ -11,8 +11,6 @@ from lib.authoring import LINE, Author
 URL = LINE + "1.0.0/"
 PAGE = "site/note/1.0.0/index.html"
 
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-
 
 @pytest.fixture
 def author(tmp_path):
@@ -71,6 +69,18 @@ def test_a_retired_identity_keeps_its_bytes_and_is_never_reused(author):
     assert f"{PAGE} is missing" in author.error("ledger", "verify")
 
 
+def test_a_version_is_retired_whole_and_once(author):
+    author.run("ledger", "retire", URL, "--because", "unsafe")
+    again = author.run("ledger", "retire", URL, "--because", "slow")
+    assert "retired already" in again.stdout + again.stderr
+    ledger = json.loads((author.home / "ledger.json").read_text())
+    assert ledger["identities"] == []
+    assert [entry["retiredBecause"] for entry in ledger["retired"]] == ["unsafe"] * 3
+    author.edit("form.json", "1000", "10")
+    author.move_to("1.0.1")
+    assert "needs a major step" in author.error("form", "publish")
+
+
 def test_paths_stay_inside_the_root(author, tmp_path):
     shutil.copy(author.home / PAGE, tmp_path / "page")
     assert "must be inside" in author.error("ledger", "record", "../page", "--id", "x")
@@ -84,7 +94,7 @@ def test_a_shallow_clone_fails_and_an_empty_repository_passes(author):
     assert "shallow clone" in author.error("ledger", "verify", "copy/ledger.json")
     shutil.rmtree(author.home / "copy/.git")
     author.git("init", "copy")
-    author.run("ledger", "verify", "copy/ledger.json")
+    assert author.json("ledger", "verify", "copy/ledger.json")["history"] is False
 
 
 def test_a_repository_cannot_have_its_commands_run(author, tmp_path):
@@ -118,8 +128,9 @@ def test_a_freeze_holds_to_the_commit_that_added_it(author):
     assert "links to specification.md, which is not frozen" in author.error(*freeze)
     author.run(*freeze, "specification.md")
     assert "never changes" in author.error(*freeze)
+    assert author.json("ledger", "verify", "v1.json")["history"] is False
     author.commit()
-    author.run("ledger", "verify", "v1.json")
+    assert author.json("ledger", "verify", "v1.json")["history"] is True
     frozen = digest(author.home / "form.json")
     author.move_to("2.0.0")
     assert "form.json has other bytes" in author.error("ledger", "verify", "v1.json")

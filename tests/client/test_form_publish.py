@@ -70,6 +70,24 @@ def test_lint_reports_every_problem(author):
         assert any(part in message for message in said), part
 
 
+def test_a_cue_inside_another_word_covers_no_area(author):
+    author.edit(SPEC, "## References", "## Preferences")
+    assert 'no section "## References"' in author.error("form", "lint")
+    author.edit(SPEC, "## Preferences", "## Preferences and cross-references")
+    author.run("form", "lint")
+
+
+@pytest.mark.parametrize("v", ["", "v"])
+def test_a_published_folder_is_compared_with_the_draft(tmp_path, v):
+    author = Author(tmp_path / "home", f"{v}1.0.0")
+    author.run("form", "publish")
+    author.edit("form.json", "1000", "10")
+    author.move_to(f"{v}1.0.1")
+    result = author.json("form", "diff", f"site/note/{v}1.0.0", ".", status=1)
+    assert (result["requiredStep"], result["declaredStep"]) == ("major", "patch")
+    assert "needs a major step" in author.error("form", "publish")
+
+
 def test_files_saved_on_windows_are_the_same_version(author):
     author.run("form", "publish")
     for name in (SPEC, "form.json"):

@@ -215,7 +215,12 @@ static void compare_unknown(const struct pair *p)
     AUTO_FREE char *was = value_brief(p->old);
     AUTO_FREE char *now = value_brief(p->new);
 
-    diff_add(p->diff, CHANGE_BREAKING, p->at, "was %s, and is now %s", was, now);
+    if (p->old && p->new)
+        diff_add(p->diff, CHANGE_BREAKING, p->at, "was %s, and is now %s", was, now);
+    else if (p->new)
+        diff_add(p->diff, CHANGE_BREAKING, p->at, "is new: %s", now);
+    else
+        diff_add(p->diff, CHANGE_BREAKING, p->at, "is gone");
 }
 
 /* A member that has no row must stay as it is. One without a function is compared elsewhere. */
@@ -265,12 +270,18 @@ static void compare_stages(struct diff *diff, const struct contract *old,
 
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         const struct schema *was = schema_of(old, stage), *now = schema_of(new, stage);
+        const char *name = pointers[stage] + 1;
+        size_t before = json_array_size(diff->reasons);
 
         if (was && now)
             compare_schemas(diff, pointers[stage], was, now, stage != STAGE_DESIRED);
         else if (was || now)
             diff_add(diff, was ? CHANGE_BREAKING : CHANGE_COMPATIBLE, pointers[stage],
                      was ? "is gone" : "is new");
+        if (json_array_size(diff->reasons) == before && was &&
+            !json_same(json_object_get(old->document, name), json_object_get(new->document, name)))
+            diff_add(diff, CHANGE_NONE, pointers[stage],
+                     "is written differently, but accepts the same");
     }
 }
 

@@ -21,7 +21,10 @@ int contract_load(struct contract *out, const char *path, struct error *error)
 {
     AUTO_FREE char *index = xasprintf("%s/package-index.json", path);
     AUTO_FREE char *inside = xasprintf("%s/" DESCRIPTOR_FILE, path);
+    AUTO_FREE char *published = xasprintf("%s/" PUBLISHED_DESCRIPTOR_FILE, path);
 
+    if (!path_exists(index) && !path_exists(inside) && path_exists(published))
+        return load_descriptor(out, published, error);
     if (!path_exists(index))
         return load_descriptor(out, is_folder(path) ? inside : path, error);
     if (!(out->package = package_load(path, error)))

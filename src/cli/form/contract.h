@@ -17,7 +17,7 @@ struct contract {
 
 #define AUTO_CONTRACT CLEANUP(contract_free) struct contract
 
-/* Reads a descriptor, or a folder that holds a package or a form.json. */
+/* Reads a descriptor, or a folder that holds a package, a form.json or a published version. */
 int contract_load(struct contract *out, const char *path, struct error *error);
 void contract_free(struct contract *contract);
 
@@ -54,8 +54,8 @@ void compare_schemas(struct diff *diff, const char *at, const struct schema *old
                      const struct schema *new, bool reported);
 
 /*
- * diff.c: compares them, and fails unless the version moves far enough. Sets `result` either way,
- * to {change, reasons, requiredStep, declaredStep, sufficient}.
+ * diff.c: compares them, and fails unless the version moves far enough. If they can be compared,
+ * sets `result` either way, to {change, reasons, requiredStep, declaredStep, sufficient}.
  */
 int contract_check_step(json_t **result, struct session *session, const struct contract *old,
                         const struct contract *new);

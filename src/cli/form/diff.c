@@ -59,6 +59,13 @@ static int refuse_step(struct session *session, const struct contract *old,
 int contract_check_step(json_t **result, struct session *session, const struct contract *old,
                         const struct contract *new)
 {
+    if (!old->package != !new->package)
+        return error_set(&session->error, "give two descriptors or two packages, not one of each");
+    /* Or a slip such as 1.1 would pass for the start of a new line, whatever had changed. */
+    if (old->version.text.ptr && !new->version.text.ptr)
+        return error_set(&session->error, "%s must end in a version of three numbers, as %s does",
+                         new->descriptor->url, old->descriptor->url);
+
     AUTO_DIFF diff = contract_compare(old, new);
     enum version_step required = required_step(&diff, old, new), declared = STEP_NEW_LINE;
 
@@ -100,10 +107,10 @@ static int run_diff(struct session *session)
     if (contract_load(&old, session->args[0], &session->error) < 0 ||
         contract_load(&new, session->args[1], &session->error) < 0)
         return -1;
-    if (!old.package != !new.package)
-        return error_set(&session->error, "give two descriptors or two packages, not one of each");
 
     int status = contract_check_step(&result, session, &old, &new);
+    if (!result)
+        return -1;
     if (session->format == FORMAT_TABLE)
         reasons_print(result);
     report(session, result, "Change: %s. Step required: %s. Step declared: %s.",
@@ -117,11 +124,12 @@ const struct command command_form_diff = {
     .arguments = "OLD NEW",
     .summary = "Compare two versions of a Form, and check the version step",
     .description =
-        "Each is a descriptor, a Form's folder, or a package's folder. The change is none, "
+        "Each is a descriptor, or the folder of a Form, a published version or a package. The "
+        "change is none, "
         "compatible or breaking, and what cannot be proved compatible is breaking. The exit status "
         "is 1 if the version moves less than the change demands.",
-    .examples = EXAMPLES(
-        {"Since a published version", "tako form diff site/note/0.1.0/descriptor.json form.json"},
-        {"Two packages, for a script", "tako form diff note-1.0.0 note-1.1.0 -o json"}),
+    .examples =
+        EXAMPLES({"Since a published version", "tako form diff site/note/0.1.0 form.json"},
+                 {"Two packages, for a script", "tako form diff note-1.0.0 note-1.1.0 -o json"}),
     .run = run_diff,
 };

@@ -5,6 +5,7 @@
 #include "base/json.h"
 
 #define DESCRIPTOR_FILE "form.json"
+#define PUBLISHED_DESCRIPTOR_FILE "descriptor.json"
 #define SPECIFICATION_FILE "specification.md"
 #define LEDGER_FILE "ledger.json"
 

@@ -194,6 +194,7 @@ static int check_history(struct freeze *freeze)
     json_auto_t *first = json_pack("[O*]", json_array_get(commits, 0));
     json_auto_t *own = json_pack("[o]", json_string_nocheck(basename(manifest->path)));
 
+    manifest->with_history = json_array_size(commits) > 0;
     if (!commits ||
         history_read(manifest->folder, first, own, check_first_manifest, manifest, error) < 0)
         return -1;

@@ -195,6 +195,7 @@ static int check_history(struct book *ledger)
     json_auto_t *seen = json_object(), *retired = json_object();
     struct past past = {ledger, seen, retired};
 
+    ledger->with_history = json_array_size(commits) > 0;
     return commits ? history_read(ledger->folder, commits, own, check_past, &past, error) : -1;
 }
 

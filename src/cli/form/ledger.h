@@ -27,8 +27,8 @@ struct book {
     char *folder;
     char *root; /* a real path */
     json_t *document;
-    json_t *entries; /* of a ledger, by id; a retired one has retiredBecause */
-    bool with_history;
+    json_t *entries;   /* of a ledger, by id; a retired one has retiredBecause */
+    bool with_history; /* once it is verified, only if a commit has it */
     size_t faults;
     int lock; /* 0 for none */
 };

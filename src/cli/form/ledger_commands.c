@@ -1,8 +1,7 @@
 /* `tako ledger ...`. */
 #include "cli/form/files.h"
-#include "cli/form/ledger.h"
+#include "cli/form/line.h"
 #include "cli/output.h"
-#include "package/package.h"
 
 static int open_ledger(struct book *ledger, struct session *session)
 {
@@ -11,20 +10,40 @@ static int open_ledger(struct book *ledger, struct session *session)
     return ledger_open(ledger, session, path ? path : LEDGER_FILE);
 }
 
-/* The identity that a package, a descriptor or a schema gives itself, or NULL; to be freed. */
-static char *own_identity(const char *path)
+/* The identity that a package, a descriptor or a schema gives itself; to be freed. */
+static char *own_identity(const struct book *ledger, const char *file)
 {
-    struct error error;
-    AUTO_PACKAGE *package = is_folder(path) ? package_load(path, &error) : NULL;
+    struct error *error = &ledger->session->error;
+    AUTO_CONTRACT package = {0};
+    AUTO_CONTRACT below = {0};
 
-    if (package)
-        return xasprintf("%s/%s@%s", json_get_text(package->form_ref, "apiVersion"),
-                         json_get_text(package->form_ref, "kind"),
-                         json_get_text(package->form_ref, "definitionVersion"));
+    if (!is_folder(file)) {
+        json_auto_t *document = data_read(file, error);
+        const char *id = json_get_text(document, json_object_get(document, "url") ? "url" : "$id");
 
-    json_auto_t *document = data_read(path, &error);
-    const char *id = json_get_text(document, json_object_get(document, "url") ? "url" : "$id");
-    return id ? xstrdup(id) : NULL;
+        if (!id)
+            error_set(error, "%s names no identity; give one with --id", file);
+        return id ? xstrdup(id) : NULL;
+    }
+    if (contract_load(&package, file, error) < 0)
+        return NULL;
+
+    /* An identity is for good, so this is the last moment to ask whether its version is right. */
+    AUTO_FREE char *id = line_package_id(&package);
+    return json_object_get(ledger->entries, id) || line_check(&below, ledger, &package) == 0
+               ? TAKE(id)
+               : NULL;
+}
+
+/* Saving the ledger would change what it had just recorded, and it would never verify again. */
+static bool holds_ledger(const struct book *ledger, const char *file)
+{
+    AUTO_FREE char *folder = realpath(ledger->folder, NULL);
+    AUTO_FREE char *own = xasprintf("%s/%s", folder, basename(ledger->path));
+    AUTO_FREE char *real = realpath(file, NULL);
+    const char *rest = real ? after_prefix(own, real) : NULL;
+
+    return rest && (!*rest || *rest == '/');
 }
 
 static int run_record(struct session *session)
@@ -35,10 +54,13 @@ static int run_record(struct session *session)
 
     if (open_ledger(&ledger, session) < 0 || !(path = book_locate(&ledger, file, &digest)))
         return -1;
+    if (holds_ledger(&ledger, file))
+        return error_set(&session->error, "%s cannot record itself, or a folder that it is in",
+                         ledger.path);
 
-    AUTO_FREE char *own = id ? NULL : own_identity(file);
+    AUTO_FREE char *own = id ? NULL : own_identity(&ledger, file);
     if (!(id = id ? id : own))
-        return error_set(&session->error, "%s names no identity; give one with --id", file);
+        return -1;
 
     int added = ledger_add(&ledger, id, digest.text, path);
     if (added < 0 || (added && book_save(&ledger) < 0))
@@ -52,11 +74,30 @@ const struct command command_ledger_record = {
     .name = "ledger record",
     .arguments = "PATH",
     .summary = "Bind an identity to the bytes of a file or a package, for good",
+    .description = "A package's version must move as far as `tako form diff` demands, from the "
+                   "nearest that are recorded. With --id, no step is checked.",
     .flags = FLAGS({"id", 0, "ID", "the identity, if not its FormRef, url or $id", false},
                    FLAG_LEDGER, FLAG_ROOT, FLAG_NO_HISTORY),
     .examples = EXAMPLES({"A package", "tako ledger record releases/note-1.0.0"}),
     .run = run_record,
 };
+
+/* Whether there was such an identity in use. */
+static bool retire(struct book *ledger, const char *id, json_t *reason)
+{
+    json_t *entry = json_object_get(ledger->entries, id);
+    json_t *in_use = json_object_get(ledger->document, "identities");
+
+    for (size_t i = 0; i < json_array_size(in_use); i++) {
+        if (json_array_get(in_use, i) != entry)
+            continue;
+        json_object_set(entry, "retiredBecause", reason);
+        json_array_append(json_object_get(ledger->document, "retired"), entry);
+        json_array_remove(in_use, i);
+        return true;
+    }
+    return false;
+}
 
 static int run_retire(struct session *session)
 {
@@ -70,19 +111,21 @@ static int run_retire(struct session *session)
         return -1;
 
     json_t *entry = json_object_get(ledger.entries, id);
-    json_t *in_use = json_object_get(ledger.document, "identities");
     if (!entry)
         return error_set(&session->error, "%s is not in %s", id, ledger.path);
-    for (size_t i = 0; i < json_array_size(in_use); i++) {
-        if (json_array_get(in_use, i) != entry)
-            continue;
-        json_object_set(entry, "retiredBecause", reason);
-        json_array_append(json_object_get(ledger.document, "retired"), entry);
-        json_array_remove(in_use, i);
-        if (book_save(&ledger) < 0)
-            return -1;
-    }
-    report(session, entry, "%s is retired. Its bytes stay.", id);
+
+    /* A Form's URL stands for all that `tako form publish` recorded under it. */
+    AUTO_FREE char *descriptor = line_part_id(id, PUBLISHED_DESCRIPTOR_FILE);
+    AUTO_FREE char *specification = line_part_id(id, SPECIFICATION_FILE);
+    bool changed = retire(&ledger, id, reason);
+    changed |= retire(&ledger, descriptor, reason);
+    changed |= retire(&ledger, specification, reason);
+    if (changed && book_save(&ledger) < 0)
+        return -1;
+    report(session, entry,
+           changed ? "%s is retired. Its bytes stay."
+                   : "%s is retired already, and keeps its first reason.",
+           id);
     return 0;
 }
 

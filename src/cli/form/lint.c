@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-/* What Host API v2 has every specification state. A heading counts if it holds the cue. */
+/* What Host API v2 has every specification state. A cue starts a word of the heading. */
 static const struct area {
     const char *heading, *cue;
 } areas[] = {
@@ -90,6 +90,14 @@ static bool has_text(const char *heading)
     return false;
 }
 
+static bool has_cue(const char *title, const char *cue)
+{
+    for (const char *at = title; (at = strcasestr(at, cue)); at++)
+        if (at == title || !isalpha((unsigned char)at[-1]))
+            return true;
+    return false;
+}
+
 static void check_area(json_t *problems, const char *html, const struct area *area)
 {
     bool found = false;
@@ -99,9 +107,11 @@ static void check_area(json_t *problems, const char *html, const struct area *ar
             continue;
 
         AUTO_FREE char *title = xstrndup(tag, (size_t)(strstr(tag, "</h") - tag));
-        if (strcasestr(title, area->cue) && has_text(tag))
+        if (!has_cue(title, area->cue))
+            continue;
+        if (has_text(tag))
             return;
-        found |= strcasestr(title, area->cue) != NULL;
+        found = true;
     }
     add_problem(problems, SPECIFICATION_FILE,
                 found ? xasprintf("\"%s\" is empty; write \"None.\" if that is so", area->heading)

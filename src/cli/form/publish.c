@@ -4,7 +4,7 @@
  */
 #include "base/uri.h"
 #include "cli/form/files.h"
-#include "cli/form/ledger.h"
+#include "cli/form/line.h"
 #include "cli/form/markdown.h"
 #include "cli/form/source.h"
 #include "cli/output.h"
@@ -16,7 +16,8 @@ enum part {
     PART_COUNT
 };
 
-static const char *const part_names[] = {"index.html", "descriptor.json", SPECIFICATION_FILE};
+static const char *const part_names[] = {"index.html", PUBLISHED_DESCRIPTOR_FILE,
+                                         SPECIFICATION_FILE};
 
 struct release {
     struct session *session;
@@ -49,14 +50,13 @@ static void prepare(struct release *release)
 {
     const struct source *source = &release->source;
     const char *url = source->contract.descriptor->url;
-    AUTO_FREE char *base = xasprintf("%s%s", url, url[strlen(url) - 1] == '/' ? "" : "/");
+    AUTO_FREE char *base = line_part_id(url, "");
     json_auto_t *values = json_pack("{ss}", "specification", source->html.ptr);
     struct uri uri;
 
     uri_parse(&uri, str_of(base));
     for (int part = 0; part < PART_COUNT; part++) {
-        release->ids[part] =
-            part == PART_PAGE ? xstrdup(url) : xasprintf("%s%s", base, part_names[part]);
+        release->ids[part] = part == PART_PAGE ? xstrdup(url) : line_part_id(url, part_names[part]);
         release->paths[part] = xasprintf("site%s%s", uri.path.ptr, part_names[part]);
     }
     data_put(&release->contents[PART_DESCRIPTOR], source->contract.document);
@@ -73,76 +73,21 @@ static char *in_root(const struct release *release, const char *path)
     return xasprintf("%s/%s", release->ledger.root, path);
 }
 
-static int load_published(struct contract *out, struct release *release, const json_t *entry)
-{
-    AUTO_FREE char *path = in_root(release, json_get_text(entry, "public"));
-
-    return contract_load(out, path, &release->session->error);
-}
-
-/* The descriptor's entry for the nearest version of the line that is below (-1) or above (1). */
-static const json_t *neighbour(const struct release *release, int side)
-{
-    const struct contract *own = &release->source.contract;
-    const json_t *nearest = NULL;
-    struct semver best = {0};
-    const char *id;
-    json_t *entry;
-
-    json_object_foreach(release->ledger.entries, id, entry) {
-        const char *name = basename(id);
-        struct str line;
-        struct semver version = semver_of_url((struct str){id, (size_t)(name - id)}, &line);
-        int order = version.text.ptr ? semver_compare(&version, &own->version) : 0;
-
-        if (!streq(name, part_names[PART_DESCRIPTOR]) || !version.text.ptr ||
-            !str_equal(line, own->group) || (order > 0) != (side > 0))
-            continue;
-        if (!nearest || semver_compare(&version, &best) * side < 0) {
-            nearest = entry;
-            best = version;
-        }
-    }
-    return nearest;
-}
-
-static int check_step(struct session *session, const struct contract *old,
-                      const struct contract *new)
-{
-    json_auto_t *result = NULL;
-
-    if (contract_check_step(&result, session, old, new) == 0)
-        return 0;
-    if (session->format == FORMAT_TABLE)
-        reasons_print(result);
-    else
-        print_data(session->format, result);
-    return -1;
-}
-
-/* A fix to an old line has a later version above it, which must still follow from it. */
 static int check_line(struct release *release)
 {
-    const json_t *below = neighbour(release, -1), *above = neighbour(release, 1);
     const struct contract *own = &release->source.contract;
     struct session *session = release->session;
     AUTO_CONTRACT before = {0};
-    AUTO_CONTRACT after = {0};
 
-    if (!below && !semver_starts_line(&own->version))
+    if (line_check(&before, &release->ledger, own) < 0)
+        return -1;
+    if (!before.document && !semver_starts_line(&own->version))
         return error_set(&session->error,
                          "%s has no earlier version of %s, and a line starts at 0.1.0 or 1.0.0",
                          release->ledger.path, own->descriptor->url);
-    if (below &&
-        (load_published(&before, release, below) < 0 || check_step(session, &before, own) < 0))
-        return -1;
-    if (above &&
-        (load_published(&after, release, above) < 0 || check_step(session, own, &after) < 0)) {
-        error_prefix(&session->error, "the later version would not follow from this one");
-        return hint(session, "publish this change above the latest version");
-    }
 
-    enum version_step step = below ? semver_step(&before.version, &own->version) : STEP_NONE;
+    enum version_step step =
+        before.document ? semver_step(&before.version, &own->version) : STEP_NONE;
     if (step < STEP_MINOR ||
         (own->version.numbers[2] == 0 && (step == STEP_MINOR || own->version.numbers[1] == 0)))
         return 0;
@@ -163,8 +108,8 @@ static int check_unchanged(struct release *release)
 
     if (json_object_get(page, "retiredBecause"))
         return ledger_add(&release->ledger, release->ids[PART_PAGE], "", "");
-    if (descriptor && (load_published(&published, release, descriptor) < 0 ||
-                       check_step(release->session, &published, &release->source.contract) < 0))
+    if (descriptor &&
+        line_check_after(&published, &release->ledger, descriptor, &release->source.contract) < 0)
         return -1;
     if (page && descriptor &&
         member_is(text, "sha256",

@@ -40,6 +40,8 @@ struct semver semver_of_url(struct str url, struct str *line)
     size_t len = url.len - (url.len && url.ptr[url.len - 1] == '/');
     const char *slash = memrchr(url.ptr, '/', len);
     size_t start = slash ? (size_t)(slash + 1 - url.ptr) : 0;
+
+    start += start < len && url.ptr[start] == 'v';
     struct semver version = semver_parse((struct str){url.ptr + start, len - start});
 
     *line = (struct str){url.ptr, version.text.ptr ? start : url.len};

@@ -23,7 +23,7 @@ extern const char *const step_names[STEP_COUNT];
 
 /* Borrows `text`. Gives no version unless it is SemVer 2.0.0. */
 struct semver semver_parse(struct str text);
-/* The version that ends a Form's URL, before at most one slash. `line` is what precedes it. */
+/* The 1.2.0 or v1.2.0 that ends a URL, before at most one slash. `line` precedes its numbers. */
 struct semver semver_of_url(struct str url, struct str *line);
 /* By precedence: below, at or above 0. */
 int semver_compare(const struct semver *a, const struct semver *b);
