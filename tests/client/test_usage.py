@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 
 import pytest
@@ -108,7 +107,6 @@ def test_each_command_has_a_manual_page(tako):
             == {"tako", *("tako-" + name.replace(" ", "-") for name in commands(tako))})
 
 
-@pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")
 def test_manual_pages_render(tako):
     tako.run("man", "pages")
     result = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou",
