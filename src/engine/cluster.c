@@ -91,6 +91,11 @@ static const char *place_of(struct engine *engine)
     return pool_copy(&engine->pool, place, strlen(place));
 }
 
+bool cluster_has_others(struct engine *engine, struct txn *txn)
+{
+    return store_is_shared(engine->store) && store_has_live_node_besides(txn, place_of(engine));
+}
+
 struct cluster *cluster_join(struct engine *engine, struct error *error)
 {
     AUTO_FREE struct cluster *cluster = xmalloc(sizeof *cluster);

@@ -6,6 +6,9 @@
 
 #include "engine/engine.h"
 
+/* Whether a node on another folder holds a lease. */
+bool cluster_has_others(struct engine *engine, struct txn *txn);
+
 struct cluster *cluster_join(struct engine *engine, struct error *error);
 /* Before the lanes close. NULL is allowed, here and below. */
 void cluster_stop_listening(struct cluster *cluster);

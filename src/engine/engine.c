@@ -80,6 +80,10 @@ static int prepare_start(struct opening *opening, struct txn *txn)
             folder, opening->used_path);
     if (opening->first && opening->mode != ENGINE_SERVE)
         return error_set(opening->error, "no Host has run in %s yet", folder);
+    if (opening->mode == ENGINE_REPLACE_KEYS && cluster_has_others(engine, txn))
+        return error_set(
+            opening->error,
+            "other nodes are serving with the present keys; copy keys/ from one of them");
     /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
     engine->host_id = opening->first || opening->mode == ENGINE_RESTORE
                           ? id_new(&engine->pool, 'h')

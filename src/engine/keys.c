@@ -60,11 +60,11 @@ int key_open(struct key *key, const char *folder, const char *name, const char *
     if (!present && !id)
         return create_key(key, folder, path, error);
     if (!replace)
-        return error_set(
-            error,
-            "%s is %s. Restore it from a backup; or, to give up the private inputs and "
-            "driver state that depend on it, run `takod replace-keys`",
-            path, present ? "not this store's key" : "missing");
+        return error_set(error,
+                         "%s is %s. Copy it from a backup or another node; or, to give up the "
+                         "private inputs and "
+                         "driver state that depend on it, run `takod replace-keys`",
+                         path, present ? "not this store's key" : "missing");
 
     AUTO_FREE char *aside = xasprintf("%s.old", path);
     if (present && rename(path, aside) < 0)

@@ -10,6 +10,7 @@ struct node {
 
 /* Renews its lease, by the database's clock. Returns whether the last one still held. */
 bool store_renew_lease(struct txn *txn, const struct node *node, int64_t seconds);
+bool store_has_live_node_besides(struct txn *txn, const char *place);
 /* Each returns whether it removed a node. */
 bool store_remove_expired_nodes(struct txn *txn);
 bool store_remove_nodes_at(struct txn *txn, const char *place);

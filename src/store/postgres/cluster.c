@@ -16,6 +16,12 @@ bool store_renew_lease(struct txn *txn, const struct node *node, int64_t seconds
     return held;
 }
 
+bool store_has_live_node_besides(struct txn *txn, const char *place)
+{
+    return sql_int(0, txn, "SELECT 1 FROM nodes WHERE place <> ? AND expires > clock_timestamp()",
+                   V(place));
+}
+
 bool store_remove_expired_nodes(struct txn *txn)
 {
     return sql_count(txn, "DELETE FROM nodes WHERE expires < clock_timestamp()");

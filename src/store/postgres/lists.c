@@ -1,4 +1,8 @@
-/* Pages: the head of each run of an index, merged. See sqlite/lists.c for the parameters. */
+/*
+ * Pages: the head of each run of an index, merged. See sqlite/lists.c for the parameters.
+ * A run is written as a range of two columns. Ordered by `seq` alone, the planner may prefer to
+ * filter the whole primary key, once for each run.
+ */
 #include "base/id.h"
 #include "store/postgres/postgres.h"
 #include "store/views.h"
@@ -8,8 +12,8 @@
     "SELECT " VIEW_COLUMNS " FROM resources WHERE " condition " AND seq > ?5 ORDER BY seq LIMIT ?6"
 #define MERGED(spaces) \
     "SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM " spaces " AS readable (space), forms," \
-    " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form = forms.id" \
-    " AND name IS NOT NULL AND seq > ?5 ORDER BY seq LIMIT ?6) AS run" \
+    " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form <= forms.id" \
+    " AND (form, seq) > (forms.id, ?5) AND name IS NOT NULL ORDER BY form, seq LIMIT ?6) AS run" \
     " WHERE ?4 IN (0, forms.id) ORDER BY run.seq LIMIT ?6) AS page JOIN resources USING (seq) ORDER BY seq"
 /* Sorting by an expression keeps the planner on the index of names. */
 #define NAMED(condition) \
@@ -41,8 +45,9 @@ void postgres_list_resources(struct txn *txn, const struct resource_filter *filt
 const char postgres_operation_page[] =
     SELECT_OPERATIONS "JOIN (SELECT run.seq FROM " SPACES_WITH(3) " AS visible (space),"
     " generate_series(0, 5) AS wanted, LATERAL (SELECT seq FROM operations"
-    " WHERE space = visible.space AND status = wanted AND seq < ?4"
-    " AND (space IN " SPACES_WITH(1) " OR principal = ?1) ORDER BY seq DESC LIMIT ?5) AS run"
+    " WHERE space = visible.space AND status >= wanted AND (status, seq) < (wanted, ?4)"
+    " AND (space IN " SPACES_WITH(1) " OR principal = ?1)"
+    " ORDER BY status DESC, seq DESC LIMIT ?5) AS run"
     " WHERE (?3 >> wanted) & 1 = 1 AND (?2 IS NULL OR visible.space = ?2)"
     " ORDER BY run.seq DESC LIMIT ?5) AS page USING (seq) ORDER BY seq DESC";
 /* clang-format on */
