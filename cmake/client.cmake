@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 # tako_client is for our own programs, which share src/base with it.
 tako_library(tako_client FOLDERS client PACKAGES libcurl>=7.85)
 target_link_libraries(tako_client PUBLIC tako_common)
+tako_embed(tako_client known_forms forms/*.json)
 
 # Both libraries are made of one object, in which only the tako_* symbols are global: a program
 # that links the static one must not meet the names of src/base.
@@ -28,7 +29,6 @@ set_target_properties(libtako_static libtako_shared PROPERTIES
 tako_library(tako_cli FOLDERS cli PACKAGES md4c-html)
 target_link_libraries(tako_cli PUBLIC tako_client)
 tako_embed(tako_cli completion_scripts packaging/completion/*)
-tako_embed(tako_cli known_forms forms/*.json)
 tako_embed(tako_cli conform_schemas src/cli/conform/schemas.yaml)
 tako_embed(tako_cli conform_fixtures examples/conform/*.yaml)
 tako_embed(tako_cli form_files src/cli/form/template/* src/cli/form/shapes.json)

@@ -55,6 +55,8 @@ void buf_put_int(struct buf *buf, int64_t value);
 void buf_put_hex(struct buf *buf, const void *bytes, size_t len);
 /* Without padding. */
 void buf_put_base64url(struct buf *buf, const void *bytes, size_t len);
+/* For a terminal: control characters and bytes that are not UTF-8 become visible escapes. */
+void buf_put_escaped(struct buf *out, struct str text, bool keep_lines);
 void buf_truncate(struct buf *buf, size_t len);
 /* The content, for the caller to free; the buffer is left empty. */
 char *buf_take(struct buf *buf);

@@ -49,6 +49,27 @@ void clock_format(struct buf *out, int64_t time)
     buf_puts(out, text);
 }
 
+bool clock_parse_duration(int64_t *out, const char *text)
+{
+    static const char *const units[] = {"ms", "s", "m", "h"};
+    static const int64_t scales[] = {1, 1000, 60000, 3600000};
+    int64_t total = 0, count;
+
+    for (size_t parts = 0; *text; parts++) {
+        struct str digits = {text, strspn(text, "0123456789")};
+        struct str letters = {text + digits.len, strcspn(text + digits.len, "0123456789")};
+        int unit = str_index(letters, units, COUNT(units));
+
+        if (parts == COUNT(units) || unit < 0 || !str_to_uint(digits, INT32_MAX, &count))
+            return false;
+        total += count * scales[unit];
+        text = letters.ptr + letters.len;
+    }
+    if (total > 0)
+        *out = total;
+    return total > 0;
+}
+
 bool clock_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline)
 {
     if (deadline == NEVER)

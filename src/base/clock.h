@@ -16,5 +16,10 @@ int64_t clock_steady_us(void);
 /* Appends a clock_now() time as RFC 3339: 2027-01-02T03:04:05.678Z. */
 void clock_format(struct buf *out, int64_t time);
 
+#define DURATION_RULE "like 500ms, 90s, 5m or 2h"
+
+/* Reads one or more of those, as in 1h30m, for a length above zero. */
+bool clock_parse_duration(int64_t *out, const char *text);
+
 /* Waits for a signal or for clock_steady() to reach `deadline`; false once it has. */
 bool clock_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline);

@@ -40,6 +40,21 @@ bool json_same(const json_t *a, const json_t *b)
     return json_equal(a, b);
 }
 
+bool json_holds(const json_t *value, const json_t *part)
+{
+    const char *key;
+    json_t *child;
+    size_t i;
+
+    json_array_foreach(value, i, child)
+        if (json_holds(child, part))
+            return true;
+    json_object_foreach((json_t *)value, key, child)
+        if (json_holds(child, part))
+            return true;
+    return json_same(value, part);
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
     struct str text = json_str(json_object_get(object, key));

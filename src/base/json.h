@@ -49,6 +49,9 @@ void json_write_number(struct buf *out, double number);
 /* Equality of values: 1 is 1.0, and key order doesn't count. NULL equals only NULL. */
 bool json_same(const json_t *a, const json_t *b);
 
+/* Whether `value`, or anything at any depth in it, is the same as `part`. */
+bool json_holds(const json_t *value, const json_t *part);
+
 /* A string's bytes; `ptr` is NULL for anything else. */
 static inline struct str json_str(const json_t *value)
 {

@@ -20,6 +20,10 @@ DEFINE_CLEANUP(struct schema, schema_free)
 /* Stops at the first violation. Any number of threads may share a schema. */
 bool schema_validate(const struct schema *schema, const json_t *value, struct violation *violation);
 
+/* The same where each part that equals `unknown` is still to come, and is given the benefit. */
+bool schema_validate_known(const struct schema *schema, const json_t *value, const json_t *unknown,
+                           struct violation *violation);
+
 /* A new value: `value` with the `default` of each absent property filled in, at any depth. */
 json_t *schema_with_defaults(const struct schema *schema, const json_t *value);
 

@@ -20,6 +20,7 @@ enum {
 
 struct run {
     const json_t *unweighed; /* the whole value, until it has paid for more steps */
+    const json_t *unknown;   /* stands for any value; NULL for none */
     int64_t steps;
     size_t depth, nesting;
     bool gave_up;
@@ -442,6 +443,26 @@ static bool check_with_rest(struct run *run, const struct node *node, const stru
     return true;
 }
 
+/* For a value with an unknown part: only the keywords that no choice of that part could satisfy. */
+static bool check_outline(struct run *run, const struct node *node, const json_t *value)
+{
+    if (!node->types)
+        return fail(run, node, value, RULE_NOTHING);
+    if (json_same(value, run->unknown))
+        return true;
+    if (!has_type(node->types, value))
+        return fail(run, node, value, RULE_TYPE);
+    if (json_is_object(value) && !check_object(run, node, value, NULL))
+        return false;
+    for (size_t i = 0; i < json_array_size(value) && node_of_item(node, i); i++)
+        if (!check_item(run, node_of_item(node, i), value, i))
+            return false;
+    for (EACH_EDGE(edge, node->all_of))
+        if (!check(run, edge->node, value, NULL))
+            return false;
+    return true;
+}
+
 static bool check(struct run *run, const struct node *node, const json_t *value, bool *seen)
 {
     const struct node *rest = json_is_object(value) ? node->unevaluated_properties : NULL;
@@ -453,15 +474,18 @@ static bool check(struct run *run, const struct node *node, const json_t *value,
     if (!spend(run, (size_t)node->cost + json_string_length(value) / BYTES_PER_STEP))
         return false;
     run->nesting++;
-    bool valid = rest ? check_with_rest(run, node, rest, value, seen)
-                      : check_keywords(run, node, value, seen);
+    bool valid = run->unknown && json_holds(value, run->unknown) ? check_outline(run, node, value)
+                 : rest ? check_with_rest(run, node, rest, value, seen)
+                        : check_keywords(run, node, value, seen);
     run->nesting--;
     return run->gave_up && valid ? give_up(run) : valid;
 }
 
-bool node_accepts(const struct node *node, const json_t *value, struct miss *miss)
+static bool accepts(const struct node *node, const json_t *value, const json_t *unknown,
+                    struct miss *miss)
 {
-    struct run run = {.unweighed = value, .steps = SCHEMA_FREE_STEPS, .miss = miss};
+    struct run run = {
+        .unweighed = value, .unknown = unknown, .steps = SCHEMA_FREE_STEPS, .miss = miss};
     bool valid =
         value ? check(&run, node, value, NULL) : fail(&run, node, json_null(), RULE_ABSENT);
 
@@ -473,12 +497,23 @@ bool node_accepts(const struct node *node, const json_t *value, struct miss *mis
     return valid;
 }
 
-bool schema_validate(const struct schema *schema, const json_t *value, struct violation *violation)
+bool node_accepts(const struct node *node, const json_t *value, struct miss *miss)
+{
+    return accepts(node, value, NULL, miss);
+}
+
+bool schema_validate_known(const struct schema *schema, const json_t *value, const json_t *unknown,
+                           struct violation *violation)
 {
     struct miss miss;
 
-    if (node_accepts(schema->nodes.at[0].node, value, &miss))
+    if (accepts(schema->nodes.at[0].node, value, unknown, &miss))
         return true;
     miss_explain(&miss, violation);
     return false;
+}
+
+bool schema_validate(const struct schema *schema, const json_t *value, struct violation *violation)
+{
+    return schema_validate_known(schema, value, NULL, violation);
 }

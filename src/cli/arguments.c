@@ -172,21 +172,10 @@ const char *flag_value(const struct session *session, const char *name)
 
 int flag_duration(int64_t *out, struct session *session, const char *name)
 {
-    static const char *const units[] = {"ms", "s", "m", "h"};
-    static const int64_t scales[] = {1, 1000, 60000, 3600000};
     const char *text = flag_value(session, name);
-    int64_t count;
 
-    if (!text)
-        return 0;
-
-    size_t digits = strspn(text, "0123456789");
-    int unit = str_index(str_of(text + digits), units, COUNT(units));
-
-    if (unit < 0 || !str_to_uint((struct str){text, digits}, INT32_MAX, &count) || count == 0)
-        return error_set(&session->error, "--%s must be like 500ms, 90s, 5m or 2h, not %s", name,
-                         text);
-    *out = count * scales[unit];
+    if (text && !clock_parse_duration(out, text))
+        return error_set(&session->error, "--%s must be " DURATION_RULE ", not %s", name, text);
     return 0;
 }
 

@@ -2,52 +2,19 @@
 
 #include "cli/suggestion.h"
 
-#include <ctype.h>
-
-#define EDGE_FORMS "https://edge.forms.takoform.com/forms/"
-
-/* Whether `text` is a kind, `separator` and a version. */
-static bool is_kind_and_version(struct str text, char separator)
-{
-    const char *at = memchr(text.ptr, separator, text.len);
-
-    return at && is_name((struct str){text.ptr, (size_t)(at - text.ptr)}) &&
-           is_name((struct str){at + 1, text.len - (size_t)(at + 1 - text.ptr)}) &&
-           isdigit((unsigned char)at[1]);
-}
-
-char *form_expand(const char *text)
-{
-    int kind = (int)strcspn(text, "@");
-
-    if (is_kind_and_version(str_of(text), '@'))
-        return xasprintf(EDGE_FORMS "%.*s/%s/", kind, text, text + kind + 1);
-    return is_form_url(str_of(text)) ? xstrdup(text) : NULL;
-}
-
 const char *form_label(struct session *session, const char *url)
 {
-    struct str rest = str_of(after_prefix(url, EDGE_FORMS));
+    AUTO_FREE char *label = form_abbreviate(url);
     const char *plain = after_prefix(url, "https://");
 
-    if (!rest.len || rest.ptr[--rest.len] != '/' || !is_kind_and_version(rest, '/'))
-        return plain ? plain : url;
-
-    char *label = pool_copy(&session->strings, rest.ptr, rest.len);
-    *strchr(label, '/') = '@';
-    return label;
-}
-
-static int append_item(json_t *item, void *items)
-{
-    return json_array_append(items, item);
+    return label ? session_keep(session, label) : plain ? plain : url;
 }
 
 json_t *items_fetch(struct session *session, const tako_call *call)
 {
     json_auto_t *items = json_array();
 
-    if (tako_call_list(session->client, call, append_item, items, &session->api) < 0)
+    if (tako_call_list(session->client, call, item_append, items, &session->api) < 0)
         return NULL;
     return TAKE(items);
 }
@@ -69,32 +36,11 @@ int extension_failed(struct session *session)
                      session->command->name, tako_client_origin(session->client));
 }
 
-static int load_descriptors(struct session *session)
-{
-    json_auto_t *caller = NULL;
-    int code = tako_whoami(&caller, session->client, &session->api);
-
-    if (code < 0)
-        return code == TAKO_ENOTFOUND ? 0 : api_failed(session);
-
-    json_auto_t *items =
-        items_fetch(session, &(tako_call){TAKO_INIT, .extension = true, .path = "/forms"});
-    json_t *item;
-    size_t i;
-
-    if (!items)
-        return api_failed(session);
-    session->descriptors = json_object();
-    json_array_foreach(items, i, item)
-        if (json_get_text(item, "url") && json_get_text(item, "kind"))
-            json_object_set(session->descriptors, json_get_text(item, "url"), item);
-    return 0;
-}
-
 int descriptors_fetch(json_t **out, struct session *session)
 {
-    if (!session->descriptors && load_descriptors(session) < 0)
-        return -1;
+    if (!session->descriptors &&
+        forms_describe(&session->descriptors, session->client, &session->api) < 0)
+        return api_failed(session);
     *out = json_incref(session->descriptors);
     return 0;
 }
@@ -132,65 +78,21 @@ const char *form_resolve(struct session *session, const char *text)
     return NULL;
 }
 
-static int refuse_choice(struct session *session, const json_t *offerings, const char *form,
-                         const char *wanted)
-{
-    const char *terms = json_get_text(json_array_get(offerings, 0), "termsUrl");
-    AUTO_BUF ids = {0};
-    json_t *offering;
-    size_t i;
-
-    json_array_foreach(offerings, i, offering)
-        buf_printf(&ids, "%s%s", i ? ", " : "", json_get_text(offering, "id"));
-    if (!ids.len)
-        return error_set(&session->error, "this Host has no Offering of %s in this Space", form);
-    if (wanted)
-        error_set(&session->error, "there is no Offering %s; choose from: %s", wanted, ids.ptr);
-    else if (json_array_size(offerings) == 1)
-        error_set(&session->error, "the Offering %s has terms (%s), so you must name it yourself",
-                  ids.ptr, terms ? terms : "");
-    else
-        error_set(&session->error, "this Form needs an Offering; choose from: %s", ids.ptr);
-    return hint(session, "`tako offerings %s` describes them", form);
-}
-
 int offering_choose(json_t **out, struct session *session, const char *form, const char *space,
                     const char *wanted)
 {
-    const tako_discovery *discovery = tako_client_discover(session->client, &session->api);
-    json_auto_t *offerings = json_array();
-    json_t *offering;
-    size_t i;
+    tako_error error;
 
-    if (!discovery)
+    if (offering_find(out, session->client, form, space, wanted, &error) == 0)
+        return 0;
+    if (!streq(error.problem, NO_OFFERING_CHOSEN)) {
+        session->api = error;
         return api_failed(session);
-    if (!discovery->offerings)
-        return wanted ? error_set(&session->error, "this Host has no Offerings, so name none") : 0;
-    if (tako_offering_list(session->client, form, space, append_item, offerings, &session->api) < 0)
-        return api_failed(session);
-    json_array_foreach(offerings, i, offering) {
-        const char *id = json_get_text(offering, "id");
-
-        if (!id || !json_get_text(offering, "revision"))
-            return error_set(&session->error, "the Host's Offering lacks `id` or `revision`");
-        if (wanted ? streq(id, wanted)
-                   : json_array_size(offerings) == 1 && !json_object_get(offering, "termsUrl")) {
-            *out = json_incref(offering);
-            return 0;
-        }
     }
-    return refuse_choice(session, offerings, form, wanted);
-}
-
-static bool may_read(const json_t *caller, const char *space)
-{
-    json_t *grant = json_object_get(json_object_get(caller, "grants"), space), *permission;
-    size_t i;
-
-    json_array_foreach(grant, i, permission)
-        if (str_equal(json_str(permission), STR("read")))
-            return true;
-    return json_is_true(json_object_get(caller, "admin"));
+    error_set(&session->error, "%s", error.message);
+    return session->client->discovery.offerings
+               ? hint(session, "`tako offerings %s` describes them", form)
+               : -1;
 }
 
 json_t *readable_spaces(struct session *session)
@@ -207,7 +109,7 @@ json_t *readable_spaces(struct session *session)
     json_t *names = json_object();
 
     json_array_foreach(items, i, item)
-        if (json_get_text(item, "name") && may_read(caller, json_get_text(item, "name")))
+        if (json_get_text(item, "name") && caller_may_read(caller, json_get_text(item, "name")))
             json_object_set(names, json_get_text(item, "name"), json_null());
     return names;
 }

@@ -3,9 +3,6 @@
 
 #include "cli/session.h"
 
-/* The URL for an exact URL or for an Edge Form's Kind@version, to be freed; NULL for any other. */
-char *form_expand(const char *text);
-
 /* A short name for tables: Kind@version for an Edge Form, or else the URL without "https://". */
 const char *form_label(struct session *session, const char *url);
 
@@ -21,10 +18,7 @@ int descriptors_fetch(json_t **out, struct session *session);
 /* All items of a list, as an array; NULL with `session->api` set. */
 json_t *items_fetch(struct session *session, const tako_call *call);
 
-/*
- * The Offering for a create: the one with the id `wanted`, or without that the only one, if it has
- * no terms. `out` stays NULL where Offerings are off.
- */
+/* offering_find(), which sets `session->api` only if the Host could not be asked. */
 int offering_choose(json_t **out, struct session *session, const char *form, const char *space,
                     const char *wanted);
 

@@ -3,9 +3,6 @@
 
 #include "cli/session.h"
 
-#define AUTO_RESOURCE CLEANUP(tako_resource_free_pointer) tako_resource *
-#define AUTO_OPERATION CLEANUP(tako_operation_free_pointer) tako_operation *
-
 #define FLAG_UID                                                                                   \
     {                                                                                              \
         "uid", 0, NULL, "NAME is a UID", false                                                     \

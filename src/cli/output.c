@@ -11,36 +11,9 @@ enum {
 
 static bool progress_shown;
 
-/* Controls of both sets, and the marks that break or reorder a line. */
-static bool is_unsafe(uint32_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
-}
-
-static void put_escaped(struct buf *out, struct str text, bool keep_lines)
-{
-    buf_reserve(out, text.len);
-    buf_grew(out, 0);
-    while (text.len) {
-        uint32_t c;
-        size_t len = utf8_decode(text, &c);
-
-        if (!len)
-            buf_printf(out, "\\x%02x", (unsigned char)text.ptr[len++]);
-        else if (c == '\n')
-            buf_puts(out, keep_lines ? "\n" : "\\n");
-        else if (is_unsafe(c) && !(keep_lines && c == '\t'))
-            buf_printf(out, "\\u%04x", c);
-        else
-            buf_add(out, text.ptr, len);
-        text = (struct str){text.ptr + len, text.len - len};
-    }
-}
-
 void text_put_safe(struct buf *out, struct str text)
 {
-    put_escaped(out, text, false);
+    buf_put_escaped(out, text, false);
 }
 
 void text_format_safe(struct buf *out, const char *format, va_list args)
@@ -192,7 +165,7 @@ void print_text(struct str text)
 {
     AUTO_BUF safe = {0};
 
-    put_escaped(&safe, text, true);
+    buf_put_escaped(&safe, text, true);
     buf_putc(&safe, '\n');
     emit(stdout, &safe);
 }
@@ -209,7 +182,7 @@ void print_data(enum format format, const json_t *value)
         yaml_write(&text, value);
     }
     /* Both writers put what this escapes between double quotes, where the escape means the same. */
-    put_escaped(&safe, buf_str(&text), true);
+    buf_put_escaped(&safe, buf_str(&text), true);
     emit(stdout, &safe);
 }
 

@@ -1,6 +1,5 @@
 #include "cli/recovery.h"
 
-#include "cli/contexts.h"
 #include "cli/output.h"
 #include "cli/private.h"
 

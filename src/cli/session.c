@@ -4,7 +4,6 @@
 #include "cli/contexts.h"
 #include "cli/output.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -118,18 +117,6 @@ int session_open(struct session *session)
     return 0;
 }
 
-void token_put(struct buf *out, const char *text)
-{
-    const char *start = after_prefix(text, "\xef\xbb\xbf"), *end = text + strlen(text);
-
-    for (start = start ? start : text; isspace((unsigned char)*start);)
-        start++;
-    while (end > start && isspace((unsigned char)end[-1]))
-        end--;
-    out->secret = true;
-    buf_add(out, start, (size_t)(end - start));
-}
-
 int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct error *error)
 {
     if (!streq(*path, "-"))
@@ -193,22 +180,6 @@ int token_ask(struct buf *out, struct error *error)
     return interrupted ? error_set(error, "interrupted") : 0;
 }
 
-/* A variable that is set and not empty, unless --context has asked for a context and no less. */
-static const char *variable(const struct session *session, const char *name)
-{
-    const char *value = flag_given(session, "context") ? NULL : getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
-static const char *setting(struct session *session, const char *name, const json_t *context,
-                           const char *key)
-{
-    const char *value = variable(session, name);
-
-    return value ? value : session_keep(session, json_get_text(context, key));
-}
-
 int session_connect(struct session *session)
 {
     if (session->client)
@@ -220,26 +191,22 @@ int session_connect(struct session *session)
     if (!saved || (name && !context_named(session, saved, name)))
         return -1;
 
-    const json_t *context = context_choose(saved, name, variable(session, "TAKO_HOST"));
-    const char *token = variable(session, "TAKO_TOKEN");
+    struct settings settings = {.space = flag_value(session, "space")};
 
-    if (token || (token = json_get_text(context, "token")))
-        token_put(&session->token, token);
+    settings_complete(&settings, saved, name);
+    if (settings.token)
+        token_put(&session->token, settings.token);
     session->options = (tako_client_options){
         TAKO_INIT,
-        .host = setting(session, "TAKO_HOST", context, "host"),
-        .ca_file = setting(session, "TAKO_CA", context, "ca"),
+        .host = session_keep(session, settings.host),
+        .ca_file = session_keep(session, settings.ca),
         .token = session->token.ptr,
     };
     if (!session->options.host) {
         error_set(&session->error, "no Host is chosen");
         return hint(session, "run the `tako login` line that takod printed, or set TAKO_HOST");
     }
-    session->space = flag_value(session, "space");
-    if (!session->space)
-        session->space = setting(session, "TAKO_SPACE", context, "space");
-    if (!session->space)
-        session->space = "default";
+    session->space = session_keep(session, settings.space);
     return session_open(session);
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "client/client.h"
+#include "client/forms.h"
+#include "client/settings.h"
 
 enum exit_status {
     EXIT_UNFINISHED = 3, /* a change may have been accepted, or is still under way */
@@ -72,8 +73,6 @@ bool session_interrupted(void);
 /* file_read(), or for "-" all of stdin; `path` then becomes "stdin", for messages. */
 int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct error *error);
 
-/* Appends a token without the BOM and the white space around it. */
-void token_put(struct buf *out, const char *text);
 /* Reads a token from a file, or from stdin for "-". */
 int token_read(struct buf *out, const char *path, struct error *error);
 /* Asks for one at the terminal on stdin, without showing it. */

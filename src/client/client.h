@@ -14,6 +14,9 @@ DEFINE_CLEANUP(tako_response, tako_response_free)
 DEFINE_CLEANUP(tako_operation, tako_operation_free)
 DEFINE_CLEANUP(tako_resource, tako_resource_free)
 
+#define AUTO_RESOURCE CLEANUP(tako_resource_free_pointer) tako_resource *
+#define AUTO_OPERATION CLEANUP(tako_operation_free_pointer) tako_operation *
+
 /* Rings once, at `due` by clock_steady(), or as soon as the client is cancelled. */
 struct timer {
     int64_t due;
@@ -37,6 +40,10 @@ struct tako_client {
     STAILQ_HEAD(, job) unrecorded; /* changes that wait for their turn in the journal */
     struct timer **timers;         /* a heap */
     size_t timer_count;
+
+    pthread_mutex_t *shared; /* see client_share() */
+    pthread_cond_t turned;
+    bool sleeping; /* a thread is in curl_multi_poll(), without `shared` */
 };
 
 /* Fills `error`, which may be NULL, and returns `code`. */
@@ -53,6 +60,11 @@ char *origin_of(const char *url);
 /* loop.c */
 void timer_set(tako_client *client, struct timer *timer, int64_t delay);
 void loop_until(tako_client *client, const bool *done);
+/*
+ * Lets many threads use the client, each while it holds `mutex`. A thread lets go of that for as
+ * long as it waits for the Host, and callbacks run on any of them.
+ */
+void client_share(tako_client *client, pthread_mutex_t *mutex);
 
 /* http.c. Moves every exchange on without blocking; true if any ended. */
 bool exchanges_advance(tako_client *client);

@@ -51,7 +51,24 @@ static bool ring_timers(tako_client *client)
     return rang;
 }
 
-static void turn(tako_client *client)
+void client_share(tako_client *client, pthread_mutex_t *mutex)
+{
+    client->shared = mutex;
+    pthread_cond_init(&client->turned, NULL);
+}
+
+static void sleep_for(tako_client *client, int milliseconds)
+{
+    client->sleeping = true;
+    if (client->shared)
+        pthread_mutex_unlock(client->shared);
+    curl_multi_poll(client->multi, NULL, 0, milliseconds, NULL);
+    if (client->shared)
+        pthread_mutex_lock(client->shared);
+    client->sleeping = false;
+}
+
+static void work_or_sleep(tako_client *client)
 {
     bool moved = ring_timers(client);
 
@@ -62,8 +79,22 @@ static void turn(tako_client *client)
 
     int64_t sleep = client->timer_count ? client->timers[0]->due - clock_steady() : MAX_SLEEP_MS;
     if (sleep > 0)
-        curl_multi_poll(client->multi, NULL, 0, sleep < MAX_SLEEP_MS ? (int)sleep : MAX_SLEEP_MS,
-                        NULL);
+        sleep_for(client, sleep < MAX_SLEEP_MS ? (int)sleep : MAX_SLEEP_MS);
+}
+
+/* While one thread sleeps in libcurl, the others leave their work to it. */
+static void turn(tako_client *client)
+{
+    if (client->sleeping) {
+        if (client->in_flight < client->max_in_flight &&
+            (!TAILQ_EMPTY(&client->queued) || !STAILQ_EMPTY(&client->unrecorded)))
+            curl_multi_wakeup(client->multi);
+        pthread_cond_wait(&client->turned, client->shared);
+        return;
+    }
+    work_or_sleep(client);
+    if (client->shared)
+        pthread_cond_broadcast(&client->turned);
 }
 
 void loop_until(tako_client *client, const bool *done)

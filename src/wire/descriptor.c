@@ -242,6 +242,23 @@ int descriptor_each_reference(const struct descriptor *descriptor, const json_t 
     return result;
 }
 
+static int is_named_by(const struct reference *reference, void *field)
+{
+    const char *rest = after_prefix(field, reference->pointer);
+
+    return rest && strchr("/ :", *rest);
+}
+
+bool refusal_spares_references(const struct descriptor *descriptor, const json_t *spec,
+                               const char *message)
+{
+    const char *field = after_prefix(message, "/spec");
+
+    if (field && *field == '/')
+        return !descriptor_each_reference(descriptor, spec, is_named_by, (void *)field);
+    return after_prefix(message, "/privateInputs");
+}
+
 bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag)
 {
     return json_is_true(json_object_get(json_object_get(descriptor->private_inputs, name), flag));

@@ -35,5 +35,12 @@ int descriptor_each_reference(const struct descriptor *descriptor, const json_t 
                               int (*visit)(const struct reference *reference, void *context),
                               void *context);
 
+/*
+ * Whether the message of an `invalid_spec` begins with the JSON Pointer of something that is no
+ * reference, so that no change to another Resource cures it. No Host has to word it so.
+ */
+bool refusal_spares_references(const struct descriptor *descriptor, const json_t *spec,
+                               const char *message);
+
 /* A flag of a private input: "required" or "kept". */
 bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag);

@@ -1,7 +1,6 @@
 /* Shell completion. The scripts only ask `tako complete`, so they never go out of date. */
 #include "base/embedded.h"
 #include "cli/catalog.h"
-#include "cli/contexts.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
 

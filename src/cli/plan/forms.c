@@ -1,22 +1,6 @@
 /* What a plan knows about each Form. */
-#include "base/embedded.h"
 #include "cli/catalog.h"
 #include "cli/plan/plan.h"
-
-extern const struct embedded known_forms[];
-
-/* A URL keeps its meaning for ever, so takod's own descriptors hold on any Host. */
-static json_t *built_in(const char *url)
-{
-    for (const struct embedded *file = known_forms; file->path; file++) {
-        struct error ignored;
-        json_auto_t *document = json_parse(embedded_find(known_forms, file->path), 0, &ignored);
-
-        if (str_equal(json_str(json_object_get(document, "url")), str_of(url)))
-            return TAKE(document);
-    }
-    return NULL;
-}
 
 struct form *plan_form(struct plan *plan, const char *url)
 {
@@ -32,7 +16,7 @@ struct form *plan_form(struct plan *plan, const char *url)
         return NULL;
 
     json_t *described = json_object_get(descriptors, url);
-    json_auto_t *document = described ? json_incref(described) : built_in(url);
+    json_auto_t *document = described ? json_incref(described) : form_built_in(url);
 
     form = xcalloc(1, sizeof *form);
     form->url = session_keep(session, url);

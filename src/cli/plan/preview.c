@@ -6,26 +6,15 @@
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 
-static int is_named_by(const struct reference *reference, void *field)
-{
-    const char *rest = after_prefix(field, reference->pointer);
-
-    return rest && strchr("/ :", *rest);
-}
-
-/*
- * An unsettled step's references may be waiting for their targets, so `invalid_spec` counts against
- * it only if it begins with the JSON Pointer of another field. No Host has to word it so.
- */
+/* An unsettled step's references may be waiting for their targets. */
 static bool blames_other_field(struct step *step, const char *message)
 {
-    const char *field = after_prefix(message, "/spec");
+    const char *field = after_prefix(message, "/spec/");
 
-    if (field && *field == '/')
-        return !descriptor_each_reference(step->form->descriptor, step->document->spec, is_named_by,
-                                          (void *)field);
-    if (after_prefix(message, "/privateInputs"))
+    if (refusal_spares_references(step->form->descriptor, step->document->spec, message))
         return true;
+    if (field)
+        return false;
     step->plan->unchecked += !step->is_unchecked;
     step->is_unchecked = true;
     return false;

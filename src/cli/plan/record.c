@@ -1,7 +1,6 @@
 #include "cli/plan/record.h"
 
 #include "base/file.h"
-#include "cli/contexts.h"
 
 #include <errno.h>
 #include <fcntl.h>
