@@ -9,8 +9,9 @@
 struct form_change {
     enum action action;
     const char *uid; /* NULL while a create is being admitted */
-    const char *space;
+    const char *space, *name, *principal;
     const json_t *spec;           /* for a delete, the last one */
+    const json_t *old_spec;       /* NULL for a create */
     const json_t *private_inputs; /* as sent, or NULL */
     const json_t *kept_inputs;    /* from earlier changes, or NULL */
 };
@@ -18,7 +19,12 @@ struct form_change {
 struct behaviour {
     /* For a create or an update, the rules that a descriptor cannot state. May be NULL. */
     int (*admit)(const struct form_change *change, struct problem *problem);
-    /* For a Form whose whole effect is in the store: has it, in the transaction that accepts. */
+    /* For any action, the rules about other Resources, once its references hold. May be NULL. */
+    int (*relate)(struct txn *txn, const struct form_change *change, struct problem *problem);
+    /*
+     * Has the effect that is in the store, in the transaction that accepts. If it gives no verdict,
+     * the Resource takes its `output`, and the Operation goes to the Form's lane. May be NULL.
+     */
     void (*apply)(struct txn *txn, const struct form_change *change, struct outcome *outcome);
     /* Foresees what `apply` will read for a create with this valid spec. May be NULL. */
     void (*foresee)(struct txn *txn, const char *space, const json_t *spec);
@@ -30,7 +36,7 @@ struct form {
     const char *url;
     struct descriptor *descriptor;
     const struct behaviour *behaviour;
-    struct lane *lane; /* where it is dispatched, unless its behaviour applies it */
+    struct lane *lane; /* NULL if its behaviour applies every change */
 };
 
 /*

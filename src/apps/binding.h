@@ -1,0 +1,76 @@
+/*
+ * Calls on bindings. Each sandbox has a socket of its own to the Host, which says whose call it is;
+ * the header Tako-Binding picks one of that Version's bindings, and nothing else can be reached.
+ * The JavaScript in runtime/ is no boundary, so a method checks all that it is given.
+ *
+ *   request   GET or POST /METHOD?ARGUMENTS, a percent-encoded JSON object; the body is the payload
+ *   200       the result, as JSON
+ *   203       bytes, and perhaps a percent-encoded JSON result in the header Tako-Result
+ *   400       {"name", "message"}, for the Error
+ */
+#pragma once
+
+#include "apps/catalog.h"
+#include "net/service.h"
+
+struct binding_call {
+    struct visit *visit;
+    const char *uid;         /* of the Resource that is called; NULL for a host_kinds[] one */
+    struct version *version; /* the caller; NULL for a call through the API */
+    struct sandbox *sandbox; /* likewise */
+    json_t *arguments;
+    struct pool pool;
+};
+
+struct method {
+    const char *name;
+    void (*run)(struct binding_call *call);
+    unsigned permission; /* besides `use`, for a call through the API; 0 allows none */
+};
+
+struct binding_kind {
+    const char *name;  /* runtime/bindings/NAME.js makes its member of `env` */
+    const char *field; /* of a WorkerVersion's spec */
+    const char *form;
+    const struct method *methods; /* ends with a zeroed row */
+    /* Gets each request that is not for a method, as the Worker made it. May be NULL. */
+    void (*forward)(struct binding_call *call);
+};
+
+/* The URLs of methods start so. */
+#define METHOD_ORIGIN "http://tako.invalid"
+
+/* Both end with NULL. Every sandbox has the second, each as the binding "@NAME". */
+extern const struct binding_kind *const binding_kinds[], *const host_kinds[];
+
+/* Answers a request that came on the socket of one of the Version's sandboxes. */
+void binding_serve(struct visit *visit, struct version *version, struct sandbox *sandbox);
+
+/* A method ends with one of these. Each takes over `result`. */
+
+void call_answer(struct binding_call *call, json_t *result);
+/* For JSON that is text already. */
+void call_answer_text(struct binding_call *call, struct str result);
+/* The caller writes and finishes the bytes. `result` may be NULL. */
+struct outgoing *call_answer_bytes(struct binding_call *call, json_t *result, int64_t length);
+void call_fail(struct binding_call *call, const char *name, const char *format, ...) PRINTF(3, 4);
+/* Fails it as backend_unavailable, and returns -1, unless the result is STORE_OK. */
+int call_check_store(struct binding_call *call, enum store_result result);
+
+/* local_call.c: a method called with everything in memory, as the API does. For fibers. */
+
+struct local_call {
+    const struct binding_kind *kind;
+    const char *uid, *method;
+    const json_t *arguments;
+    struct str payload;
+    size_t max_bytes; /* of the answer */
+
+    /* For the caller to free. */
+    bool failed;    /* then `result` is {"name", "message"} */
+    json_t *result; /* may be NULL beside bytes */
+    bool has_bytes;
+    struct buf bytes;
+};
+
+void call_locally(struct local_call *call);

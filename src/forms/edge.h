@@ -1,0 +1,49 @@
+/*
+ * The published Edge Forms. A change that is only rows is applied as it is accepted; `perform` does
+ * the others. It may be repeated after a crash, so it converges from wherever it had got to.
+ */
+#pragma once
+
+#include "apps/apps.h"
+#include "engine/forms.h"
+
+/* Borrowed from the call's document. */
+struct edge_call {
+    enum action action; /* not for `observe` */
+    const char *uid, *space;
+    int64_t fence;
+    const json_t *resource, *spec, *observed;
+    const json_t *references; /* UID: Resource */
+    const json_t *state, *private_inputs;
+};
+
+/* So that a slow origin or migration holds up no deployment. */
+enum edge_lane {
+    LANE_QUICK,
+    LANE_SLOW,
+    LANE_COUNT
+};
+
+struct edge_form {
+    const char *descriptor; /* its path in the project */
+    struct behaviour behaviour;
+    enum edge_lane lane;
+    /* Both block, on a thread of the lane, and either may be NULL. loop_call() reaches the loop. */
+    void (*perform)(const struct edge_call *call, struct outcome *outcome);
+    void (*observe)(const struct edge_call *call, struct outcome *outcome);
+};
+
+int edge_forms_serve(struct engine *engine, struct error *error);
+
+/* For a `perform` that takes long: the Host is stopping, so it should end as VERDICT_UNKNOWN. */
+bool edge_is_stopping(void);
+
+/*
+ * Commits `run`, but only while the call's fence stands, so that a call that has been superseded
+ * changes nothing. If it returns false, the outcome is set.
+ */
+bool edge_write(const struct edge_call *call, struct outcome *outcome, transaction *run,
+                void *context);
+
+/* The UID of the reference at a pointer into a spec, or NULL. */
+const char *referent_uid(const json_t *spec, const char *pointer);

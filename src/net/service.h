@@ -1,0 +1,60 @@
+/* An HTTP/1.1 server on the loop. Each request has a fiber, and an idle connection has none. */
+#pragma once
+
+#include "net/message.h"
+
+/* One request and its response. Its fiber is cancelled if the client goes away. */
+struct visit {
+    struct incoming request;
+    struct outgoing response;
+    void *context; /* the service's */
+    struct connection *connection;
+};
+
+struct service_options {
+    void (*handle)(struct visit *visit);
+    void *context;
+    /* Makes each connection's TLS session; NULL for none. */
+    gnutls_session_t (*new_session)(void);
+    int64_t patience; /* for a client that sends or takes nothing; may be NEVER */
+    unsigned max_connections;
+};
+
+/* Takes over the listening socket, which may be -1. */
+struct service *service_start(int listener, const struct service_options *options);
+/* Takes over a connected, non-blocking socket. */
+void service_adopt(struct service *service, int fd);
+/* Lets requests under way go on until the deadline, cancels the rest, and waits for their end. */
+void service_stop(struct service *service, int64_t deadline);
+unsigned service_connections(const struct service *service);
+
+/* Begins the response; net/message.h has the steps that follow. */
+struct outgoing *visit_respond(struct visit *visit, unsigned status);
+/* A whole response. */
+void visit_answer(struct visit *visit, unsigned status, const char *type, struct str body);
+/* The client's IP address, or "". */
+const char *visit_peer(const struct visit *visit);
+/* After a finished 101: the caller owns the connection from now on. */
+struct stream *visit_take_stream(struct visit *visit);
+
+/* relay.c: passing a visit on to another server, with both bodies streaming at once. */
+
+struct relay {
+    struct visit *visit;
+    struct outgoing request;
+    struct incoming response;
+    struct fiber *upload;
+};
+
+/* Writes the request's head but for its end, so that the caller may add headers. */
+void relay_begin(struct relay *relay, struct visit *visit, struct stream *upstream,
+                 struct str target);
+/* Sends the request, and waits for the head of the response. */
+int relay_await(struct relay *relay);
+/* Passes the response on. After a 101 it joins the two connections until one ends. */
+int relay_respond(struct relay *relay);
+/* A must after relay_begin(). Returns whether `upstream` can take another request. */
+bool relay_end(struct relay *relay);
+
+/* Copies the headers that belong to the message: not the connection's, nor those named Tako-*. */
+void copy_headers(struct outgoing *to, const struct incoming *from);
