@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -104,4 +105,24 @@ int folder_create(const char *path, struct error *error)
             return sync_parent(path, error);
     }
     return error_errno(error, "cannot create the folder %s", path);
+}
+
+json_t *folder_list(const char *path, struct error *error)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, alphasort);
+
+    if (count < 0 && errno != ENOENT) {
+        error_errno(error, "cannot read the folder %s", path);
+        return NULL;
+    }
+    json_t *names = json_array();
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+
+        if (!streq(name, ".") && !streq(name, ".."))
+            json_array_append_new(names, json_string_nocheck(name));
+        free(entries[i]);
+    }
+    return names;
 }

@@ -1,8 +1,7 @@
 /* Whole files, durable and private to their owner. Errors name the path and leave errno set. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "base/json.h"
 
 #define AUTO_FD CLEANUP(close_pointer) int
 
@@ -25,3 +24,5 @@ int file_replace(const char *path, struct str content, struct error *error);
 /* Creates the folder and any missing parent, with mode 0700, and syncs them. */
 int folder_create(const char *path, struct error *error);
 int folder_sync(const char *path, struct error *error);
+/* A sorted array of the names in it, which may not be UTF-8. A missing folder has none. */
+json_t *folder_list(const char *path, struct error *error);

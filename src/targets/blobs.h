@@ -5,11 +5,21 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/str.h"
+#include "base/json.h"
 
+#define BLOBS_FOLDER "blobs"
+
+/* For the process that has locked the data folder. Clears what a crash left. */
 struct blobs *blobs_open(const char *folder, struct error *error);
+/* For reading beside that process: until it is closed, it still finds each blob that is removed. */
+struct blobs *blobs_pin(const char *folder, struct error *error);
 void blobs_close(struct blobs *blobs);
+DEFINE_CLEANUP(struct blobs, blobs_close)
+#define AUTO_BLOBS CLEANUP(blobs_close_pointer) struct blobs *
+
+bool is_blob_name(const char *name);
+/* An array of the REST of each blob of a KIND. */
+json_t *blobs_list(struct blobs *blobs, const char *kind, struct error *error);
 
 /* A blob being written, which nobody sees. A crash leaves nothing of it. */
 struct draft *draft_begin(struct blobs *blobs, struct error *error);
@@ -17,6 +27,7 @@ int draft_write(struct draft *draft, struct str bytes, struct error *error);
 /* Makes it durable under the name. */
 int draft_commit(struct draft *draft, const char *name, struct error *error);
 void draft_free(struct draft *draft);
+DEFINE_CLEANUP(struct draft, draft_free)
 
 /* A descriptor to pread(), which outlives the blob's removal; or -1, with ENOENT if there is none.
  */
