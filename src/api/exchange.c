@@ -3,9 +3,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "net/loop.h"
 
 #include <inttypes.h>
 #include <strings.h>
+
+#pragma weak loop_post
 
 #define JSON_TYPE "application/json"
 
@@ -57,6 +60,8 @@ static size_t begin(void *context, struct http_request *request)
         authenticate(exchange);
     if (exchange->task.problem.code || !exchange->task.caller)
         return 0;
+    if (exchange->route->max_body)
+        return exchange->route->max_body;
     return (size_t)api->engine->settings->max_request_bytes;
 }
 
@@ -87,8 +92,11 @@ static int check_transport(struct exchange *exchange)
         return refuse(problem, REQUEST_TOO_LARGE,
                       "the request line and headers are over the limit of %d bytes",
                       HTTP_MAX_HEAD_BYTES);
-    if (request->has_body && !(exchange->route->flags & BODY))
+    if (request->has_body && !(exchange->route->flags & (BODY | RAW_BODY)))
         return refuse(problem, INVALID_REQUEST, "this request takes no body");
+    if (request->fault == HTTP_BODY_TOO_LARGE && exchange->route->max_body)
+        return refuse(problem, REQUEST_TOO_LARGE, "the body is over the limit of %zu bytes",
+                      exchange->route->max_body);
     if (request->fault == HTTP_BODY_TOO_LARGE)
         return refuse(problem, REQUEST_TOO_LARGE,
                       "the body is over limits.maxRequestBytes, which is %" PRId64,
@@ -202,9 +210,22 @@ static int run_route(struct task *task)
                                   : exchange->route->read(exchange);
 }
 
+static void finish_route(void *argument)
+{
+    struct exchange *exchange = argument;
+
+    exchange->route->finish(exchange);
+    http_resume(exchange->request);
+}
+
 static void resume(struct task *task)
 {
-    http_resume(CONTAINER(task, struct exchange, task)->request);
+    struct exchange *exchange = CONTAINER(task, struct exchange, task);
+
+    if (exchange->route->finish && !task->problem.code)
+        loop_post(finish_route, exchange);
+    else
+        http_resume(exchange->request);
 }
 
 static void foresee_route(struct task *task)
@@ -238,16 +259,20 @@ static bool start_route(struct exchange *exchange)
     task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
     task->done = resume;
-    if (!writes && !is_long && (!sound || !store_is_shared(task->engine->store))) {
+    bool reads_here = !writes && !is_long && (!sound || !store_is_shared(task->engine->store));
+    if (reads_here) {
         task_read(task);
-        return false;
+        if (!route->finish || task->problem.code)
+            return false;
     }
     if (!http_suspend(exchange->request)) {
         refuse(&task->problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
         return false;
     }
     exchange->waiting = true;
-    if (writes)
+    if (reads_here)
+        resume(task);
+    else if (writes)
         task_write(task);
     else
         task_read_apart(task, is_long);

@@ -7,7 +7,7 @@
 enum {
     MAX_SEGMENTS = 2,
     MAX_PARAMETERS = 5,
-    MAX_ROUTES = 64
+    MAX_ROUTES = 96
 };
 
 /* Upper bounds in microseconds; the last bucket has none. */
@@ -40,12 +40,13 @@ struct exchange {
     const struct route *route;
     size_t route_index;
     int64_t began;
-    bool waiting; /* for the store */
+    bool waiting; /* for the store or the loop */
 
     const char *segments[MAX_SEGMENTS];     /* what the path has for the route's stars */
     const char *parameters[MAX_PARAMETERS]; /* in the route's order; see query_get() */
     json_t *body;
     struct change change;
+    void *state; /* from one of the route's steps to the next; best kept in task.pool */
 
     unsigned status;          /* 200 unless set */
     const char *content_type; /* JSON unless set */
@@ -61,6 +62,7 @@ enum route_flags {
     LONG_READ = 16,     /* `read` runs on another thread, so that short requests pass it */
     FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
     WITHOUT_STORE = 64, /* if `read` fails, the answer is what `prepare` wrote */
+    RAW_BODY = 128,     /* any bytes, in request->body */
 };
 
 /* Under /apis/ it needs a token, and has `read` or `write`. Its steps run in this order, until one
@@ -73,6 +75,8 @@ struct route {
     void (*foresee)(struct exchange *exchange); /* see store/records.h */
     int (*read)(struct exchange *exchange);     /* with task.txn */
     int (*write)(struct exchange *exchange);    /* with task.txn, on the writer's thread */
+    int (*finish)(struct exchange *exchange);   /* as a fiber; stopping the Host waits for it */
+    size_t max_body;                            /* if not limits.maxRequestBytes */
     const char *audit;                          /* logged once the write is committed */
 };
 
