@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include <tako/artifact.h>
 #include <tako/change.h>
 #include <tako/client.h>
 #include <tako/http.h>

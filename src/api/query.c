@@ -20,6 +20,7 @@ static const struct grammar {
 } grammars[] = {
     {"space", is_name, NAME_RULE},
     {"name", is_name, NAME_RULE},
+    {"prefix", is_name, NAME_RULE},
     {"resource", is_name, "a Resource's UID"},
     {"form", is_form_url, FORM_URL_RULE},
     {"status", is_status, "queued, running, waiting_input, reconciling, succeeded or failed"},

@@ -28,7 +28,7 @@ struct call {
     char *method, *target;
     char *headers[4];
     struct buf body;
-    struct call_terms terms; /* without `key`, which was only lent */
+    struct call_terms terms; /* without `key` and `bytes`, which were only lent */
     bool keyed;
 
     bool uncertain;
@@ -237,7 +237,7 @@ static struct call *call_new(tako_client *client, const char *root, const tako_c
         .uncertain = terms->maybe_sent,
         .backoff = FIRST_BACKOFF_MS,
     };
-    call->terms.key = NULL;
+    call->terms.key = call->terms.bytes.ptr = NULL;
     call->terms.harmless |= streq(call->method, "GET");
     if (!terms->retry_ms || terms->retry_ms > client->retry_ms)
         call->terms.retry_ms = client->retry_ms;
@@ -246,6 +246,9 @@ static struct call *call_new(tako_client *client, const char *root, const tako_c
     if (request->body) {
         json_write(&call->body, request->body);
         *header++ = xstrdup("Content-Type: application/json");
+    } else if (terms->bytes.ptr) {
+        buf_put(&call->body, terms->bytes);
+        *header++ = xstrdup("Content-Type: application/octet-stream");
     }
     if (terms->key)
         *header++ = xasprintf("Idempotency-Key: %s", terms->key);

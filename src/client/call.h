@@ -12,6 +12,7 @@ struct call_terms {
     int64_t deadline;   /* by clock_now(): the end of the replay window */
     bool maybe_sent;    /* by an earlier process */
     int64_t retry_ms;   /* if less than the client's */
+    struct str bytes;   /* the body, where it is not JSON */
 };
 
 int call_start(tako_client *client, const tako_call *request, const struct call_terms *terms,

@@ -121,6 +121,7 @@ typedef bool resource_visitor(const struct resource_view *view, void *context);
 struct resource_filter {
     const struct principal *viewer; /* only what it may read; NULL for everything */
     const char *space, *name;       /* NULL for any */
+    const char *prefix;             /* of the name, in place of `name`; it needs `space` */
     int64_t form;                   /* 0 for any */
     struct span span;
 };

@@ -117,5 +117,17 @@ void visit_views(struct rows rows, resource_visitor *visit, void *context)
 void store_list_resources(struct txn *txn, const struct resource_filter *filter,
                           resource_visitor *visit, void *context)
 {
-    txn->backend->list_resources(txn, filter, visit, context);
+    /* No name has a '~'. The sums keep both stores on the index of names. */
+    static const char by_prefix[] =
+        "SELECT " VIEW_COLUMNS " FROM resources WHERE name >= ?3 AND name < ?3 || '~'"
+        " AND space || '' = ?2 AND " OF_FORM " AND " READABLE
+        " AND seq + 0 > ?5 ORDER BY seq + 0 LIMIT ?6";
+
+    if (filter->prefix)
+        visit_views(sql_query(txn, by_prefix, V(restricted_to(filter->viewer)), V(filter->space),
+                              V(filter->prefix), V(filter->form), V(id_seq(filter->span.after)),
+                              V(filter->span.limit)),
+                    visit, context);
+    else
+        txn->backend->list_resources(txn, filter, visit, context);
 }

@@ -1,0 +1,166 @@
+/* From files to a manifest. */
+#include "client/artifact.h"
+
+#include "base/file.h"
+#include "client/forms.h"
+
+#include <sodium.h>
+
+#define BOM "\xef\xbb\xbf"
+
+struct sha256_text sha256_text(struct str bytes)
+{
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    struct sha256_text hex;
+
+    crypto_hash_sha256(hash, (const unsigned char *)bytes.ptr, bytes.len);
+    sodium_bin2hex(hex.text, sizeof hex.text, hash, sizeof hash);
+    return hex;
+}
+
+/* An artifact_kind, or -1. */
+static int kind_of(const char *form)
+{
+    static const char *const kinds[] = {[ARTIFACT_MODULES] = "WorkerBundle",
+                                        [ARTIFACT_ASSETS] = "StaticAssetBundle",
+                                        [ARTIFACT_MIGRATIONS] = "SQLiteMigrationSet"};
+    AUTO_FREE char *label = form ? form_abbreviate(form) : NULL;
+
+    return label ? str_index((struct str){label, strcspn(label, "@")}, kinds, COUNT(kinds)) : -1;
+}
+
+bool tako_form_takes_artifact(const char *form)
+{
+    return kind_of(form) >= 0;
+}
+
+int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *path,
+                       struct error *error)
+{
+    AUTO_BUF sql = {0};
+
+    if (kind != ARTIFACT_MIGRATIONS)
+        return file_read(out, path, ARTIFACT_MAX_FILE_BYTES, error);
+    if (file_read(&sql, path, ARTIFACT_MAX_FILE_BYTES, error) < 0)
+        return -1;
+
+    struct str text = buf_str(&sql);
+    size_t bom = after_prefix(text.ptr, BOM) ? strlen(BOM) : 0; /* which the Form forbids */
+
+    if (utf8_valid_length(text) < text.len || strlen(text.ptr) < text.len)
+        return error_set(error, "%s is not UTF-8 text; save it as UTF-8", path);
+    buf_add(out, text.ptr + bom, text.len - bom);
+    return 0;
+}
+
+static json_t *place_of(struct str bytes)
+{
+    struct sha256_text digest = sha256_text(bytes);
+
+    return json_pack("{ss+ ss}", "url", UPLOAD_URL, digest.text, "sha256", digest.text);
+}
+
+static const char *media_type(enum artifact_kind kind, const char *path)
+{
+    if (kind == ARTIFACT_MIGRATIONS)
+        return MEDIA_SQL;
+    return kind == ARTIFACT_MODULES ? media_type_of_module(path) : media_type_of_asset(path);
+}
+
+static int add_entries(tako_artifact *artifact, json_t *entries, json_t *files, const char *folder,
+                       struct error *error)
+{
+    const char *path;
+    json_t *origin;
+    size_t total = 0;
+
+    json_object_foreach(files, path, origin) {
+        AUTO_BUF content = {0};
+
+        if (artifact_file_read(&content, artifact->kind, json_string_value(origin), error) < 0)
+            return -1;
+        if ((total += content.len) > ARTIFACT_MAX_TOTAL_BYTES)
+            return error_set(error, "%s has more than %d MiB, which is the limit of an artifact",
+                             folder, ARTIFACT_MAX_TOTAL_BYTES >> 20);
+
+        json_t *entry = place_of(buf_str(&content));
+
+        json_object_set_new(entry, "path", json_string(path));
+        json_object_set_new(entry, "mediaType", json_string(media_type(artifact->kind, path)));
+        json_array_append_new(entries, entry);
+        json_object_set(artifact->origins, json_get_text(entry, "sha256"), origin);
+    }
+    return 0;
+}
+
+static int check_entrypoint(const tako_artifact_source *source, enum artifact_kind kind,
+                            const json_t *files, struct error *error)
+{
+    const char *path = source->entrypoint;
+
+    if (kind != ARTIFACT_MODULES)
+        return path ? error_set(error, "only a WorkerBundle has an entrypoint") : 0;
+    if (!path)
+        return error_set(error, "a WorkerBundle needs an entrypoint: the path of its main module");
+    if (!json_object_get(files, path))
+        return error_set(error, "the entrypoint %s is not among the files of %s", path,
+                         source->folder);
+    if (!streq(media_type_of_module(path), MEDIA_MODULE))
+        return error_set(error, "the entrypoint %s must be a .js or .mjs file", path);
+    return 0;
+}
+
+static int fill(tako_artifact *artifact, const tako_artifact_source *source, struct error *error)
+{
+    json_auto_t *files = artifact_files(source, artifact->kind, error), *entries = json_array();
+
+    if (!files || check_entrypoint(source, artifact->kind, files, error) < 0 ||
+        add_entries(artifact, entries, files, source->folder, error) < 0)
+        return -1;
+
+    json_auto_t *manifest =
+        json_pack("{sO ss*}", "files", entries, "entrypoint", source->entrypoint);
+
+    json_write_canonical(&artifact->manifest, manifest);
+    artifact->spec = place_of(buf_str(&artifact->manifest));
+    return 0;
+}
+
+int tako_artifact_read(tako_artifact **out, const tako_artifact_source *source, tako_error *error)
+{
+    if (check_version(source->version, error) < 0)
+        return TAKO_EINVALID;
+
+    int kind = kind_of(source->form);
+
+    if (kind < 0)
+        return fail(error, TAKO_EINVALID,
+                    "only a WorkerBundle, a StaticAssetBundle or a SQLiteMigrationSet is made of "
+                    "local files");
+    if (!source->folder || !*source->folder)
+        return fail(error, TAKO_EINVALID, "an artifact needs a folder");
+
+    CLEANUP(tako_artifact_free_pointer) tako_artifact *artifact = xmalloc(sizeof *artifact);
+    struct error cause;
+
+    *artifact = (tako_artifact){.kind = kind, .origins = json_object()};
+    if (fill(artifact, source, &cause) < 0)
+        return fail(error, TAKO_EINVALID, "%s", cause.message);
+    *out = TAKE(artifact);
+    return 0;
+}
+
+const tako_json *tako_artifact_spec(const tako_artifact *artifact)
+{
+    return artifact->spec;
+}
+
+void tako_artifact_free(tako_artifact *artifact)
+{
+    if (!artifact)
+        return;
+    json_decref(artifact->origins);
+    json_decref(artifact->spec);
+    buf_free(&artifact->manifest);
+    free(artifact);
+}

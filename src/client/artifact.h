@@ -1,0 +1,38 @@
+/* What the parts behind tako/artifact.h share. */
+#pragma once
+
+#include "client/client.h"
+#include "wire/artifact.h"
+
+enum artifact_kind {
+    ARTIFACT_MODULES,
+    ARTIFACT_ASSETS,
+    ARTIFACT_MIGRATIONS
+};
+
+struct tako_artifact {
+    enum artifact_kind kind;
+    json_t *origins; /* by SHA-256, the real path of a file that has those bytes */
+    struct buf manifest;
+    json_t *spec;
+};
+
+DEFINE_CLEANUP(tako_artifact, tako_artifact_free)
+
+struct sha256_text {
+    char text[65];
+};
+
+struct sha256_text sha256_text(struct str bytes);
+
+/* Appends a file as an artifact of that kind holds it. */
+int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *path,
+                       struct error *error);
+
+/* artifact_files.c. The real path of each file by its path in the artifact, in order. */
+json_t *artifact_files(const tako_artifact_source *source, enum artifact_kind kind,
+                       struct error *error);
+
+/* media_types.c. By the extension. */
+const char *media_type_of_asset(const char *path);
+const char *media_type_of_module(const char *path);
