@@ -117,3 +117,30 @@ CREATE TABLE entries (
     value bytea NOT NULL,
     PRIMARY KEY (space, key)
 );
+
+CREATE TABLE collections (seq bigint PRIMARY KEY);
+
+CREATE TABLE items (
+    collection bigint NOT NULL,
+    key bytea NOT NULL,
+    size bigint NOT NULL,
+    etag text,
+    written_at bigint NOT NULL,
+    expires bigint NOT NULL,
+    label bytea,
+    content text COLLATE "C",
+    value bytea,
+    PRIMARY KEY (collection, key)
+);
+CREATE INDEX items_expiring ON items (expires) WHERE expires > 0;
+
+CREATE TABLE parts (
+    id text COLLATE "C" PRIMARY KEY,
+    content text COLLATE "C" NOT NULL,
+    number bigint NOT NULL,
+    size bigint NOT NULL,
+    etag text,
+    due bigint NOT NULL
+);
+CREATE INDEX parts_by_content ON parts (content, number);
+CREATE INDEX parts_due ON parts (due) WHERE due > 0;

@@ -105,3 +105,31 @@ CREATE TABLE entries (
     value BLOB NOT NULL,
     PRIMARY KEY (space, key)
 ) WITHOUT ROWID;
+
+-- KV namespaces and buckets: see store/items.h. `value` is last, so that a list reads none of it.
+CREATE TABLE collections (seq INTEGER PRIMARY KEY);
+
+CREATE TABLE items (
+    collection INTEGER NOT NULL,
+    key BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    etag TEXT,
+    written_at INTEGER NOT NULL,
+    expires INTEGER NOT NULL,
+    label BLOB,
+    content TEXT,
+    value BLOB
+);
+CREATE UNIQUE INDEX items_by_key ON items (collection, key);
+CREATE INDEX items_expiring ON items (expires) WHERE expires > 0;
+
+CREATE TABLE parts (
+    id TEXT PRIMARY KEY,
+    content TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    etag TEXT,
+    due INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX parts_by_content ON parts (content, number);
+CREATE INDEX parts_due ON parts (due) WHERE due > 0;
