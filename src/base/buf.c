@@ -59,13 +59,43 @@ void buf_put_hex(struct buf *buf, const void *bytes, size_t len)
     buf_grew(buf, len * 2);
 }
 
+static void encode(struct buf *buf, struct str bytes, int variant)
+{
+    size_t size = sodium_base64_encoded_len(bytes.len, variant);
+
+    sodium_bin2base64(buf_reserve(buf, size), size, (const unsigned char *)bytes.ptr, bytes.len,
+                      variant);
+    buf_grew(buf, size - 1);
+}
+
+static bool decode(struct buf *buf, struct str text, int variant)
+{
+    size_t size = text.len / 4 * 3 + 2, len = 0;
+    int failed = sodium_base642bin((unsigned char *)buf_reserve(buf, size), size, text.ptr,
+                                   text.len, NULL, &len, NULL, variant);
+
+    buf_grew(buf, failed ? 0 : len);
+    return !failed;
+}
+
+void buf_put_base64(struct buf *buf, struct str bytes)
+{
+    encode(buf, bytes, sodium_base64_VARIANT_ORIGINAL);
+}
+
+bool buf_decode_base64(struct buf *buf, struct str text)
+{
+    return decode(buf, text, sodium_base64_VARIANT_ORIGINAL);
+}
+
 void buf_put_base64url(struct buf *buf, const void *bytes, size_t len)
 {
-    const int variant = sodium_base64_VARIANT_URLSAFE_NO_PADDING;
-    size_t size = sodium_base64_encoded_len(len, variant);
+    encode(buf, (struct str){bytes, len}, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+}
 
-    sodium_bin2base64(buf_reserve(buf, size), size, bytes, len, variant);
-    buf_grew(buf, size - 1);
+bool buf_decode_base64url(struct buf *buf, struct str text)
+{
+    return decode(buf, text, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
 }
 
 void buf_truncate(struct buf *buf, size_t len)

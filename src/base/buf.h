@@ -53,8 +53,12 @@ static inline struct str buf_str(const struct buf *buf)
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 void buf_put_int(struct buf *buf, int64_t value);
 void buf_put_hex(struct buf *buf, const void *bytes, size_t len);
+void buf_put_base64(struct buf *buf, struct str bytes);
+/* Appends the bytes that the text stands for. False if it is not base64. */
+bool buf_decode_base64(struct buf *buf, struct str text);
 /* Without padding. */
 void buf_put_base64url(struct buf *buf, const void *bytes, size_t len);
+bool buf_decode_base64url(struct buf *buf, struct str text);
 /* For a terminal: control characters and bytes that are not UTF-8 become visible escapes. */
 void buf_put_escaped(struct buf *out, struct str text, bool keep_lines);
 void buf_truncate(struct buf *buf, size_t len);

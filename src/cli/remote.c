@@ -1,0 +1,142 @@
+#include "cli/remote.h"
+
+#include "cli/catalog.h"
+#include "cli/lookup.h"
+
+#include <stdio.h>
+
+enum {
+    CALLS_AT_ONCE = 16,
+    BYTES_AT_ONCE = 16 << 20
+};
+
+struct started {
+    struct remote *remote;
+    json_t *arguments;
+    reply_handler *handle;
+    void *context;
+};
+
+void reply_free(struct reply *reply)
+{
+    json_decref(reply->result);
+    buf_free(&reply->bytes);
+}
+
+int remote_open(struct remote *out, struct session *session, const char *name, const char *kind)
+{
+    if (session_connect(session) < 0)
+        return -1;
+
+    AUTO_RESOURCE resource = resource_lookup(session, name);
+    if (!resource)
+        return -1;
+
+    const char *label = form_label(session, resource->form), *version = after_prefix(label, kind);
+    if (!version || *version != '@')
+        return error_set(&session->error, "%s is of the Form %s, and this command takes only %s",
+                         name, label, kind);
+    *out = (struct remote){session, name, .uid = session_keep(session, resource->uid)};
+    return 0;
+}
+
+/* A method's refusal has the detail "NAME: message". */
+static int fail_call(struct remote *remote, const json_t *arguments, const tako_error *error)
+{
+    struct session *session = remote->session;
+    const char *key = json_string_value(json_object_get(arguments, "key"));
+    int name_len = (int)strcspn(error->message, ": ");
+
+    session->api = *error;
+    snprintf(remote->failure, sizeof remote->failure, "%.*s",
+             error->message[name_len] == ':' ? name_len : 0, error->message);
+    extension_failed(session);
+    if (error->code == TAKO_EUNCERTAIN)
+        hint(session, "look at the data to see whether it took effect");
+    return key ? error_prefix(&session->error, "%.200s", key) : -1;
+}
+
+static int hand_over(const struct started *started, const json_t *answer)
+{
+    struct str bytes = json_str(json_object_get(answer, "bytes"));
+    AUTO_REPLY reply = {json_incref(json_object_get(answer, "result")), .has_bytes = bytes.ptr};
+
+    if (reply.has_bytes && !buf_decode_base64(&reply.bytes, bytes))
+        return error_set(&started->remote->session->error, "the Host's `bytes` are not base64");
+    return started->handle(started->remote, started->arguments, &reply, started->context);
+}
+
+static void on_answer(json_t *answer, const tako_error *error, void *payload)
+{
+    AUTO_FREE struct started *started = payload;
+    struct remote *remote = started->remote;
+
+    if (!remote->failed && error)
+        remote->failed = fail_call(remote, started->arguments, error) < 0;
+    else if (!remote->failed && started->handle)
+        remote->failed = hand_over(started, answer) < 0;
+    json_decref(started->arguments);
+}
+
+static json_t *body_of(json_t *arguments, struct str payload)
+{
+    json_t *body = json_pack("{sO}", "arguments", arguments);
+    AUTO_BUF text = {0};
+
+    if (payload.ptr) {
+        buf_put_base64(&text, payload);
+        json_object_set_new(body, "bytes", json_stringn_nocheck(text.ptr, text.len));
+    }
+    return body;
+}
+
+static void await_calls(struct remote *remote)
+{
+    tako_client_run(remote->session->client);
+    remote->calls = remote->bytes = 0;
+}
+
+int remote_start(struct remote *remote, const char *method, json_t *arguments, struct str payload,
+                 reply_handler *handle, void *context)
+{
+    AUTO_FREE char *path = xasprintf("/resources/%s/calls/%s", remote->uid, method);
+    json_auto_t *body = body_of(arguments, payload);
+    tako_call call = {TAKO_INIT, .method = "POST", .extension = true, .path = path, .body = body};
+    struct started *started = xmalloc(sizeof *started);
+    tako_error error;
+
+    *started = (struct started){remote, arguments, handle, context};
+    if (tako_call_start(remote->session->client, &call, on_answer, started, &error) < 0)
+        on_answer(NULL, &error, started);
+    remote->bytes += payload.len;
+    if (++remote->calls >= CALLS_AT_ONCE || remote->bytes >= BYTES_AT_ONCE)
+        await_calls(remote);
+    return remote->failed ? -1 : 0;
+}
+
+int remote_settle(struct remote *remote)
+{
+    await_calls(remote);
+
+    bool failed = remote->failed;
+    remote->failed = false;
+    return failed ? -1 : 0;
+}
+
+static int keep_reply(struct remote *remote, const json_t *arguments, const struct reply *reply,
+                      void *context)
+{
+    struct reply *kept = context;
+
+    (void)remote, (void)arguments;
+    *kept = (struct reply){json_incref(reply->result), .has_bytes = reply->has_bytes};
+    buf_put(&kept->bytes, buf_str(&reply->bytes));
+    return 0;
+}
+
+int remote_call(struct remote *remote, const char *method, json_t *arguments, struct str payload,
+                struct reply *reply)
+{
+    remote_start(remote, method, arguments, payload, reply ? keep_reply : NULL, reply);
+    return remote_settle(remote);
+}
