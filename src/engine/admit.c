@@ -21,13 +21,8 @@ int admission_authorize(struct admission *admission)
 
         return task_require_on_resource(task, found ? resource->space : NULL, MAY_WRITE);
     }
-    if (task_require(task, change->space, MAY_WRITE) < 0)
+    if (task_require_space(task, change->space) < 0)
         return -1;
-    if (store_space_load(task->txn, change->space) < 0)
-        return refuse(&task->problem, FORBIDDEN,
-                      "there is no Space %s; an admin creates it with PUT " EXTENSION_ROOT
-                      "/spaces/%s",
-                      change->space, change->space);
     *resource = (struct resource){
         .space = change->space, .name = change->name, .observed = STR("{}"), .output = STR("{}")};
     return 0;

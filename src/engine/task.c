@@ -97,6 +97,17 @@ int task_require(struct task *task, const char *space, enum permission permissio
                   task->caller->principal.name, permission_name(permission), space);
 }
 
+int task_require_space(struct task *task, const char *space)
+{
+    if (task_require(task, space, MAY_WRITE) < 0)
+        return -1;
+    if (store_space_load(task->txn, space) >= 0)
+        return 0;
+    return refuse(&task->problem, FORBIDDEN,
+                  "there is no Space %s; an admin creates it with PUT " EXTENSION_ROOT "/spaces/%s",
+                  space, space);
+}
+
 int task_require_admin(struct task *task)
 {
     if (task->caller->principal.admin)

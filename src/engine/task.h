@@ -35,6 +35,8 @@ int check_store(enum store_result result, struct problem *problem);
 
 /* 403 unless the caller holds `permission` in the Space. */
 int task_require(struct task *task, const char *space, enum permission permission);
+/* 403 unless the Space exists, and the caller may write in it. */
+int task_require_space(struct task *task, const char *space);
 int task_require_admin(struct task *task);
 /* The same for a Resource, but 404 if there is none (a NULL `space`) or the caller has no grant. */
 int task_require_on_resource(struct task *task, const char *space, enum permission permission);

@@ -1,6 +1,7 @@
 /* Spaces, principals, their grants and their tokens. */
 #include "base/buf.h"
 #include "base/id.h"
+#include "store/artifacts.h"
 #include "store/backend.h"
 
 static const char epoch[] = "SELECT value FROM meta WHERE name = 'access'";
@@ -62,6 +63,7 @@ void store_delete_space(struct txn *txn, const char *space)
 
     while (rows_next(&deleted))
         store_drop_resource(txn, row_text(&deleted));
+    store_drop_uploads(txn, space);
     sql_forget(txn, NULL);
     change_access(txn);
     sql_exec(txn, "DELETE FROM operations WHERE space = ?", V(space));

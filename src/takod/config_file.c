@@ -6,9 +6,12 @@
 #include "base/schema.h"
 #include "base/uri.h"
 #include "base/yaml.h"
+#include "net/address.h"
+#include "targets/download.h"
 #include "wire/api.h"
 
 #include <assert.h>
+#include <unistd.h>
 
 enum {
     FILE_MAX_BYTES = 16 << 20
@@ -132,6 +135,40 @@ static int read_tls(const struct source *source)
     return config->tls_certificate && config->tls_key ? 0 : -1;
 }
 
+/* Refuses the first string of an array that is not `valid`. */
+static int check_each(const struct source *source, const char *array, bool (*valid)(const char *),
+                      const char *rule)
+{
+    for (size_t i = 0; i < json_array_size(json_pointer_get(source->root, array)); i++) {
+        AUTO_FREE char *pointer = xasprintf("%s/%zu", array, i);
+        const char *text = text_at(source, pointer);
+
+        if (!text)
+            return -1;
+        if (!valid(text))
+            return refuse(source, pointer, rule);
+    }
+    return 0;
+}
+
+static int read_artifacts(const struct source *source)
+{
+    json_t *artifacts = json_object_get(source->root, "artifacts");
+
+    if (check_each(source, "/artifacts/origins", is_https_origin,
+                   "must be https://HOST or https://HOST:PORT") < 0 ||
+        check_each(source, "/artifacts/networks", is_network,
+                   "must be an IP address, or a network such as 10.0.0.0/8") < 0)
+        return -1;
+    if (!json_object_get(artifacts, "caFile"))
+        return 0;
+
+    const char *path = beside_file(source, text_at(source, "/artifacts/caFile"));
+    if (!path || access(path, R_OK) < 0)
+        return refuse(source, "/artifacts/caFile", "must name a file that can be read");
+    return json_object_set_new(artifacts, "caFile", json_string_nocheck(path));
+}
+
 static int read_driver(const struct source *source, size_t index, const json_t *driver)
 {
     size_t count = json_array_size(json_object_get(driver, "command"));
@@ -230,7 +267,7 @@ int config_read_file(struct config *config, const char *path, struct error *erro
 
     json_auto_t *root = source.root;
     config->settings = settings_of(root);
-    if (read_tls(&source) < 0 || read_drivers(&source) < 0)
+    if (read_tls(&source) < 0 || read_artifacts(&source) < 0 || read_drivers(&source) < 0)
         return -1;
     return read_offerings(&source);
 }

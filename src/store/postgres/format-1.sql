@@ -144,3 +144,18 @@ CREATE TABLE parts (
 );
 CREATE INDEX parts_by_content ON parts (content, number);
 CREATE INDEX parts_due ON parts (due) WHERE due > 0;
+
+CREATE TABLE artifacts (
+    digest text COLLATE "C" NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    owner bigint NOT NULL,
+    expires bigint NOT NULL,
+    size bigint NOT NULL,
+    unused bigint NOT NULL,
+    PRIMARY KEY (digest, space, owner)
+);
+CREATE INDEX artifacts_by_owner ON artifacts (owner, expires);
+CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 1;
+
+CREATE TABLE artifact_removals (digest text COLLATE "C" PRIMARY KEY, due bigint NOT NULL);
+CREATE INDEX artifact_removals_due ON artifact_removals (due);

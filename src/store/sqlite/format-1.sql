@@ -133,3 +133,19 @@ CREATE TABLE parts (
 ) WITHOUT ROWID;
 CREATE INDEX parts_by_content ON parts (content, number);
 CREATE INDEX parts_due ON parts (due) WHERE due > 0;
+
+-- store/artifacts.h explains these. An upload has the owner 0, and only an upload expires.
+CREATE TABLE artifacts (
+    digest TEXT NOT NULL,
+    space TEXT NOT NULL,
+    owner INTEGER NOT NULL,
+    expires INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    unused INTEGER NOT NULL,
+    PRIMARY KEY (digest, space, owner)
+) WITHOUT ROWID;
+CREATE INDEX artifacts_by_owner ON artifacts (owner, expires);
+CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 1;
+
+CREATE TABLE artifact_removals (digest TEXT PRIMARY KEY, due INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX artifact_removals_due ON artifact_removals (due);
