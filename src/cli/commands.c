@@ -54,6 +54,7 @@
     COMMAND(tokens_revoke)                                                                         \
     COMMAND(resolve)                                                                               \
     HEADING("Tools")                                                                               \
+    COMMAND(provider_install)                                                                      \
     COMMAND(conform)                                                                               \
     COMMAND(completion)                                                                            \
     COMMAND(complete)                                                                              \

@@ -74,7 +74,7 @@ static int check_change(const tako_change *change, tako_error *error)
 }
 
 /* The time comes first, so that a Host's index of keys grows at its end. */
-static void write_new_key(struct buf *key)
+void intent_write_new_key(struct buf *key)
 {
     unsigned char random[KEY_RANDOM_BYTES];
 
@@ -94,7 +94,7 @@ json_t *intent_encode(const tako_change *change, tako_error *error)
     if (change->key)
         buf_puts(&key, change->key);
     else
-        write_new_key(&key);
+        intent_write_new_key(&key);
 
     bool deletes = change->action == TAKO_DELETE;
     json_auto_t *record = json_pack(

@@ -86,6 +86,11 @@ static struct entry *find(const struct journal *journal, const char *key)
     return index ? journal->entries[json_integer_value(index)] : NULL;
 }
 
+bool journal_holds(const struct journal *journal, const char *key)
+{
+    return find(journal, key);
+}
+
 static void write_update(struct entry *entry, const json_t *update)
 {
     struct error ignored; /* by rule 2 */

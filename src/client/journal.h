@@ -9,6 +9,7 @@ int journal_sync(struct journal *journal, tako_error *error);
 
 void journal_accepted(struct journal *journal, const char *key, const tako_operation *operation,
                       bool ended);
+bool journal_holds(const struct journal *journal, const char *key);
 void journal_close(struct journal *journal);
 
 /* The record behind an intent from tako_journal_next(). */

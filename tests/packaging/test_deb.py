@@ -42,8 +42,9 @@ def check_contents(package):
         (mode, "root/root") for mode in ("drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx")}
     names = {row[5] for row in rows}
     assert names >= {f"./usr/{name}" for name in (
-        "bin/takod", "bin/tako", "bin/tako-driver-postgres", "include/tako/tako.h",
-        "lib/libtako.so.0", "share/doc/tako/install.md", "share/man/man1/tako.1")}
+        "bin/takod", "bin/tako", "bin/tako-driver-postgres", "bin/terraform-provider-tako",
+        "include/tako/tako.h", "lib/libtako.so.0",
+        "share/doc/tako/install.md", "share/man/man1/tako.1")}
     # dpkg would remove on purge what the package lists.
     assert not any(name.startswith("./var") for name in names)
 

@@ -1,0 +1,168 @@
+#include "provider/blocks.h"
+
+#include "provider/data.h"
+
+#define STRING "\"string\""
+#define NUMBER "\"number\""
+#define DYNAMIC "\"dynamic\""
+#define LIST(type) "[\"list\"," type "]"
+#define TEXT(name) "\"" name "\":" STRING
+#define OBJECT(members) "[\"object\",{" members "}]"
+#define ATTRIBUTES(...) ((const struct attribute[]){__VA_ARGS__, {0}})
+
+#define FORM "The Form's exact URL, or Kind@version for an Edge Form."
+#define SPACE "The Space; by default the provider's."
+#define FROM_THE_HOST                                                                              \
+    {"host", STRING, COMPUTED, "The origin of the Host that has the Resource."},                   \
+        {"generation", NUMBER, COMPUTED, "Rises with each change that the Host accepts."},         \
+        {"phase", STRING, COMPUTED, "idle, pending, deleting or error."},                          \
+        {"observed", DYNAMIC, COMPUTED, "What the Host last saw of the real thing."},              \
+    {                                                                                              \
+        "output", DYNAMIC, COMPUTED, "What the Form gives to its users, such as an address."       \
+    }
+
+enum {
+    NESTING_SINGLE = 1
+};
+
+const struct block provider_block = {
+    "tako",
+    "Any Host of Takoform Host API v2. Settings default to the TAKO_* variables, and then to the "
+    "context that `tako login` saved.",
+    ATTRIBUTES({"host", STRING, OPTIONAL, "The Host's origin, https://NAME[:PORT]; TAKO_HOST."},
+               {"token", STRING, OPTIONAL | SENSITIVE, "TAKO_TOKEN."},
+               {"ca", STRING, OPTIONAL, "A file of PEM certificates to trust; TAKO_CA."},
+               {"space", STRING, OPTIONAL, "For blocks that name none; TAKO_SPACE, or default."},
+               {"retry_for", STRING, OPTIONAL, "How long a failed request is repeated; 30s."}),
+};
+
+const struct block resource_block = {
+    "tako_resource",
+    "A Resource of any Form.",
+    ATTRIBUTES(
+        {"form", STRING, REQUIRED, FORM},
+        {"name", STRING, REQUIRED, "Unique in the Space, across Forms."},
+        {"space", STRING, OPTIONAL | COMPUTED, SPACE},
+        {"offering", STRING, OPTIONAL | COMPUTED,
+         "An Offering's id; needed unless there is just one, and it has no terms."},
+        {"spec", DYNAMIC, OPTIONAL, "An object, as the Form defines it; by default an empty one."},
+        {"private_inputs", "[\"map\"," STRING "]", OPTIONAL | SENSITIVE | WRITE_ONLY,
+         "Secrets, which are never stored."},
+        {"private_inputs_version", STRING, OPTIONAL, "Change it to send private_inputs again."},
+        {"timeouts", OBJECT(TEXT("create") "," TEXT("update") "," TEXT("delete")), NESTED,
+         "How long to wait for the Host; 30m each."},
+        {"uid", STRING, COMPUTED, "What other Resources refer to."}, FROM_THE_HOST),
+};
+
+const struct block resource_data_block = {
+    "tako_resource",
+    "An existing Resource, by its UID or by its name.",
+    ATTRIBUTES({"uid", STRING, OPTIONAL | COMPUTED, "Give either this or name."},
+               {"name", STRING, OPTIONAL | COMPUTED, "Give either this or uid."},
+               {"space", STRING, OPTIONAL | COMPUTED, SPACE},
+               {"form", STRING, OPTIONAL | COMPUTED, "If given, any other Form is an error."},
+               {"offering", STRING, COMPUTED, "Its Offering's id."},
+               {"spec", DYNAMIC, COMPUTED, "Its spec."}, FROM_THE_HOST),
+};
+
+#define OFFERING                                                                                   \
+    OBJECT(TEXT("id") "," TEXT("revision") "," TEXT("label") "," TEXT("description") "," TEXT(     \
+        "terms_url"))
+
+const struct block offerings_data_block = {
+    "tako_offerings",
+    "The Offerings of a Form in a Space.",
+    ATTRIBUTES({"form", STRING, REQUIRED, FORM}, {"space", STRING, OPTIONAL | COMPUTED, SPACE},
+               {"offerings", LIST(OFFERING), COMPUTED, "By id; empty on a Host without any."}),
+};
+
+const struct block artifact_data_block = {
+    "tako_artifact",
+    "Uploads a local folder for a WorkerBundle, a StaticAssetBundle or a SQLiteMigrationSet.",
+    ATTRIBUTES({"form", STRING, REQUIRED, FORM}, {"space", STRING, OPTIONAL | COMPUTED, SPACE},
+               {"folder", STRING, REQUIRED, "Where the files are."},
+               {"entrypoint", STRING, OPTIONAL, "For a WorkerBundle, its main module's path."},
+               {"paths", LIST(STRING), OPTIONAL, "The files; by default all but dotfiles."},
+               {"artifact", OBJECT(TEXT("url") "," TEXT("sha256")), COMPUTED,
+                "The value for a spec's artifact. The same files always give the same one."}),
+};
+
+json_t *attribute_type(const struct attribute *attribute)
+{
+    struct error never;
+
+    return json_parse(str_of(attribute->type), 0, &never);
+}
+
+static SchemaAttribute *describe_attribute(struct rpc *rpc, const struct attribute *attribute)
+{
+    SchemaAttribute *out = RPC_NEW(rpc, SchemaAttribute, SCHEMA_ATTRIBUTE__INIT);
+
+    out->name = rpc_text(rpc, attribute->name);
+    out->type = rpc_text(rpc, attribute->type);
+    out->description = rpc_text(rpc, attribute->description);
+    out->required = (attribute->flags & REQUIRED) != 0;
+    out->optional = (attribute->flags & OPTIONAL) != 0;
+    out->computed = (attribute->flags & COMPUTED) != 0;
+    out->sensitive = (attribute->flags & SENSITIVE) != 0;
+    out->write_only = (attribute->flags & WRITE_ONLY) != 0;
+    return out;
+}
+
+static SchemaNestedBlock *describe_nested(struct rpc *rpc, const struct attribute *attribute)
+{
+    SchemaNestedBlock *out = RPC_NEW(rpc, SchemaNestedBlock, SCHEMA_NESTED_BLOCK__INIT);
+    json_auto_t *type = attribute_type(attribute);
+    AUTO_BUF attributes = {0};
+    const char *name;
+    json_t *member;
+
+    json_object_foreach(json_array_get(type, 1), name, member)
+        pointers_add(&attributes,
+                     describe_attribute(rpc, &(struct attribute){name, STRING, OPTIONAL, ""}));
+    out->name = rpc_text(rpc, attribute->name);
+    out->nesting = NESTING_SINGLE;
+    out->block = RPC_NEW(rpc, SchemaBlock, SCHEMA_BLOCK__INIT);
+    out->block->description = rpc_text(rpc, attribute->description);
+    out->block->attributes = rpc_array(rpc, &out->block->n_attributes, &attributes);
+    return out;
+}
+
+static NamedSchema *describe(struct rpc *rpc, const struct block *block, int64_t version)
+{
+    NamedSchema *out = RPC_NEW(rpc, NamedSchema, NAMED_SCHEMA__INIT);
+    SchemaBlock *body = RPC_NEW(rpc, SchemaBlock, SCHEMA_BLOCK__INIT);
+    AUTO_BUF attributes = {0};
+    AUTO_BUF nested = {0};
+
+    for (const struct attribute *attribute = block->attributes; attribute->name; attribute++)
+        if (attribute->flags & NESTED)
+            pointers_add(&nested, describe_nested(rpc, attribute));
+        else
+            pointers_add(&attributes, describe_attribute(rpc, attribute));
+    body->description = rpc_text(rpc, block->description);
+    body->attributes = rpc_array(rpc, &body->n_attributes, &attributes);
+    body->blocks = rpc_array(rpc, &body->n_blocks, &nested);
+    out->name = rpc_text(rpc, block->name);
+    out->schema = RPC_NEW(rpc, Schema, SCHEMA__INIT);
+    out->schema->version = version;
+    out->schema->block = body;
+    return out;
+}
+
+int schemas_describe(struct rpc *rpc)
+{
+    SchemaResponse *response = rpc->response;
+    AUTO_BUF resources = {0};
+    AUTO_BUF sources = {0};
+
+    pointers_add(&resources, describe(rpc, &resource_block, STATE_VERSION));
+    for (const struct data_source *source = data_sources; source->block; source++)
+        pointers_add(&sources, describe(rpc, source->block, 0));
+    response->provider = describe(rpc, &provider_block, 0)->schema;
+    response->resources = rpc_array(rpc, &response->n_resources, &resources);
+    response->data_sources = rpc_array(rpc, &response->n_data_sources, &sources);
+    response->abilities = RPC_NEW(rpc, ProviderAbilities, PROVIDER_ABILITIES__INIT);
+    response->abilities->schema_may_be_cached = true;
+    return 0;
+}

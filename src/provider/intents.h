@@ -1,0 +1,32 @@
+/*
+ * The provider's use of the journal, which is the CLI's.
+ *
+ * 1. A create stays in it until the tool has the Resource in its state: until the tool shuts the
+ *    provider down after receiving it, or a later run reads it from there.
+ * 2. Only such an intent, from the same folder and workspace, makes a Resource ours to take over.
+ * 3. An update or a delete that was left open is dropped once a later run reads the Resource. The
+ *    Host shows what became of it, and the new plan says what is wanted now.
+ */
+#pragma once
+
+#include "provider/provider.h"
+
+/* Opens the journal, and warns of creates that the state may lack. */
+int intents_open(struct rpc *rpc);
+
+/* A new value for a change's `note`. */
+json_t *intents_note(const struct provider *provider, const char *inputs_version);
+
+/* The latest create of that name that an earlier run left, or NULL. Each is given out once. */
+const tako_intent *intents_claim(struct provider *provider, const char *space, const char *name);
+
+/* The next accepted create that an earlier run left, and whose spec names `uid`; or NULL. */
+const tako_intent *intents_next_referrer(struct provider *provider, const tako_intent *previous,
+                                         const char *uid);
+
+/* The tool's state has this Resource. */
+void intents_drop_recorded(struct provider *provider, const tako_resource *resource);
+
+/* A create is answered with this Resource; `key` is that of this run's intent, or NULL. */
+void intents_deliver(struct provider *provider, const tako_resource *resource, const char *key);
+void intents_drop_delivered(struct provider *provider);

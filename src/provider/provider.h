@@ -1,0 +1,51 @@
+/* What all calls share. Each holds `mutex`, except while it waits for the Host. */
+#pragma once
+
+#include "provider/rpc.h"
+#include "wire/descriptor.h"
+
+struct form {
+    SLIST_ENTRY(form) next;
+    char *url;
+    struct descriptor *descriptor; /* NULL if neither the Host nor this version has one */
+    bool is_described;             /* by the Host, which therefore supports it */
+    bool was_asked;
+    tako_support support;
+};
+
+struct provider {
+    pthread_mutex_t mutex;
+    tako_client *client; /* NULL until configured with settings that are all known */
+    char *space;
+    json_t *descriptors; /* the Host's, by URL; NULL without the extension routes */
+    SLIST_HEAD(, form) forms;
+    json_t *offerings; /* the choices made so far */
+
+    /* For provider/intents.h. */
+    char *workspace;
+    json_t *claimed, *delivered;
+};
+
+#define PROVIDER_INIT                                                                              \
+    {                                                                                              \
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .offerings = json_object(), .claimed = json_object(),  \
+        .delivered = json_array()                                                                  \
+    }
+
+void provider_cancel(void *provider);
+void provider_end(struct provider *provider);
+
+/* Reports it if there is no client. */
+int provider_check_connected(struct rpc *rpc);
+
+/* Whether a failed read proves a deletion: a Host also hides what a token may not see. */
+bool provider_is_gone(struct provider *provider, const char *space, const tako_error *error);
+
+/* It lives as long as the provider, and this asks the Host nothing. */
+struct form *provider_form(struct provider *provider, const char *url);
+/* Sets `support`, and reports a Form that the Host lacks. */
+int provider_check_support(struct rpc *rpc, struct form *form);
+
+/* offering_find(), once for each Form, Space and wish. `out` is lent; NULL without Offerings. */
+int provider_offering(const json_t **out, struct rpc *rpc, const char *form, const char *space,
+                      const char *wanted);

@@ -1,0 +1,170 @@
+"""No interruption orphans, duplicates or remakes a Resource, and none leads to adopting one."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from lib.api import ENTRY, unique
+from lib.manifests import by_name
+from lib.proxy import drop_answer, drop_request, is_change
+from lib.target import VAULT, WIDGET, is_alive
+from lib.tofu import Tofu, entry, provider_of, refer, resource
+from lib.waiting import eventually
+
+IMPATIENT = 'timeouts {\n  create = "50ms"\n  update = "50ms"\n  delete = "50ms"\n}'
+BRIEF_RETRIES = 'provider "tako" { retry_for = "1ms" }\n'
+
+
+def actions(target, name):
+    return [effect["action"] for effect in target.effects(name)]
+
+
+def ctrl_c(process):
+    os.killpg(process.pid, signal.SIGINT)
+
+
+def kill_provider(process):
+    os.kill(provider_of(process), signal.SIGKILL)
+
+
+def kill_tool(process):
+    provider = provider_of(process)
+    process.kill()
+    eventually(lambda: not is_alive(provider), "the provider to notice")
+
+
+@pytest.mark.parametrize("interrupt", [ctrl_c, kill_provider, kill_tool])
+def test_a_create_an_update_and_a_delete_under_way(tofu, api, shared_target, interrupt):
+    new, changed, dropped = names = unique(), unique(), unique()
+    tofu.write(resource("changed", WIDGET, name=changed), resource("dropped", WIDGET, name=dropped))
+    tofu.apply()
+    for name in names:
+        shared_target.script(name, apply=["pause-before"])
+    tofu.write(resource("changed", WIDGET, "{ value = 2 }", name=changed),
+               resource("new", WIDGET, name=new))
+    process = tofu.start("apply", "-auto-approve")
+    for name in names:
+        shared_target.wait_paused(name)
+    interrupt(process)
+    tofu.finish(process, status=None)
+    assert process.returncode != 0
+    assert set(tofu.state) == {"changed", "dropped"}
+    uids = by_name(api, "uid")
+
+    # It starts while all three are still under way.
+    process = tofu.start("apply", "-auto-approve")
+    next(line for line in process.stdout if "Creating..." in line)
+    for name in names:
+        shared_target.release(name)
+    tofu.finish(process)
+    assert by_name(api, "uid") == {new: uids[new], changed: uids[changed]}
+    assert {state["uid"] for state in tofu.state.values()} == {uids[new], uids[changed]}
+    assert [actions(shared_target, name) for name in names] == [
+        ["create"], ["create", "update"], ["create", "delete"]]
+    assert tofu.tako.journal_text() == ""
+
+
+def test_a_lost_answer_is_asked_for_again_in_the_same_run(proxied, proxy, api):
+    proxy.use(drop_answer, when=is_change, times=2)
+    proxied.write(entry("a"))
+    proxied.apply()
+    assert len(proxy.changes) == 3 and len({request.key for request in proxy.changes}) == 1
+    assert by_name(api, "uid") == {"a": proxied.state["a"]["uid"]}
+
+
+def test_answers_that_stay_lost_are_recovered_by_the_next_run(proxied, proxy, api, shared_target):
+    def is_for(*names):
+        return lambda request: request.method == "POST" and request.json.get("name") in names
+
+    vault, secret = unique(), unique()
+
+    def blocks(edited):
+        return (entry("lost"), entry("unsent"), entry("edited", value=edited), entry("raced"),
+                resource("vault", VAULT, name=vault,
+                         more=f'private_inputs = {{ password = "{secret}" }}'))
+
+    proxy.use(drop_request, when=is_for("unsent", "raced"))
+    proxy.use(drop_answer, when=is_change)
+    proxied.write(BRIEF_RETRIES, *blocks("old"))
+    lost = proxied.apply(status=1)
+    assert len(lost.errors) == 5 and proxied.state == {}
+    assert "The next apply on this machine resumes" in lost.errors["lost"]
+    assert vault in proxied.tako.journal_text() and secret not in proxied.tako.journal_text()
+
+    # This one has the name and the very spec, and is somebody else's.
+    api.make(ENTRY, {"key": "raced", "value": "v"}, name="raced")
+    before = by_name(api, "uid")
+    proxy.rules.clear()
+    proxied.write(*blocks("new"))
+    recovered = proxied.apply(status=1)
+    assert list(recovered.errors) == ["raced"]
+    assert f"tofu import tako_resource.NAME {api.space}/raced" in recovered.errors["raced"]
+    assert f"{api.space}/lost" in recovered.warnings
+    after = by_name(api)
+    assert {name: after[name]["uid"] for name in before} == before
+    assert {state["name"] for state in proxied.state.values()} == set(after) - {"raced"}
+    assert (after["lost"]["generation"], after["edited"]["spec"]["value"]) == (1, "new")
+    assert actions(shared_target, vault) == ["create"]
+    assert proxied.tako.journal_text() == ""
+
+
+def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_target):
+    slow, moved = (shared_target.script(unique(), apply=["pause-before"]) for _ in range(2))
+    tofu.write(resource("slow", WIDGET, name=slow, more=IMPATIENT),
+               resource("moved", WIDGET, name=moved, more=IMPATIENT))
+    assert "timed out" in tofu.apply(status=1).errors["slow"]
+    assert tofu.state == {}
+    uids = by_name(api, "uid")
+
+    # Neither another module, another workspace nor another machine takes it for its own.
+    other = Tofu(tofu.tako, "other")
+    shutil.copytree(tofu.folder, other.folder, symlinks=True, dirs_exist_ok=True)
+    for module, env in ((other, {}), (tofu, {"TF_WORKSPACE": "other"}),
+                        (tofu, {"XDG_STATE_HOME": str(tofu.tako.home / "empty")})):
+        refused = module.apply(status=1, env=env)
+        assert f"import tako_resource.NAME {api.space}/{slow}" in refused.errors["slow"]
+
+    for name in slow, moved:
+        shared_target.release(name)
+    tofu.tako.run("resume")  # it is the CLI's journal too
+    tofu.write(resource("slow", WIDGET, name=slow),
+               resource("moved", WIDGET, '{ region = "south" }', name=moved))
+    resumed = tofu.apply(status=1)
+    assert list(resumed.errors) == ["moved"] and "have to be replaced" in resumed.errors["moved"]
+    assert (by_name(api, "uid"), tofu.state["slow"]["uid"]) == (uids, uids[slow])
+    assert [actions(shared_target, name) for name in (slow, moved)] == [["create"], ["create"]]
+
+
+def test_failures_are_repaired_on_the_same_uid(tofu, api, shared_target):
+    part, vault, moved, given_up = (shared_target.script(unique(), apply=["fail-partial"])
+                                    for _ in range(4))
+    base = shared_target.script(unique(), apply=["", "fail-none"])
+    doomed = unique()
+
+    def write(region, value, *more):
+        tofu.write(resource("part", WIDGET, name=part),
+                   resource("base", WIDGET, f"{{ value = {value} }}", name=base),
+                   resource("moved", WIDGET, f'{{ region = "{region}" }}', name=moved),
+                   resource("vault", VAULT, name=vault, more='private_inputs = { password = "p" }'),
+                   *more)
+
+    write("north", 1, resource("doomed", WIDGET, name=doomed),
+          resource("given_up", WIDGET, f"{{ parent = {refer('doomed')} }}", name=given_up))
+    failed = tofu.apply(status=1)
+    assert "the test asked for it" in failed.errors["part"]
+    assert set(tofu.state) == {"base", "doomed"}
+    uids = by_name(api, "uid")
+
+    write("south", 2)
+    assert list(tofu.apply(status=1).errors) == ["base"]
+    now = by_name(api, "uid")
+    assert set(now) == {part, vault, moved, base}
+    assert {name for name in now if now[name] != uids[name]} == {moved}
+    assert shared_target.calls(vault, "apply")[1]["privateInputs"] == {"password": "p"}
+
+    # The Host has the new spec, so only the phase shows that the update is still to be done.
+    assert tofu.apply().actions == {"base": "update"}
+    assert set(by_name(api, "phase").values()) == {"idle"}
+    assert tofu.tako.journal_text() == ""
