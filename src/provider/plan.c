@@ -183,7 +183,10 @@ static void compare_immutable_fields(struct plan *plan)
             return;
         }
     if ((changed = descriptor_changed_immutable(descriptor, plan->prior_spec, plan->wish.spec)))
-        replace_for_field(plan, changed, is_wholly_known(json_pointer_get(plan->wish.spec, changed)) ? "differs from the Resource's" : UNKNOWN_YET);
+        replace_for_field(plan, changed,
+                          is_wholly_known(json_pointer_get(plan->wish.spec, changed))
+                              ? "differs from the Resource's"
+                              : UNKNOWN_YET);
 }
 
 static int compare_identity(struct plan *plan)

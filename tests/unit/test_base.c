@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/suggest.h"
 #include "json_check.h"
 
@@ -103,6 +104,17 @@ TEST(only_near_names_are_suggested)
     }
 }
 
+TEST(a_duration_is_counts_with_units)
+{
+    static const char *const refused[] = {"", "0s", "5", "m", "1.5h", "-1s", "5d", "1h30", "1 s"};
+    int64_t length = 0;
+
+    assert_true(clock_parse_duration(&length, "1h0m30s5ms"));
+    for (size_t i = 0; i < COUNT(refused); i++)
+        assert_false(clock_parse_duration(&length, refused[i]));
+    assert_int_equal(length, 3630005);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +124,7 @@ int main(void)
         cmocka_unit_test(a_buffer_keeps_its_content_as_it_grows),
         cmocka_unit_test(a_buffer_takes_numbers_and_encodings),
         cmocka_unit_test(only_near_names_are_suggested),
+        cmocka_unit_test(a_duration_is_counts_with_units),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -333,6 +333,33 @@ TEST(defaults_are_filled_in_at_any_depth)
                     "[{},{'x':0,'a':1}]");
 }
 
+TEST(only_known_parts_are_held_against_a_value)
+{
+    static const char *const cases[][3] = {
+        {"{'type':'number'}", "'?'", "valid"},
+        {"{'properties':{'a':{'type':'number'},'b':{'type':'number'}}}", "{'a':'?','b':''}", "/b"},
+        {"{'allOf':[{'items':{'type':'number'}}]}", "['?',1,'']", "/2"},
+        {"{'additionalProperties':false}", "{'a':'?'}", "/a"},
+        {"{'required':['a','b']}", "{'a':'?'}", "/b"},
+        {"{'type':'object'}", "['?']", ""},
+        {"{'uniqueItems':true}", "['?','?']", "valid"},
+        {"{'const':[1]}", "['?']", "valid"},
+        {"{'not':{'items':{'type':'number'}}}", "['?']", "valid"},
+        {"{'oneOf':[{'items':{'const':1}},{'items':{'const':2}}]}", "['?']", "valid"},
+        {"{'if':{'items':{'const':1}},'then':false}", "['?']", "valid"},
+    };
+    json_auto_t *unknown = json_string("?");
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        AUTO_SCHEMA *schema = schema_of(cases[i][0]);
+        json_auto_t *value = json_of(cases[i][1]);
+        struct violation violation;
+        bool valid = schema_validate_known(schema, value, unknown, &violation);
+
+        assert_string_equal(valid ? "valid" : violation.pointer, cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -347,6 +374,7 @@ int main(void)
         cmocka_unit_test(work_past_the_limit_is_never_valid),
         cmocka_unit_test(large_and_deep_values_are_within_the_limit),
         cmocka_unit_test(defaults_are_filled_in_at_any_depth),
+        cmocka_unit_test(only_known_parts_are_held_against_a_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
