@@ -1,0 +1,174 @@
+/*
+ * A database as a file. Only SQLite may open one that is in use: closing any other descriptor for
+ * it would drop this process's locks.
+ */
+#include "base/file.h"
+#include "targets/sql/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The file itself goes first, so that it is never found without its log. */
+static const char *const endings[] = {"", "-wal", "-shm", ".tmp"};
+
+static void disconnect_pointer(sqlite3 **handle)
+{
+    sqlite3_close(*handle);
+}
+
+#define AUTO_HANDLE CLEANUP(disconnect_pointer) sqlite3 *
+
+static int failed_on(const char *path, sqlite3 *handle, struct error *error)
+{
+    errno = EIO;
+    return error_set(error, "%s: %s", path, sqlite3_errmsg(handle));
+}
+
+static char *folder_of(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+
+    return xstrdup(dirname(copy));
+}
+
+/* SQLite would make it readable by all. Its log takes the same mode. */
+static int connect_new(sqlite3 **out, const char *path, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return error_errno(error, "cannot create %s", path);
+    close(fd);
+    return db_connect(out, path) == SQLITE_OK ? 0 : failed_on(path, *out, error);
+}
+
+static int remove_files(const char *path, struct error *error)
+{
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        AUTO_FREE char *name = xasprintf("%s%s", path, endings[i]);
+
+        if (unlink(name) < 0 && errno != ENOENT)
+            return error_errno(error, "cannot remove %s", name);
+    }
+    return 0;
+}
+
+static int write_empty(const char *path, struct error *error)
+{
+    AUTO_FREE char *sql =
+        xasprintf("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; BEGIN;"
+                  "PRAGMA application_id = %d;"
+                  "CREATE TABLE " LEDGER_DEFINITION "; COMMIT",
+                  DB_APPLICATION_ID);
+    AUTO_HANDLE handle = NULL;
+
+    if (connect_new(&handle, path, error) < 0)
+        return -1;
+    return sqlite3_exec(handle, sql, NULL, NULL, NULL) == SQLITE_OK
+               ? 0
+               : failed_on(path, handle, error);
+}
+
+/* It gets its name only once it is whole. */
+static int create(const char *path, struct error *error)
+{
+    AUTO_FREE char *folder = folder_of(path);
+    AUTO_FREE char *draft = xasprintf("%s.tmp", path);
+    int exists = db_exists(path, error);
+
+    if (exists < 0)
+        return -1;
+    if (!exists) {
+        if (folder_create(folder, error) < 0 || remove_files(path, error) < 0 ||
+            write_empty(draft, error) < 0)
+            return -1;
+        if (rename(draft, path) < 0)
+            return error_errno(error, "cannot create %s", path);
+    }
+    return folder_sync(folder, error);
+}
+
+int db_create(struct database *database, struct db_failure *failure)
+{
+    struct error cause;
+
+    return create(database->path, &cause) < 0 ? db_unavailable(failure, &cause) : 0;
+}
+
+int db_remove(struct database *database, struct db_failure *failure)
+{
+    AUTO_FREE char *folder = folder_of(database->path);
+    struct error cause;
+
+    db_close(database);
+    if (remove_files(database->path, &cause) < 0 ||
+        (folder_sync(folder, &cause) < 0 && errno != ENOENT))
+        return db_unavailable(failure, &cause);
+    return 0;
+}
+
+int db_exists(const char *path, struct error *error)
+{
+    if (access(path, F_OK) == 0)
+        return 1;
+    error_errno(error, "cannot find %s", path);
+    return errno == ENOENT ? 0 : -1;
+}
+
+static int connect_existing(sqlite3 **out, const char *path, struct error *error)
+{
+    if (db_connect(out, path) == SQLITE_OK)
+        return 0;
+    return db_exists(path, error) == 1 ? failed_on(path, *out, error) : -1;
+}
+
+static int copy(sqlite3 *source, const char *path, const char *to, struct error *error)
+{
+    AUTO_HANDLE target = NULL;
+
+    if (connect_new(&target, to, error) < 0)
+        return -1;
+
+    /* One step is one read transaction, which holds up no writer. */
+    sqlite3_backup *backup = sqlite3_backup_init(target, "main", source, "main");
+    int code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(target);
+    sqlite3_backup_finish(backup);
+    if (code == SQLITE_DONE)
+        return 0;
+    unlink(to);
+    errno = EIO;
+    return error_set(error, "cannot copy %s to %s: %s", path, to, sqlite3_errstr(code));
+}
+
+int db_snapshot(const char *path, const char *to, struct error *error)
+{
+    sqlite3 *source = NULL;
+    int result = connect_existing(&source, path, error) < 0 ? -1 : copy(source, path, to, error);
+    int number = errno;
+
+    sqlite3_close(source);
+    errno = number;
+    return result;
+}
+
+int db_check(const char *path, struct error *error)
+{
+    static const char sql[] = "SELECT iif(application_id = ?, quick_check, "
+                              "'it is not a database that Tako made') "
+                              "FROM pragma_application_id, pragma_quick_check";
+    AUTO_HANDLE handle = NULL;
+    AUTO_STATEMENT check = NULL;
+
+    if (connect_existing(&handle, path, error) < 0)
+        return -1;
+    if (sqlite3_prepare_v2(handle, sql, -1, &check, NULL) != SQLITE_OK ||
+        sqlite3_bind_int(check, 1, DB_APPLICATION_ID) != SQLITE_OK ||
+        sqlite3_step(check) != SQLITE_ROW)
+        return failed_on(path, handle, error);
+
+    const char *verdict = column_text(check, 0);
+    return streq(verdict, "ok") ? 0 : error_set(error, "%s: %s", path, verdict);
+}
