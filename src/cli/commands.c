@@ -26,6 +26,14 @@
     COMMAND(apply)                                                                                 \
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
+    HEADING("Databases")                                                                           \
+    COMMAND(sql_query)                                                                             \
+    COMMAND(sql_execute)                                                                           \
+    COMMAND(sql_run)                                                                               \
+    COMMAND(sql_schema)                                                                            \
+    COMMAND(sql_ledger)                                                                            \
+    COMMAND(sql_export)                                                                            \
+    COMMAND(sql_load)                                                                              \
     HEADING("Authoring")                                                                           \
     COMMAND(form_new)                                                                              \
     COMMAND(form_lint)                                                                             \

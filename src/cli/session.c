@@ -201,6 +201,7 @@ int session_connect(struct session *session)
         .host = session_keep(session, settings.host),
         .ca_file = session_keep(session, settings.ca),
         .token = session->token.ptr,
+        .timeout_ms = session->options.timeout_ms,
     };
     if (!session->options.host) {
         error_set(&session->error, "no Host is chosen");

@@ -1,0 +1,185 @@
+/* The methods behind the Operations of SQLiteDatabase and SQLiteMigrationApplication. */
+#include "apps/artifacts/artifacts.h"
+#include "apps/sql/sqlite.h"
+
+struct presence {
+    const char *path;
+    bool exists;
+    struct db_failure failure;
+};
+
+static void look_for_file(void *argument)
+{
+    struct presence *presence = argument;
+    struct error cause;
+    int found = db_exists(presence->path, &cause);
+
+    presence->exists = found == 1;
+    if (found < 0)
+        db_unavailable(&presence->failure, &cause);
+}
+
+static void answer_presence(struct binding_call *call, struct presence *presence)
+{
+    sqlite_conclude(call, json_pack("{sb}", "exists", presence->exists), &presence->failure);
+}
+
+void sqlite_exists(struct binding_call *call)
+{
+    struct presence presence = {.path = sqlite_path(call)};
+
+    if (sqlite_refuse_workers(call) < 0)
+        return;
+    offload(look_for_file, &presence);
+    answer_presence(call, &presence);
+}
+
+static void create(struct database *database, void *context, struct db_failure *failure)
+{
+    (void)context;
+    db_create(database, failure);
+}
+
+static void remove_database(struct database *database, void *context, struct db_failure *failure)
+{
+    (void)context;
+    db_remove(database, failure);
+}
+
+static void change_presence(struct binding_call *call, door_work *work, bool exists)
+{
+    struct presence presence = {.exists = exists};
+
+    if (sqlite_refuse_workers(call) < 0)
+        return;
+    door_look(sqlite_path(call), work, NULL, &presence.failure);
+    answer_presence(call, &presence);
+}
+
+void sqlite_create(struct binding_call *call)
+{
+    change_presence(call, create, true);
+}
+
+void sqlite_remove(struct binding_call *call)
+{
+    change_presence(call, remove_database, false);
+}
+
+static void read_ledger(struct database *database, void *result, struct db_failure *failure)
+{
+    json_object_set_new(result, "entries", db_ledger(database, failure));
+}
+
+void sqlite_ledger(struct binding_call *call)
+{
+    struct db_failure failure;
+
+    if (sqlite_refuse_workers(call) < 0)
+        return;
+
+    json_t *result = json_object();
+    door_look(sqlite_path(call), read_ledger, result, &failure);
+    sqlite_conclude(call, result, &failure);
+}
+
+struct migration {
+    struct db_migration request;
+    json_t *entries;
+};
+
+static int read_file(const char *digest, struct buf *out, struct error *error)
+{
+    return artifact_read(apps.blobs, digest, out, error);
+}
+
+static void migrate(struct database *database, void *context, struct db_failure *failure)
+{
+    struct migration *migration = context;
+    struct db_failure ignored;
+
+    db_migrate(database, &migration->request, failure);
+    migration->entries = db_ledger(database, &ignored);
+}
+
+static const char *operation_code(enum db_fault fault)
+{
+    switch (fault) {
+    case DB_ARTIFACT:
+        return "artifact_invalid";
+    case DB_HISTORY:
+        return "migration_history_conflict";
+    case DB_BUSY:
+        return "database_busy";
+    case DB_FULL:
+    case DB_UNAVAILABLE:
+        return "backend_unavailable";
+    default:
+        return "migration_sql_error";
+    }
+}
+
+/* The ledger also knows what the same Operation did before a crash. */
+static bool has_changed(const struct migration *migration)
+{
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach(migration->entries, i, entry)
+        if (streq(json_get_text(entry, "appliedBy"), migration->request.author))
+            return true;
+    return migration->request.applied > 0;
+}
+
+void sqlite_migrate_files(struct binding_call *call)
+{
+    struct migration migration = {
+        .request = {
+            .read = read_file,
+            .files = json_object_get(call->arguments, "files"),
+            .rights = (unsigned)json_number_value(json_object_get(call->arguments, "rights")),
+            .author = json_get_text(call->arguments, "author"),
+        }};
+    struct db_failure failure;
+
+    if (sqlite_refuse_workers(call) < 0)
+        return;
+    door_run(sqlite_path(call), migrate, &migration, &failure);
+
+    bool changed = has_changed(&migration);
+    json_t *result = json_pack("{sb so*}", "changed", changed, "entries", migration.entries);
+    if (failure.fault != DB_OK && failure.fault != DB_UNCERTAIN) {
+        const char *message = failure.error.message;
+
+        json_object_set_new(result, "error",
+                            json_pack("{ss ss%}", "code", operation_code(failure.fault), "message",
+                                      message, utf8_valid_length(str_of(message))));
+        failure.fault = DB_OK;
+    }
+    sqlite_conclude(call, result, &failure);
+}
+
+static void call_on_loop(void *call)
+{
+    call_locally(call);
+}
+
+json_t *sqlite_manage(const char *uid, const char *method, json_t *arguments, struct error *error)
+{
+    struct local_call call = {
+        .kind = &sqlite_binding,
+        .uid = uid,
+        .method = method,
+        .arguments = arguments,
+        .max_bytes = DB_MAX_RESULT_BYTES,
+    };
+
+    loop_call(call_on_loop, &call);
+    json_decref(arguments);
+    buf_free(&call.bytes);
+    if (!call.failed)
+        return call.result;
+    error_set(error, "%s", json_get_text(call.result, "message"));
+    json_decref(call.result);
+    return NULL;
+}
