@@ -3,6 +3,8 @@ tako_library(tako_host
   PACKAGES libmicrohttpd gnutls sqlite3 libpq md4c-html libcurl>=7.85)
 target_link_libraries(tako_host PUBLIC tako_common)
 tako_embed(tako_host host_files forms/*.json docs/*.md src/takod/*.json src/store/*/*.sql)
+tako_embed(tako_host console_files console/*.html console/*.svg console/*.js console/*/*.js
+           console/*/*.css)
 
 add_executable(takod src/takod/main.c)
 target_link_libraries(takod PRIVATE tako_host)

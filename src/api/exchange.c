@@ -177,8 +177,12 @@ static void respond(struct exchange *exchange)
         add_header(&next, "Content-Type", "application/problem+json");
     } else if (exchange->content_type) {
         add_header(&next, "Content-Type", exchange->content_type);
+        add_header(&next, "X-Content-Type-Options", "nosniff");
         add_header(&next, "Content-Security-Policy",
-                   "default-src 'none'; style-src 'unsafe-inline'");
+                   exchange->policy ? exchange->policy
+                                    : "default-src 'none'; style-src 'unsafe-inline'");
+        if (exchange->cache_control)
+            headers[1] = exchange->cache_control;
     } else {
         add_header(&next, "Content-Type", JSON_TYPE);
     }

@@ -50,6 +50,8 @@ struct exchange {
 
     unsigned status;          /* 200 unless set */
     const char *content_type; /* JSON unless set */
+    /* With a content_type: if not no-store, and if not the policy of a page without scripts. */
+    const char *cache_control, *policy;
     const char *operation_id; /* for `Location` */
     struct buf out;
 };
@@ -82,6 +84,8 @@ struct route {
 
 /* Each table ends with a zeroed row. */
 extern const struct route v2_routes[], extension_routes[], admin_routes[], service_routes[];
+
+extern const struct route console_routes[], survey_routes[];
 
 /* exchange.c */
 

@@ -1,7 +1,6 @@
 /* Tako's own routes for Forms, Operations and references. */
 #include "api/envelope.h"
 #include "api/page.h"
-#include "base/id.h"
 #include "engine/documents.h"
 #include "engine/operations.h"
 #include "engine/resources.h"
@@ -33,20 +32,7 @@ static bool add_operation(const struct operation *op, void *context)
 
 static int list_operations(struct exchange *exchange)
 {
-    const char *status = query_get(exchange, "status");
-    AUTO_PAGE page = {0};
-
-    if (page_open(&page, exchange) < 0)
-        return -1;
-    struct operation_filter filter = {
-        .space = query_get(exchange, "space"),
-        .statuses =
-            status ? 1U << str_index(str_of(status), op_status_names, OP_STATUS_COUNT) : ~0U,
-        .before = *page.span.after ? id_seq(page.span.after) : INT64_MAX,
-        .limit = page.span.limit,
-    };
-    operations_list(&exchange->task, filter, query_get(exchange, "resource"), add_operation, &page);
-    return page_close(&page);
+    return page_of_operations(exchange, query_get(exchange, "space"), add_operation);
 }
 
 static int get_operation(struct exchange *exchange)

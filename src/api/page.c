@@ -1,7 +1,9 @@
 #include "api/page.h"
 
 #include "base/clock.h"
+#include "base/id.h"
 #include "engine/documents.h"
+#include "engine/operations.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -139,6 +141,24 @@ bool page_add_resource(const struct resource_view *view, void *context)
         return false;
     resource_write(&page->exchange->out, page->exchange->task.engine, view);
     return true;
+}
+
+int page_of_operations(struct exchange *exchange, const char *space, operation_visitor *add)
+{
+    const char *status = query_get(exchange, "status");
+    AUTO_PAGE page = {0};
+
+    if (page_open(&page, exchange) < 0)
+        return -1;
+    struct operation_filter filter = {
+        .space = space,
+        .statuses =
+            status ? 1U << str_index(str_of(status), op_status_names, OP_STATUS_COUNT) : ~0U,
+        .before = *page.span.after ? id_seq(page.span.after) : INT64_MAX,
+        .limit = page.span.limit,
+    };
+    operations_list(&exchange->task, filter, query_get(exchange, "resource"), add, &page);
+    return page_close(&page);
 }
 
 void page_add_sorted(struct page *page, const json_t *items, const char *key)

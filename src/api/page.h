@@ -26,5 +26,7 @@ void page_free(struct page *page);
 
 /* Its context is the page. */
 resource_visitor page_add_resource;
+/* A whole page, by the query's `status` and `resource`. The context of `add` is the page. */
+int page_of_operations(struct exchange *exchange, const char *space, operation_visitor *add);
 /* Adds the objects of an array, in ascending order of their member `key`, from the cursor on. */
 void page_add_sorted(struct page *page, const json_t *items, const char *key);

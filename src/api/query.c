@@ -1,10 +1,16 @@
 /* Query parameters. A name means the same on every route, so its grammar is stated once. */
 #include "api/exchange.h"
 #include "base/uri.h"
+#include "store/survey.h"
 
 static bool is_status(struct str text)
 {
     return str_index(text, op_status_names, OP_STATUS_COUNT) >= 0;
+}
+
+static bool is_state(struct str text)
+{
+    return str_index(text, summary_state_names, STATE_ANY) >= 0;
 }
 
 /* page.c reads these further. */
@@ -24,6 +30,8 @@ static const struct grammar {
     {"resource", is_name, "a Resource's UID"},
     {"form", is_form_url, FORM_URL_RULE},
     {"status", is_status, "queued, running, waiting_input, reconciling, succeeded or failed"},
+    {"state", is_state, "error, drifted or busy"},
+    {"contains", is_text, "a part of a name"},
     {"limit", is_text, "a whole number"},
     {"cursor", is_text, "the nextCursor of the page before"},
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/documents.h"
+#include "engine/drift.h"
 #include "engine/secrets.h"
 
 #include <inttypes.h>
@@ -207,6 +208,7 @@ static void record_observation(struct txn *txn, void *context)
         return;
     resource_absorb(step->engine, txn, &resource, &step->outcome);
     resource_save(step->engine, txn, &resource);
+    drift_note(txn, &resource);
 }
 
 enum store_result step_record(struct step *step)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
+#include "store/survey.h"
 
 #include <assert.h>
 #include <sys/param.h>
@@ -42,6 +43,8 @@ void work_save(struct work *work)
 {
     resource_save(work->engine, work->txn, &work->resource);
     store_put_operation(work->txn, &work->op);
+    if (work->op.status == OP_FAILED)
+        store_mark_trouble(work->txn, work->resource.uid, work->op.generation);
 }
 
 void work_move(struct work *work, enum op_status to, enum effect effect)

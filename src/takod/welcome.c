@@ -54,5 +54,7 @@ void welcome_print(const struct config *config, const char *origin)
                own_ca ? " --cacert " : "", own_ca ? ca : "", token, resources);
     printf("\nLog in with the CLI:\n  %s login %s%s%s --token-file %s\n", cli, host,
            own_ca ? " --ca " : "", own_ca ? ca : "", token);
+    printf("\nOr open the console, and sign in with the token in %s:\n  %s/console/\n", token,
+           origin);
     fflush(stdout);
 }

@@ -59,10 +59,12 @@ CREATE TABLE resources (
     fence bigint NOT NULL,
     parameters bytea,
     state bytea,
-    kept bytea
+    kept bytea,
+    troubled bigint NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
 CREATE INDEX resources_by_place ON resources (space, form, seq) WHERE name IS NOT NULL;
+CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
 
 CREATE TABLE links (
     source bigint NOT NULL,

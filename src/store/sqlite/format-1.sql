@@ -46,10 +46,12 @@ CREATE TABLE resources (
     fence INTEGER NOT NULL,
     parameters BLOB,
     state BLOB,
-    kept BLOB
+    kept BLOB,
+    troubled INTEGER NOT NULL DEFAULT 0 -- see store_mark_trouble()
 );
 CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
 CREATE INDEX resources_by_place ON resources (space, form) WHERE name IS NOT NULL;
+CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
 
 CREATE TABLE links (
     source INTEGER NOT NULL,

@@ -1,0 +1,1 @@
+"""A package, so that its fixtures stop their browser and Hosts when its last test ends."""
