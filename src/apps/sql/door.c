@@ -155,7 +155,11 @@ static bool await_work(struct keeper *keeper)
     while (waiting && TAILQ_EMPTY(&keeper->queue) && !is_place_wanted())
         waiting = fiber_park(keeper->close_time);
     TAILQ_REMOVE(&idle, keeper, idle_link);
-    return !TAILQ_EMPTY(&keeper->queue);
+    if (TAILQ_EMPTY(&keeper->queue))
+        return false;
+    /* If it was asked for its place as work came, that is now for the next to give. */
+    rouse_longest_idle();
+    return true;
 }
 
 static void keep(void *argument)

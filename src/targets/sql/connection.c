@@ -183,7 +183,7 @@ static int read_number(struct database *database, const char *sql, int *out,
 
 static int configure(struct database *database, struct db_failure *failure)
 {
-    int id, page_bytes;
+    int id = 0, page_bytes = 1;
     struct error cause;
 
     /* SQLite would take a file that has lost its content for a new database. */
@@ -233,8 +233,9 @@ int db_open(struct database *database, struct db_failure *failure)
         return db_fail(failure, DB_UNAVAILABLE, "the database's file is missing");
 
     int code = db_connect(&database->handle, database->path);
-    if ((code == SQLITE_OK ? configure(database, failure) : db_failed(database, code, failure)) ==
-        0)
+    if (code != SQLITE_OK)
+        db_failed(database, code, failure);
+    else if (configure(database, failure) == 0)
         return 0;
     db_close(database);
     return -1;

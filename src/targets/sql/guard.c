@@ -26,20 +26,31 @@ static bool must_end(const struct guard *guard)
 
 static bool may_take(int bytes)
 {
-    if (bytes > 0 && (bytes > allowance || (bytes >= LARGE_BYTES && must_end(guarded))))
-        return false;
-    allowance -= bytes;
-    return true;
+    return bytes <= 0 || (bytes <= allowance && (bytes < LARGE_BYTES || !must_end(guarded)));
+}
+
+/* By its real size, which is what freeing it gives back. */
+static void *charge(void *block, int before)
+{
+    if (block)
+        allowance -= plain.xSize(block) - before;
+    return block;
 }
 
 static void *guarded_malloc(int bytes)
 {
-    return guarded && !may_take(bytes) ? NULL : plain.xMalloc(bytes);
+    if (!guarded)
+        return plain.xMalloc(bytes);
+    return may_take(bytes) ? charge(plain.xMalloc(bytes), 0) : NULL;
 }
 
 static void *guarded_realloc(void *old, int bytes)
 {
-    return guarded && !may_take(bytes - plain.xSize(old)) ? NULL : plain.xRealloc(old, bytes);
+    if (!guarded)
+        return plain.xRealloc(old, bytes);
+
+    int before = plain.xSize(old);
+    return may_take(bytes - before) ? charge(plain.xRealloc(old, bytes), before) : NULL;
 }
 
 static void guarded_free(void *pointer)

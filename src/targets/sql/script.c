@@ -83,7 +83,7 @@ static int run_statement(struct reading *reading, struct db_failure *failure)
     int code;
 
     if (!statement) {
-        /* The offset is of an earlier error unless it was the parser that refused. */
+        /* The parser can tell where in the statement. */
         if (!database->policy.refusal && sqlite3_error_offset(database->handle) > 0)
             reading->at += strnlen(reading->at, (size_t)sqlite3_error_offset(database->handle));
         return -1;
