@@ -183,7 +183,7 @@ static int read_number(struct database *database, const char *sql, int *out,
 
 static int configure(struct database *database, struct db_failure *failure)
 {
-    int id = 0, page_bytes = 1;
+    int id = 0;
     struct error cause;
 
     /* SQLite would take a file that has lost its content for a new database. */
@@ -194,7 +194,6 @@ static int configure(struct database *database, struct db_failure *failure)
         return db_unavailable(failure, &cause);
     }
     if (db_exec(database, settings, failure) < 0 ||
-        read_number(database, "PRAGMA page_size", &page_bytes, failure) < 0 ||
         read_number(database, "SELECT rootpage FROM sqlite_schema WHERE name = '" LEDGER "'",
                     &database->ledger_page, failure) < 0)
         return -1;
@@ -212,7 +211,7 @@ static int configure(struct database *database, struct db_failure *failure)
         return db_failed(database, code, failure);
 
     AUTO_FREE char *size =
-        xasprintf("PRAGMA max_page_count = %" PRId64, database->limits.size_bytes / page_bytes);
+        xasprintf("PRAGMA max_page_count = %" PRId64, database->limits.size_bytes / DB_PAGE_BYTES);
     return db_exec(database, size, failure);
 }
 

@@ -59,10 +59,11 @@ static int remove_files(const char *path, struct error *error)
 static int write_empty(const char *path, struct error *error)
 {
     AUTO_FREE char *sql =
-        xasprintf("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; BEGIN;"
+        xasprintf("PRAGMA page_size = %d;"
+                  "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; BEGIN;"
                   "PRAGMA application_id = %d;"
                   "CREATE TABLE " LEDGER_DEFINITION "; COMMIT",
-                  DB_APPLICATION_ID);
+                  DB_PAGE_BYTES, DB_APPLICATION_ID);
     AUTO_HANDLE handle = NULL;
 
     if (connect_new(&handle, path, error) < 0)

@@ -12,6 +12,7 @@
 
 enum {
     DB_APPLICATION_ID = 0x54616b6f, /* "Tako" */
+    DB_PAGE_BYTES = 4096,
     DB_CACHED_STATEMENTS = 32,
 };
 
