@@ -25,6 +25,8 @@ void loop_stop(void);
 void loop_post(routine *run, void *argument);
 /* From another thread: the same, and waits for its end. */
 void loop_call(routine *run, void *argument);
+/* From another thread: cancels the fiber of each loop_call(), present or future. */
+void loop_cancel_calls(void);
 
 /* Work that another thread does for a fiber. Cancelling does not end the wait. */
 struct errand {
@@ -67,6 +69,7 @@ struct fiber *fiber_self(void);
 
 /* True after a fiber_wake(), which may have been meant for an earlier wait. */
 bool fiber_park(int64_t deadline);
+/* This and fiber_cancel() take NULL too. */
 void fiber_wake(struct fiber *fiber);
 bool fiber_sleep(int64_t milliseconds);
 /* Lets sockets and other fibers have a turn. */

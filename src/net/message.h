@@ -9,6 +9,7 @@
 enum {
     MAX_HEAD_BYTES = 65536,
     MAX_HEADERS = 256,
+    HEAD_ROOM_BYTES = 2000, /* that most messages fit in */
     UNKNOWN_LENGTH = -1,
     NO_BODY = -2
 };
@@ -63,6 +64,7 @@ struct outgoing {
     bool mute;    /* it answers a HEAD, so writes are dropped */
     bool closing; /* the connection ends with it */
     bool is_old;  /* it answers HTTP/1.0 */
+    bool needs_date;
     unsigned status;
     bool ended; /* it has been sent whole */
 };

@@ -17,7 +17,7 @@ struct service_options {
     /* Makes each connection's TLS session; NULL for none. */
     gnutls_session_t (*new_session)(void);
     int64_t patience; /* for a client that sends or takes nothing; may be NEVER */
-    unsigned max_connections;
+    unsigned max_connections; /* 0 for no limit */
 };
 
 /* Takes over the listening socket, which may be -1. */
@@ -32,6 +32,8 @@ unsigned service_connections(const struct service *service);
 struct outgoing *visit_respond(struct visit *visit, unsigned status);
 /* A whole response. */
 void visit_answer(struct visit *visit, unsigned status, const char *type, struct str body);
+/* One that says the status in plain text, and why unless that is NULL. */
+void visit_refuse(struct visit *visit, unsigned status, const char *why);
 /* The client's IP address, or "". */
 const char *visit_peer(const struct visit *visit);
 /* After a finished 101: the caller owns the connection from now on. */
@@ -44,6 +46,7 @@ struct relay {
     struct outgoing request;
     struct incoming response;
     struct fiber *upload;
+    bool uploading;
 };
 
 /* Writes the request's head but for its end, so that the caller may add headers. */
@@ -58,3 +61,5 @@ bool relay_end(struct relay *relay);
 
 /* Copies the headers that belong to the message: not the connection's, nor those named Tako-*. */
 void copy_headers(struct outgoing *to, const struct incoming *from);
+/* Streams the rest of the body, and finishes `to`. */
+int copy_body(struct outgoing *to, struct incoming *from);

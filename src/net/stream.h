@@ -9,7 +9,9 @@
 struct stream {
     struct pollable io;
     int64_t patience; /* how long one wait may last, in milliseconds; NEVER at first */
-    bool broken;      /* by an error, a timeout or a cancellation; it stays so */
+    bool broken;      /* by an error, or by a write that was cut short; it stays so */
+    bool finished; /* its input has ended */
+    size_t moved; /* since it last let other fibers run */
     struct buf in;
     size_t taken;   /* of `in` */
     struct buf out; /* append to it, then flush */
