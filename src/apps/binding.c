@@ -1,0 +1,145 @@
+#include "apps/binding.h"
+
+#include "base/uri.h"
+
+extern const struct binding_kind outbound_kind;
+extern const struct binding_kind service_kind;
+
+const struct binding_kind *const binding_kinds[] = {
+    &service_kind,
+    NULL,
+};
+
+const struct binding_kind *const host_kinds[] = {
+    &outbound_kind,
+    NULL,
+};
+
+static void answer(struct binding_call *call, unsigned status, json_t *result)
+{
+    AUTO_BUF text = {0};
+
+    json_write(&text, result ? result : json_null());
+    json_decref(result);
+    visit_answer(call->visit, status, "application/json", buf_str(&text));
+}
+
+void call_answer(struct binding_call *call, json_t *result)
+{
+    answer(call, 200, result);
+}
+
+void call_answer_text(struct binding_call *call, struct str result)
+{
+    visit_answer(call->visit, 200, "application/json", result);
+}
+
+struct outgoing *call_answer_bytes(struct binding_call *call, json_t *result, int64_t length)
+{
+    struct outgoing *response = visit_respond(call->visit, 203);
+    AUTO_BUF text = {0};
+    AUTO_BUF encoded = {0};
+
+    if (result) {
+        json_write(&text, result);
+        json_decref(result);
+        uri_encode(&encoded, buf_str(&text));
+        outgoing_header(response, STR("Tako-Result"), buf_str(&encoded));
+    }
+    outgoing_end_head(response, length);
+    return response;
+}
+
+void call_fail(struct binding_call *call, const char *name, const char *format, ...)
+{
+    AUTO_BUF text = {0};
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *message = xvasprintf(format, args);
+    va_end(args);
+    buf_printf(&text, "{\"name\":\"%s\",\"message\":", name);
+    json_write_string(&text, str_of(message));
+    buf_putc(&text, '}');
+    visit_answer(call->visit, 400, "application/json", buf_str(&text));
+}
+
+int call_check_store(struct binding_call *call, enum store_result result)
+{
+    if (result == STORE_OK)
+        return 0;
+    call_fail(call, "backend_unavailable", "the Host's store is full, failing or out of reach");
+    return -1;
+}
+
+const struct method *method_find(const struct binding_kind *kind, struct str name)
+{
+    for (const struct method *method = kind->methods; method && method->name; method++)
+        if (str_equal(name, str_of(method->name)))
+            return method;
+    return NULL;
+}
+
+static json_t *parse_arguments(const char *query)
+{
+    AUTO_BUF text = {0};
+    struct error error;
+
+    if (!*query)
+        return json_object();
+    if (!uri_decode(&text, str_of(query + 1)))
+        return NULL;
+    return json_parse(buf_str(&text), JSON_ROUND_NUMBERS, &error);
+}
+
+void binding_run(struct binding_call *call, const struct binding_kind *kind)
+{
+    const char *name = after_prefix(call->visit->request.target.ptr, METHOD_ORIGIN "/");
+    size_t len = name ? strcspn(name, "?") : 0;
+    const struct method *method = name ? method_find(kind, (struct str){name, len}) : NULL;
+
+    if (method)
+        call->arguments = parse_arguments(name + len);
+    if (method && json_is_object(call->arguments))
+        method->run(call);
+    else if (method)
+        call_fail(call, "TypeError", "the arguments are not well-formed Unicode or JSON");
+    else if (kind->forward)
+        kind->forward(call);
+    else
+        call_fail(call, "TypeError", "this binding has no such method");
+    json_decref(call->arguments);
+    pool_free(&call->pool);
+}
+
+static struct binding binding_named(const struct version *version, const char *name)
+{
+    for (size_t i = 0; i < version->binding_count; i++)
+        if (streq(version->bindings[i].name, name))
+            return version->bindings[i];
+    for (const struct binding_kind *const *kind = host_kinds; *name == '@' && *kind; kind++)
+        if (streq((*kind)->name, name + 1))
+            return (struct binding){.kind = *kind};
+    return (struct binding){0};
+}
+
+void binding_serve(struct visit *visit, struct version *version, struct sandbox *sandbox)
+{
+    struct str name = incoming_header(&visit->request, "Tako-Binding");
+    struct binding binding = binding_named(version, name.ptr ? name.ptr : "");
+    struct binding_call call = {visit, binding.uid, version, .sandbox = sandbox};
+
+    if (binding.kind)
+        binding_run(&call, binding.kind);
+    else
+        call_fail(&call, "TypeError", "this Version has no such binding");
+}
+
+void call_refuse_delivery(struct binding_call *call)
+{
+    struct outgoing *response = visit_respond(call->visit, 503);
+
+    outgoing_header(response, STR("Tako-Error"), STR("backend_unavailable"));
+    outgoing_end_head(response, 0);
+    outgoing_finish(response, STR(""));
+}

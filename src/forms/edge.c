@@ -1,0 +1,148 @@
+#include "forms/edge.h"
+
+#include "base/embedded.h"
+#include "engine/documents.h"
+#include "engine/lane.h"
+
+extern const struct edge_form module_worker;
+extern const struct edge_form worker_deployment;
+extern const struct edge_form worker_endpoint;
+extern const struct edge_form worker_version;
+
+static const struct edge_form *const forms[] = {
+    &module_worker,
+    &worker_deployment,
+    &worker_endpoint,
+    &worker_version,
+};
+
+enum {
+    CALLS_AT_ONCE = 16
+};
+
+/* In the order of `forms`. */
+static struct {
+    const char *url;
+    struct behaviour behaviour;
+} served[COUNT(forms)];
+
+static atomic_bool stopping;
+
+bool edge_is_stopping(void)
+{
+    return stopping;
+}
+
+struct fenced {
+    const struct edge_call *call;
+    transaction *run;
+    void *context;
+    bool stands;
+};
+
+static void run_fenced(struct txn *txn, void *context)
+{
+    struct fenced *fenced = context;
+    struct resource resource;
+
+    fenced->stands = store_get_resource(txn, fenced->call->uid, &resource) && resource.name &&
+                     (!fenced->call->fence || resource.fence == fenced->call->fence);
+    if (fenced->stands)
+        fenced->run(txn, fenced->context);
+}
+
+bool edge_write(const struct edge_call *call, struct outcome *outcome, transaction *run,
+                void *context)
+{
+    struct fenced fenced = {call, run, context, false};
+    AUTO_POOL pool = {0};
+
+    if (store_write(apps.engine->store, &pool, run_fenced, &fenced) != STORE_OK)
+        outcome_explain(outcome, VERDICT_UNKNOWN, "store_unavailable",
+                        "the Host's store is full, failing or out of reach");
+    else if (!fenced.stands)
+        outcome_explain(outcome, VERDICT_UNKNOWN, "superseded", "a later call has taken over");
+    else
+        return true;
+    return false;
+}
+
+static const struct edge_form *form_of(const json_t *resource)
+{
+    size_t i = 0;
+
+    while (!served[i].url || !streq(served[i].url, json_get_text(resource, "form")))
+        i++;
+    return forms[i];
+}
+
+static struct edge_call read_call(const json_t *document)
+{
+    const json_t *resource = json_object_get(document, "resource");
+    const json_t *operation = json_object_get(document, "operation");
+    struct str action = json_str(json_object_get(operation, "action"));
+
+    return (struct edge_call){
+        .action = operation ? str_index(action, action_names, ACTION_COUNT) : ACTION_UPDATE,
+        .uid = json_get_text(resource, "uid"),
+        .space = json_get_text(resource, "space"),
+        .fence = (int64_t)json_number_value(json_object_get(operation, "fence")),
+        .resource = resource,
+        .spec = json_object_get(resource, "spec"),
+        .observed = json_object_get(resource, "observed"),
+        .references = json_object_get(document, "references"),
+        .state = json_object_get(document, "state"),
+        .private_inputs = json_object_get(document, "privateInputs"),
+    };
+}
+
+static void call_form(struct target *target, const struct call *call, struct outcome *outcome)
+{
+    struct edge_call seen = read_call(call->document);
+    const struct edge_form *form = form_of(seen.resource);
+
+    (void)target;
+    if (call->verb == VERB_RECONCILE) {
+        outcome->verdict = VERDICT_RETRY;
+    } else if (call->verb == VERB_APPLY) {
+        form->perform(&seen, outcome);
+    } else {
+        form->observe(&seen, outcome);
+        /* So that idle applications cause no writes. */
+        if (json_same(outcome->observed, seen.observed))
+            json_decref(TAKE(outcome->observed));
+    }
+}
+
+static void cancel(struct target *target)
+{
+    (void)target;
+    stopping = true;
+    loop_cancel_calls();
+}
+
+static void keep_target(struct target *target)
+{
+    (void)target;
+}
+
+int edge_forms_serve(struct engine *engine, struct error *error)
+{
+    static struct target target = {"edge", CALLS_AT_ONCE, call_form, cancel, keep_target};
+    struct lane *lanes[LANE_COUNT];
+
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        lanes[i] = lane_open(engine, &target);
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        json_auto_t *descriptor = json_parse(embedded_find(host_files, forms[i]->descriptor), 0, error);
+
+        if (!descriptor)
+            return error_prefix(error, "%s", forms[i]->descriptor);
+        served[i].url = json_get_text(descriptor, "url");
+        served[i].behaviour = forms[i]->behaviour;
+        served[i].behaviour.never_drifts = !forms[i]->observe;
+        if (form_serve(engine, descriptor, &served[i].behaviour, lanes[forms[i]->lane], error) < 0)
+            return error_prefix(error, "%s", forms[i]->descriptor);
+    }
+    return 0;
+}

@@ -1,0 +1,178 @@
+#include "forms/serving.h"
+
+#include "apps/catalog.h"
+#include "engine/documents.h"
+#include "engine/secrets.h"
+
+static const struct {
+    const char *form;
+    enum need need;
+    const char *readiness; /* the member of `observed` that follows the Deployment */
+} dependents[] = {
+    {EDGE_FORM("WorkerEndpoint", "0.3.0"), NEED_HTTP, "activeDeploymentRouteReady"},
+    {EDGE_FORM("WorkerCustomDomain", "0.3.0"), NEED_HTTP, "activeDeploymentRouteReady"},
+    {EDGE_FORM("WorkerCronTrigger", "0.3.0"), NEED_SCHEDULED, NULL},
+    {EDGE_FORM("QueueConsumer", "0.3.0"), NEED_QUEUE, NULL},
+    {EDGE_FORM("ActorNamespace", "0.3.0"), NEED_ACTOR, "ready"},
+    {EDGE_FORM("DurableWorkflow", "0.3.0"), NEED_WORKFLOW, "ready"},
+    {WORKER_VERSION, NEED_HTTP, NULL}, /* only one with a service binding to it */
+};
+
+static const char *const lacks[] = {
+    [NEED_HTTP] = "a fetch handler or assets",
+    [NEED_SCHEDULED] = "a scheduled handler",
+    [NEED_QUEUE] = "a queue handler",
+    [NEED_ACTOR] = "an exported Actor class with all its methods, named ",
+    [NEED_WORKFLOW] = "an exported Workflow class with a run method, named ",
+};
+
+/* A Version's private state is the classes that its trial found. */
+static bool has_class(const struct resource *version, const char *kind, const char *name)
+{
+    AUTO_BUF text = {0};
+    struct error error;
+
+    state_write(&text, apps.engine, version);
+    json_auto_t *classes = json_parse(buf_str(&text), 0, &error);
+    return json_has_text(json_object_get(classes, kind), name);
+}
+
+static bool meets(struct txn *txn, const struct resource *version, enum need need,
+                  const char *class_name)
+{
+    if (need == NEED_ACTOR || need == NEED_WORKFLOW)
+        return has_class(version, need == NEED_ACTOR ? "actors" : "workflows", class_name);
+
+    json_auto_t *spec = json_from_store(txn, version->spec);
+    if (need == NEED_HTTP)
+        return declares(spec, "fetch") || json_object_get(spec, "assets");
+    return declares(spec, need == NEED_QUEUE ? "queue" : "scheduled");
+}
+
+static int require(struct txn *txn, const json_t *versions, enum need need, const char *class_name,
+                   const char *needer, struct problem *problem)
+{
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach(versions, i, item) {
+        struct resource version;
+
+        if (resource_load(txn, json_get_text(item, "resourceUid"), &version) &&
+            !meets(txn, &version, need, class_name))
+            return refuse(problem, DEPENDENCY_CONFLICT,
+                          "%s needs every deployed Version to have %s%s, and %s does not", needer,
+                          lacks[need], class_name ? class_name : "", version.name);
+    }
+    return 0;
+}
+
+int require_of_worker(struct txn *txn, const char *worker, enum need need, const char *class_name,
+                      struct problem *problem)
+{
+    json_auto_t *versions = selected_versions(txn, worker);
+
+    return require(txn, versions, need, class_name, "this Resource", problem);
+}
+
+struct survey {
+    struct txn *txn;
+    json_t *documents;
+};
+
+static bool note_referrer(const struct resource_view *view, void *context)
+{
+    struct survey *survey = context;
+
+    json_array_append_new(survey->documents, json_from_store(survey->txn, view->document));
+    return true;
+}
+
+static json_t *referrers_of(struct txn *txn, const char *worker)
+{
+    struct survey survey = {txn, json_array()};
+
+    store_list_referrers(txn, worker, (struct span){"", INT32_MAX}, note_referrer, &survey);
+    return survey.documents;
+}
+
+static bool calls(const json_t *spec, const char *worker)
+{
+    const json_t *binding;
+    size_t i;
+
+    json_array_foreach(json_object_get(spec, "serviceBindings"), i, binding)
+        if (streq(referent_uid(binding, "/resource"), worker))
+            return true;
+    return false;
+}
+
+/* Its row of `dependents`, or -1. */
+static int dependence_of(const json_t *referrer, const char *worker)
+{
+    const char *form = json_get_text(referrer, "form");
+
+    if (streq(form, WORKER_VERSION) && !calls(json_object_get(referrer, "spec"), worker))
+        return -1;
+    for (size_t i = 0; i < COUNT(dependents); i++)
+        if (streq(dependents[i].form, form))
+            return (int)i;
+    return -1;
+}
+
+int require_of_versions(struct txn *txn, const char *worker, const json_t *versions,
+                        struct problem *problem)
+{
+    json_auto_t *referrers = referrers_of(txn, worker);
+    const json_t *referrer;
+    size_t i;
+
+    json_array_foreach(referrers, i, referrer) {
+        const char *class_name = json_get_text(json_object_get(referrer, "spec"), "className");
+        int row = dependence_of(referrer, worker);
+
+        if (row >= 0 && require(txn, versions, dependents[row].need, class_name,
+                                json_get_text(referrer, "name"), problem) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+bool worker_is_ready(struct txn *txn, const char *worker)
+{
+    json_auto_t *observed = observed_of(txn, worker);
+
+    return json_is_true(json_object_get(observed, "ready"));
+}
+
+/* Takes over `news`. */
+static void amend_observed(struct txn *txn, const char *uid, json_t *news)
+{
+    json_auto_t *before = observed_of(txn, uid);
+    struct outcome outcome = {.verdict = VERDICT_SUCCEEDED, .observed = json_copy(before)};
+    struct resource resource;
+
+    json_object_update_new(outcome.observed, news);
+    if (!json_same(before, outcome.observed) && resource_load(txn, uid, &resource)) {
+        resource_absorb(apps.engine, txn, &resource, &outcome);
+        resource_save(apps.engine, txn, &resource);
+    }
+    outcome_free(&outcome);
+}
+
+void show_deployment(struct txn *txn, const char *worker, const char *deployment, bool ready)
+{
+    json_auto_t *referrers = referrers_of(txn, worker);
+    const json_t *referrer;
+    size_t i;
+
+    amend_observed(txn, worker,
+                   json_pack("{ss? sb}", "activeDeploymentUid", deployment, "ready", ready));
+    json_array_foreach(referrers, i, referrer) {
+        int row = dependence_of(referrer, worker);
+
+        if (row >= 0 && dependents[row].readiness)
+            amend_observed(txn, json_get_text(referrer, "uid"),
+                           json_pack("{sb}", dependents[row].readiness, ready));
+    }
+}
