@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 # tako_client is for our own programs, which share src/base with it.
 tako_library(tako_client FOLDERS client PACKAGES libcurl>=7.85)
 target_link_libraries(tako_client PUBLIC tako_common)
-tako_embed(tako_client known_forms forms/*.json)
+tako_embed(tako_client known_forms forms/*.json forms/edge/*.json)
 
 # Both libraries are made of one object, in which only the tako_* symbols are global: a program
 # that links the static one must not meet the names of src/base.

@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#pragma weak loop_post
-
 #define JSON_TYPE "application/json"
 
 /* Skips `word`, in any case, and the blanks after it. */

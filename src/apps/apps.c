@@ -1,5 +1,6 @@
 #include "apps/apps.h"
 
+#include "apps/artifacts/artifacts.h"
 #include "apps/egress.h"
 #include "apps/sandbox.h"
 #include "apps/traffic.h"
@@ -17,6 +18,7 @@ static const struct {
 } parts[] = {
     {.stop = traffic_stop},
     {.stop = egress_stop},
+    {.start = collector_start, .stop = collector_stop},
     {catalog_start, catalog_stop, catalog_hear},
     {.start = sandboxes_start, .stop = sandboxes_stop},
 };

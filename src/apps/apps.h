@@ -4,7 +4,8 @@
 #include "engine/engine.h"
 #include "net/loop.h"
 
-#define EDGE_FORM(kind, version) "https://edge.forms.takoform.com/forms/" kind "/" version "/"
+#define EDGE_FORMS "https://edge.forms.takoform.com/forms/"
+#define EDGE_FORM(kind, version) EDGE_FORMS kind "/" version "/"
 
 /* Fixed from apps_start() on, so any thread may read it. */
 struct apps {

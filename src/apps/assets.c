@@ -205,7 +205,8 @@ static void send_file(struct outgoing *response, int fd, struct range range)
     AUTO_FREE char *piece = xmalloc((size_t)MIN(range.end - range.start, PIECE_BYTES));
 
     while (range.start < range.end) {
-        ssize_t got = pread(fd, piece, (size_t)MIN(range.end - range.start, PIECE_BYTES), range.start);
+        ssize_t got =
+            pread(fd, piece, (size_t)MIN(range.end - range.start, PIECE_BYTES), range.start);
 
         if (got <= 0 || outgoing_write(response, (struct str){piece, (size_t)got}) < 0)
             return;

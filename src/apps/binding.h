@@ -46,6 +46,11 @@ extern const struct binding_kind *const binding_kinds[], *const host_kinds[];
 /* Answers a request that came on the socket of one of the Version's sandboxes. */
 void binding_serve(struct visit *visit, struct version *version, struct sandbox *sandbox);
 
+/* The same, once its binding is known. */
+void binding_run(struct binding_call *call, const struct binding_kind *kind);
+/* NULL if the kind has none of that name. */
+const struct method *method_find(const struct binding_kind *kind, struct str name);
+
 /* A method ends with one of these. Each takes over `result`. */
 
 void call_answer(struct binding_call *call, json_t *result);
@@ -56,6 +61,9 @@ struct outgoing *call_answer_bytes(struct binding_call *call, json_t *result, in
 void call_fail(struct binding_call *call, const char *name, const char *format, ...) PRINTF(3, 4);
 /* Fails it as backend_unavailable, and returns -1, unless the result is STORE_OK. */
 int call_check_store(struct binding_call *call, enum store_result result);
+
+/* For `forward`: a response with the header Tako-Error, which no Worker can send. */
+void call_refuse_delivery(struct binding_call *call);
 
 /* local_call.c: a method called with everything in memory, as the API does. For fibers. */
 

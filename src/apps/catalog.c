@@ -15,7 +15,6 @@
 
 enum {
     MAX_VERSIONS = 8,
-    TOTAL_WEIGHT = 10000,
     UNUSED_MILLISECONDS = 10 * 60 * 1000,
     RETIREMENT_MILLISECONDS = 15 * 60 * 1000
 };
@@ -99,14 +98,14 @@ static void expire(struct timer *timer)
 }
 
 static struct listing *enter(struct index *index, const char *key,
-                                     enum lookup (*read)(struct listing *))
+                             enum lookup (*read)(struct listing *))
 {
     struct listing *entry = index_find(index, key);
 
     if (!entry) {
         entry = xmalloc(sizeof *entry);
         *entry = (struct listing){xstrdup(key), index, read, .lookup = UNAVAILABLE,
-                                          .timer.fire = expire};
+                                  .timer.fire = expire};
         index_add(index, entry);
         LIST_INSERT_HEAD(&entries, entry, link);
         timer_set(&entry->timer, clock_steady() + UNUSED_MILLISECONDS);

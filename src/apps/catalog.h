@@ -12,6 +12,10 @@
 #define WORKER_VERSION EDGE_FORM("WorkerVersion", "0.5.0")
 #define WORKER_DEPLOYMENT EDGE_FORM("WorkerDeployment", "0.4.0")
 
+enum {
+    TOTAL_WEIGHT = 10000
+};
+
 struct binding {
     const char *name;
     const struct binding_kind *kind;
@@ -30,7 +34,10 @@ struct version {
     size_t binding_count;
     bool fetches; /* it declares `fetch` */
 
+    bool lacks_secrets; /* they are lost, or its create has not ended */
+
     int references;
+    int service_calls, fetches_under_way;
     bool selected;               /* as far as this node knows, a Deployment weights it */
     struct sandboxes *sandboxes; /* apps/sandbox.h's, NULL while it has none */
     struct pool pool;
@@ -50,6 +57,11 @@ struct version *version_hold(struct version *version);
 void version_release(struct version *version);
 DEFINE_CLEANUP(struct version, version_release)
 
+/* Brings the Worker up to date with the last change. False if the store is away. */
+bool worker_refresh(const char *worker);
+/* Halts those that are not selected, and have this UID or belong to the Worker that has it. */
+void versions_halt(const char *uid);
+
 /* The Worker that an Endpoint or a custom domain serves under the name, which is in lower case. */
 enum lookup worker_of_host(const char *hostname, char out[ID_LENGTH + 1]);
 
@@ -58,3 +70,4 @@ uint64_t catalog_epoch(void);
 
 void catalog_start(void);
 void catalog_stop(void);
+void catalog_hear(int64_t form);

@@ -120,8 +120,8 @@ static bool parse_destination(struct destination *out, const struct url *url)
         return false;
     size_t brackets = uri.host.ptr[0] == '[';
     out->host = xstrndup(uri.host.ptr + brackets, uri.host.len - 2 * brackets);
-    out->port = uri.port.len ? xstrndup(uri.port.ptr, uri.port.len)
-                             : xstrdup(url->secure ? "443" : "80");
+    out->port =
+        uri.port.len ? xstrndup(uri.port.ptr, uri.port.len) : xstrdup(url->secure ? "443" : "80");
     out->secure = url->secure;
     return true;
 }

@@ -40,8 +40,8 @@ void traffic_count(const struct version *version, bool failed)
 
     if (!tally) {
         tally = xmalloc(sizeof *tally);
-        *tally = (struct tally){xstrdup(version->worker), xstrdup(version->space),
-                                .timer.fire = forget};
+        *tally =
+            (struct tally){xstrdup(version->worker), xstrdup(version->space), .timer.fire = forget};
         index_add(&tallies, tally);
     }
     struct minute *minute = &tally->minutes[now % MINUTES];

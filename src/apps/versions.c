@@ -54,8 +54,9 @@ static void load(struct txn *txn, void *context)
     version->bundle = observed_of(txn, referent_uid(version->spec, "/bundle"));
     version->fetches = declares(version->spec, "fetch");
     version->secrets = resource.kept.ptr ? inputs_open_kept(apps.engine, &resource) : json_object();
-    version->lacks_secrets = json_object_size(version->secrets) !=
-                             json_array_size(json_object_get(version->spec, "requiredSensitiveVars"));
+    version->lacks_secrets =
+        json_object_size(version->secrets) !=
+        json_array_size(json_object_get(version->spec, "requiredSensitiveVars"));
     list_bindings(version);
 
     json_auto_t *files = observed_of(txn, referent_uid(version->spec, "/assets/bundle"));

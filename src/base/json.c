@@ -134,3 +134,12 @@ void json_pointer_add(struct buf *pointer, struct str token)
             buf_putc(pointer, token.ptr[i]);
     }
 }
+
+bool json_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)) &&
+            str_equal(json_str(json_array_get(array, i)), str_of(text)))
+            return true;
+    return false;
+}

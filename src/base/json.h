@@ -61,6 +61,9 @@ static inline struct str json_str(const json_t *value)
 /* An object's member as a C string; NULL if it is absent, not a string, or holds a NUL. */
 const char *json_get_text(const json_t *object, const char *key);
 
+/* Whether the array has that string. */
+bool json_has_text(const json_t *array, const char *text);
+
 /* Reads a whole number from 0 to JSON_MAX_INTEGER. */
 bool json_to_uint(const json_t *value, int64_t *out);
 

@@ -144,3 +144,24 @@ void uri_encode(struct buf *out, struct str text)
             buf_printf(out, "%%%02X", (unsigned char)text.ptr[i]);
     }
 }
+
+enum {
+    HOST_MAX_BYTES = 253,
+    LABEL_MAX_BYTES = 63
+};
+
+/* A last label of digits would make it a mistyped address. */
+bool is_dns_name(const char *host)
+{
+    if (strlen(host) > HOST_MAX_BYTES)
+        return false;
+    for (;;) {
+        size_t len = strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_");
+
+        if (len == 0 || len > LABEL_MAX_BYTES || host[0] == '-' || host[len - 1] == '-')
+            return false;
+        if (host[len] != '.')
+            return host[len] == '\0' && strspn(host, "0123456789") < len;
+        host += len + 1;
+    }
+}

@@ -17,3 +17,6 @@ bool uri_is_https(const struct uri *uri);
 bool uri_decode(struct buf *out, struct str text);
 /* Appends `text` with all but the unreserved characters escaped. */
 void uri_encode(struct buf *out, struct str text);
+
+/* Whether it is a DNS name in lower case, such as a certificate can hold. */
+bool is_dns_name(const char *host);

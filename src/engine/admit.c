@@ -117,38 +117,57 @@ static int check_inputs(struct admission *admission, struct problem *problem)
 {
     const struct descriptor *descriptor = admission->form->descriptor;
     const struct change *change = admission->change;
+    json_auto_t *inputs =
+        descriptor->private_inputs ? descriptor_inputs(descriptor, change->spec) : NULL;
     const char *name;
     json_t *value;
 
     json_object_foreach((json_t *)change->private_inputs, name, value)
-        if (!json_object_get(descriptor->private_inputs, name))
+        if (!json_object_get(inputs, name))
             return refuse_input(problem, name, "is not a private input of this Form");
     if (change->action != ACTION_CREATE)
         return 0;
-    json_object_foreach((json_t *)descriptor->private_inputs, name, value)
+    json_object_foreach(inputs, name, value)
         if (descriptor_input_is(descriptor, name, "required") &&
             !json_object_get(change->private_inputs, name))
             return refuse_input(problem, name, "is required");
     return 0;
 }
 
-static int check_behaviour(struct admission *admission, struct problem *problem)
+struct form_change admission_view(const struct admission *admission)
 {
     const struct change *change = admission->change;
 
+    return (struct form_change){
+        .action = change->action,
+        .uid = change->uid,
+        .space = admission->resource.space,
+        .name = admission->resource.name,
+        .principal = admission->task->caller->principal.name,
+        .spec = change->spec ? change->spec : admission->old_spec,
+        .old_spec = admission->old_spec,
+        .private_inputs = change->private_inputs,
+    };
+}
+
+static int check_behaviour(struct admission *admission, struct problem *problem)
+{
     if (!admission->form->behaviour->admit)
         return 0;
+    struct form_change change = admission_view(admission);
     json_auto_t *kept = inputs_open_kept(admission->task->engine, &admission->resource);
-    return admission->form->behaviour->admit(
-        &(struct form_change){
-            .action = change->action,
-            .uid = change->uid,
-            .space = admission->resource.space,
-            .spec = change->spec,
-            .private_inputs = change->private_inputs,
-            .kept_inputs = kept,
-        },
-        problem);
+
+    change.kept_inputs = kept;
+    return admission->form->behaviour->admit(&change, problem);
+}
+
+static int check_relations(struct admission *admission, struct problem *problem)
+{
+    if (!admission->form->behaviour->relate)
+        return 0;
+    struct form_change change = admission_view(admission);
+
+    return admission->form->behaviour->relate(admission->task->txn, &change, problem);
 }
 
 static void note_dependent(struct str uid, void *dependents)
@@ -281,6 +300,7 @@ static const struct {
     {check_references, CREATE | UPDATE},
     {check_referrers, DELETE},
     {check_name, CREATE},
+    {check_relations, CREATE | UPDATE | DELETE},
     {check_load, CREATE | UPDATE | DELETE},
 };
 

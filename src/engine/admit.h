@@ -20,3 +20,6 @@ struct admission {
 int admission_authorize(struct admission *admission);
 int admission_check(struct admission *admission);
 void admission_free(struct admission *admission);
+
+/* The change as its Form sees it. */
+struct form_change admission_view(const struct admission *admission);

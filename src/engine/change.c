@@ -149,22 +149,21 @@ static int add_link(const struct reference *reference, void *context)
     return 0;
 }
 
-static void apply_in_store(struct work *work, const struct admission *admission)
+/* Returns whether that has ended the Operation. */
+static bool apply_in_store(struct work *work, const struct admission *admission)
 {
-    const struct change *change = admission->change;
-    struct outcome outcome = {0};
-    struct form_change seen = {
-        .action = change->action,
-        .uid = work->resource.uid,
-        .space = work->resource.space,
-        .spec = change->spec ? change->spec : admission->old_spec,
-        .private_inputs = change->private_inputs,
-    };
+    CLEANUP(outcome_free) struct outcome outcome = {0};
+    struct form_change change = admission_view(admission);
 
+    change.uid = work->resource.uid;
+    admission->form->behaviour->apply(work->txn, &change, &outcome);
+    if (outcome.verdict == VERDICT_UNKNOWN) {
+        resource_show(work->txn, &work->resource, &outcome);
+        return false;
+    }
     work_run(work);
-    admission->form->behaviour->apply(work->txn, &seen, &outcome);
     work_finish(work, &outcome);
-    outcome_free(&outcome);
+    return true;
 }
 
 static void accept_change(const struct admission *admission, struct operation *out)
@@ -176,12 +175,10 @@ static void accept_change(const struct admission *admission, struct operation *o
     begin(&work, task, change);
     if (change->spec)
         descriptor_each_reference(admission->form->descriptor, change->spec, add_link, &work);
-    if (admission->form->lane) {
+    if (!admission->form->behaviour->apply || !apply_in_store(&work, admission))
         store_add_space_load(task->txn, work.op.space, 1);
+    if (admission->form->lane)
         task_wake(task, work.op.form);
-    } else {
-        apply_in_store(&work, admission);
-    }
     work_save(&work);
     *out = work.op;
 }

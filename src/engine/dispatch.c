@@ -217,7 +217,8 @@ enum store_result step_record(struct step *step)
 
     if (step->verb != VERB_OBSERVE)
         return store_write(step->engine->store, &pool, record_outcome, step);
-    if (step->outcome.verdict != VERDICT_SUCCEEDED)
+    if (step->outcome.verdict != VERDICT_SUCCEEDED ||
+        !(step->outcome.observed || step->outcome.output || step->outcome.state))
         return STORE_OK;
     return store_write(step->engine->store, &pool, record_observation, step);
 }

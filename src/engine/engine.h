@@ -29,6 +29,7 @@ struct engine {
     struct lane *lanes;
     struct form *_Atomic forms; /* only grows, so only its writers take the mutex */
     pthread_mutex_t mutex;
+    void (*_Atomic listener)(int64_t form); /* hears what lanes_wake() does; may be NULL */
 
     atomic_int absent_drivers; /* configured, but their Forms are not known yet */
     _Atomic uint64_t calls[VERB_COUNT][VERDICT_COUNT];
@@ -53,4 +54,6 @@ void engine_pause(struct engine *engine);
 void engine_drain(struct engine *engine, int64_t deadline);
 /* Ends them, so that their Operations are reconciled at the next start. */
 void engine_cancel(struct engine *engine);
+/* Cancels them, and waits until no call or thread of the lanes is left. */
+void engine_halt(struct engine *engine);
 void engine_close(struct engine *engine);

@@ -23,11 +23,12 @@ struct behaviour {
     int (*relate)(struct txn *txn, const struct form_change *change, struct problem *problem);
     /*
      * Has the effect that is in the store, in the transaction that accepts. If it gives no verdict,
-     * the Resource takes its `output`, and the Operation goes to the Form's lane. May be NULL.
+     * the Resource shows what it gave, and the Operation goes to the Form's lane. May be NULL.
      */
     void (*apply)(struct txn *txn, const struct form_change *change, struct outcome *outcome);
     /* Foresees what `apply` will read for a create with this valid spec. May be NULL. */
     void (*foresee)(struct txn *txn, const char *space, const json_t *spec);
+    bool never_drifts; /* so its Resources are not observed */
 };
 
 struct form {

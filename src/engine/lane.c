@@ -58,6 +58,10 @@ static void notify(struct lane *lane, bool *flag)
 
 void lanes_wake(struct engine *engine, int64_t form_id)
 {
+    void (*listener)(int64_t) = engine->listener;
+
+    if (listener)
+        listener(form_id);
     for (const struct form *form = engine->forms; form; form = form->next)
         if (form->lane && (form_id == 0 || form->id == form_id))
             notify(form->lane, &form->lane->woken);
@@ -273,14 +277,23 @@ void engine_cancel(struct engine *engine)
     }
 }
 
-void lanes_close(struct engine *engine)
+void engine_halt(struct engine *engine)
 {
     engine_cancel(engine);
-    for (struct lane *lane = engine->lanes, *next; lane; lane = next) {
-        next = lane->next;
+    for (struct lane *lane = engine->lanes; lane; lane = lane->next) {
+        if (!lane->observer)
+            continue;
         pthread_join(lane->thread, NULL);
         await_idle(lane, NEVER);
-        observer_stop(lane->observer);
+        observer_stop(TAKE(lane->observer));
+    }
+}
+
+void lanes_close(struct engine *engine)
+{
+    engine_halt(engine);
+    for (struct lane *lane = engine->lanes, *next; lane; lane = next) {
+        next = lane->next;
         lane->target->free(lane->target);
         free(lane);
     }

@@ -55,7 +55,7 @@ static void *observe_forever(void *argument)
     while (bell_wait(&observer->bell, settings->observation_interval_seconds * 1000)) {
         for (const struct form *form = NULL; (form = lane_next_form(observer->lane, form));) {
             observer->uid[0] = '\0';
-            while (observe_next(observer, form))
+            while (!form->behaviour->never_drifts && observe_next(observer, form))
                 if (!bell_wait(&observer->bell, pause))
                     return NULL;
         }

@@ -86,19 +86,23 @@ static void explain(struct work *work, const char *code, const char *message)
     work->op.message = pool_copy(pool, message, utf8_valid_length(str_of(message)));
 }
 
-void resource_absorb(struct engine *engine, struct txn *txn, struct resource *resource,
-                     const struct outcome *outcome)
+void resource_show(struct txn *txn, struct resource *resource, const struct outcome *outcome)
 {
-    if (outcome->state)
-        resource->state = state_seal(engine, txn_pool(txn), resource, outcome->state);
-    if (outcome->verdict != VERDICT_SUCCEEDED && outcome->verdict != VERDICT_FAILED)
-        return;
     if (outcome->observed)
         resource->observed = json_to_pool(txn_pool(txn), outcome->observed);
     if (outcome->output)
         resource->output = json_to_pool(txn_pool(txn), outcome->output);
     if (outcome->observed || outcome->output)
         resource->observed_at = clock_now();
+}
+
+void resource_absorb(struct engine *engine, struct txn *txn, struct resource *resource,
+                     const struct outcome *outcome)
+{
+    if (outcome->state)
+        resource->state = state_seal(engine, txn_pool(txn), resource, outcome->state);
+    if (outcome->verdict == VERDICT_SUCCEEDED || outcome->verdict == VERDICT_FAILED)
+        resource_show(txn, resource, outcome);
 }
 
 static void succeed(struct work *work)

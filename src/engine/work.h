@@ -53,6 +53,8 @@ void work_await_inputs(struct work *work, const char *reason);
 
 /* Extends the Operation's retention to a full replay window from its last move. */
 void work_retain(struct work *work);
+/* Takes over the `observed` and `output` of an outcome, whatever its verdict. */
+void resource_show(struct txn *txn, struct resource *resource, const struct outcome *outcome);
 /* Takes over what a target saw, and its note. */
 void resource_absorb(struct engine *engine, struct txn *txn, struct resource *resource,
                      const struct outcome *outcome);

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "engine/documents.h"
 #include "engine/lane.h"
+#include "forms/artifact.h"
 
 extern const struct edge_form module_worker;
 extern const struct edge_form worker_deployment;
@@ -11,6 +12,11 @@ extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
     &module_worker,
+    &sqlite_migration_sets[0],
+    &sqlite_migration_sets[1],
+    &sqlite_migration_sets[2],
+    &static_asset_bundle,
+    &worker_bundle,
     &worker_deployment,
     &worker_endpoint,
     &worker_version,
@@ -102,6 +108,7 @@ static void call_form(struct target *target, const struct call *call, struct out
     const struct edge_form *form = form_of(seen.resource);
 
     (void)target;
+    seen.secret_count = json_array_size(call->secrets);
     if (call->verb == VERB_RECONCILE) {
         outcome->verdict = VERDICT_RETRY;
     } else if (call->verb == VERB_APPLY) {
@@ -134,7 +141,8 @@ int edge_forms_serve(struct engine *engine, struct error *error)
     for (size_t i = 0; i < LANE_COUNT; i++)
         lanes[i] = lane_open(engine, &target);
     for (size_t i = 0; i < COUNT(forms); i++) {
-        json_auto_t *descriptor = json_parse(embedded_find(host_files, forms[i]->descriptor), 0, error);
+        json_auto_t *descriptor =
+            json_parse(embedded_find(host_files, forms[i]->descriptor), 0, error);
 
         if (!descriptor)
             return error_prefix(error, "%s", forms[i]->descriptor);

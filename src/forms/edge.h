@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "apps/apps.h"
+#include "apps/records.h"
 #include "engine/forms.h"
 
 /* Borrowed from the call's document. */
@@ -15,6 +15,7 @@ struct edge_call {
     const json_t *resource, *spec, *observed;
     const json_t *references; /* UID: Resource */
     const json_t *state, *private_inputs;
+    size_t secret_count; /* of the private values that the Host holds for it */
 };
 
 /* So that a slow origin or migration holds up no deployment. */
@@ -44,6 +45,3 @@ bool edge_is_stopping(void);
  */
 bool edge_write(const struct edge_call *call, struct outcome *outcome, transaction *run,
                 void *context);
-
-/* The UID of the reference at a pointer into a spec, or NULL. */
-const char *referent_uid(const json_t *spec, const char *pointer);

@@ -149,12 +149,12 @@ bool worker_is_ready(struct txn *txn, const char *worker)
 static void amend_observed(struct txn *txn, const char *uid, json_t *news)
 {
     json_auto_t *before = observed_of(txn, uid);
-    struct outcome outcome = {.verdict = VERDICT_SUCCEEDED, .observed = json_copy(before)};
+    struct outcome outcome = {.observed = json_copy(before)};
     struct resource resource;
 
     json_object_update_new(outcome.observed, news);
     if (!json_same(before, outcome.observed) && resource_load(txn, uid, &resource)) {
-        resource_absorb(apps.engine, txn, &resource, &outcome);
+        resource_show(txn, &resource, &outcome);
         resource_save(apps.engine, txn, &resource);
     }
     outcome_free(&outcome);

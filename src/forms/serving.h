@@ -1,6 +1,6 @@
 /*
- * What a Worker's Attachments, classes and callers need of every Version that it runs. It is checked
- * from both sides: when a Deployment changes, and when one of them does.
+ * What a Worker's Attachments, classes and callers need of every Version that it runs. It is
+ * checked from both sides: when a Deployment changes, and when one of them does.
  */
 #pragma once
 

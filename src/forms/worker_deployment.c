@@ -1,4 +1,5 @@
-/* WorkerDeployment: the weights switch in the commit that accepts them. Only a delete takes longer. */
+/* WorkerDeployment: the weights switch in the commit that accepts them. Only a delete takes longer.
+ */
 #include "apps/catalog.h"
 #include "engine/documents.h"
 #include "forms/serving.h"
@@ -11,9 +12,9 @@ static json_t *flatten(const json_t *spec)
     size_t i;
 
     json_array_foreach(json_object_get(spec, "versions"), i, item)
-        json_array_append_new(flat,
-                              json_pack("{ss sO}", "resourceUid", referent_uid(item, "/workerVersion"),
-                                        "weight", json_object_get(item, "weight")));
+        json_array_append_new(flat, json_pack("{ss sO}", "resourceUid",
+                                              referent_uid(item, "/workerVersion"), "weight",
+                                              json_object_get(item, "weight")));
     return flat;
 }
 
@@ -28,13 +29,15 @@ static int admit(const struct form_change *change, struct problem *problem)
         const char *uid = referent_uid(item, "/workerVersion");
 
         if (uid && json_object_get(seen, uid))
-            return refuse(problem, INVALID_SPEC, "/spec/versions/%zu/workerVersion is listed twice", i);
+            return refuse(problem, INVALID_SPEC, "/spec/versions/%zu/workerVersion is listed twice",
+                          i);
         json_object_set_new(seen, uid, json_true());
         total += json_number_value(json_object_get(item, "weight"));
     }
     if (total != TOTAL_WEIGHT)
-        return refuse(problem, INVALID_SPEC, "/spec/versions must have weights that total %d, not %g",
-                      TOTAL_WEIGHT, total);
+        return refuse(problem, INVALID_SPEC,
+                      "/spec/versions must have weights that total %d, not %g", TOTAL_WEIGHT,
+                      total);
     return 0;
 }
 
@@ -54,7 +57,8 @@ static int check_version(struct txn *txn, const char *uid, size_t index, const c
                       "/spec/versions/%zu/workerVersion is a Version of another Worker", index);
     if (!is_ready(observed))
         return refuse(problem, DEPENDENCY_CONFLICT,
-                      "/spec/versions/%zu/workerVersion is not ready; see its last Operation", index);
+                      "/spec/versions/%zu/workerVersion is not ready; see its last Operation",
+                      index);
     return 0;
 }
 
@@ -84,8 +88,9 @@ static void apply(struct txn *txn, const struct form_change *change, struct outc
     const char *holder = store_claim_holder(txn, CLAIM_DEPLOYMENT, worker);
     bool active = change->action != ACTION_DELETE;
 
-    outcome->observed = json_pack("{sb sb so}", "ready", active, "active", active,
-                                  "selectedVersions", active ? flatten(change->spec) : json_array());
+    outcome->observed =
+        json_pack("{sb sb so}", "ready", active, "active", active, "selectedVersions",
+                  active ? flatten(change->spec) : json_array());
     if (active) {
         store_add_claim(txn, CLAIM_DEPLOYMENT, worker, change->uid);
         outcome->verdict = VERDICT_SUCCEEDED;

@@ -21,8 +21,8 @@ static int check_artifact(struct txn *txn, const json_t *spec, const char *point
     json_auto_t *observed = observed_of(txn, referent_uid(spec, pointer));
 
     if (observed && !json_object_get(observed, "files"))
-        return refuse(problem, DEPENDENCY_CONFLICT, "/spec%s is not verified; see its last Operation",
-                      pointer);
+        return refuse(problem, DEPENDENCY_CONFLICT,
+                      "/spec%s is not verified; see its last Operation", pointer);
     return 0;
 }
 
@@ -51,7 +51,8 @@ static int relate(struct txn *txn, const struct form_change *change, struct prob
         check_artifact(txn, change->spec, "/assets/bundle", problem) < 0)
         return -1;
     json_array_foreach(json_object_get(change->spec, "serviceBindings"), i, binding)
-        if (require_of_worker(txn, referent_uid(binding, "/resource"), NEED_HTTP, NULL, problem) < 0)
+        if (require_of_worker(txn, referent_uid(binding, "/resource"), NEED_HTTP, NULL, problem) <
+            0)
             return -1;
     return check_assets(txn, change->spec, problem);
 }

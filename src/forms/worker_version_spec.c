@@ -13,38 +13,27 @@ static bool is_binding_field(const char *key)
     return strstr(key, "Bindings") != NULL;
 }
 
-/* `env` as {NAME: what it is}. Sets `repeated` to a name that comes twice. */
+/* The names of `env`, as keys. Sets `repeated` to one that comes twice. */
 static json_t *environment_of(const json_t *spec, const char **repeated)
 {
-    json_t *vars = json_object_get(spec, "vars"), *env = json_object(), *value, *item;
+    json_t *env = json_object(), *value, *item;
     const char *key;
     size_t i;
 
-    json_object_foreach(vars, key, value)
-        json_object_set_new(env, key, json_pack("[sO]", "vars", value));
+    json_object_update(env, json_object_get(spec, "vars"));
     json_object_foreach((json_t *)spec, key, value) {
         if (!is_binding_field(key) && !streq(key, "requiredSensitiveVars"))
             continue;
         json_array_foreach(value, i, item) {
-            const char *name = json_is_string(item) ? json_string_value(item) : json_get_text(item, "name");
+            const char *name =
+                json_is_string(item) ? json_string_value(item) : json_get_text(item, "name");
 
             if (json_object_get(env, name))
                 *repeated = name;
-            json_object_set_new(env, name, json_pack("[sO]", key, item));
+            json_object_set(env, name, item);
         }
     }
     return env;
-}
-
-/* Equal for two specs that differ only in order, or in defaults that are spelt out. */
-static json_t *meaning_of(const json_t *spec)
-{
-    const char *repeated;
-
-    return json_pack("[O O? O? bbb o]", json_object_get(spec, "worker"),
-                     json_object_get(spec, "bundle"), json_object_get(spec, "assets"),
-                     declares(spec, "fetch"), declares(spec, "scheduled"), declares(spec, "queue"),
-                     environment_of(spec, &repeated));
 }
 
 static int depth_of(json_t *value)
@@ -78,7 +67,8 @@ static int check_combination(const json_t *spec, struct problem *problem)
     if (!has_code && json_array_size(json_object_get(spec, "handlers")))
         return refuse(problem, INVALID_SPEC, "/spec/handlers must be empty without a bundle");
     if (!has_code && json_object_size(env))
-        return refuse(problem, INVALID_SPEC, "/spec/bundle is needed for vars, secrets or bindings");
+        return refuse(problem, INVALID_SPEC,
+                      "/spec/bundle is needed for vars, secrets or bindings");
     if (json_is_true(json_pointer_get(spec, "/assets/runWorkerFirst")) && !declares(spec, "fetch"))
         return refuse(problem, INVALID_SPEC, "/spec/assets/runWorkerFirst needs a fetch handler");
     return 0;
@@ -102,28 +92,20 @@ static int check_secrets(const struct form_change *change, struct problem *probl
         struct str kept = json_str(json_object_get(change->kept_inputs, name));
 
         if (given.len == 0)
-            return refuse(problem, INVALID_SPEC, "/privateInputs/%s must be given, and not be empty",
-                          name);
+            return refuse(problem, INVALID_SPEC,
+                          "/privateInputs/%s must be given, and not be empty", name);
         if (change->old_spec && !kept.ptr)
             return refuse(problem, PRIVATE_INPUTS_UNVERIFIABLE,
                           "the Host does not hold this Version's secrets; create a new Version");
         if (change->old_spec && !is_same_secret(given, kept))
-            return refuse(problem, INVALID_SPEC,
-                          "/privateInputs must keep their values; create a new Version to rotate one");
+            return refuse(
+                problem, INVALID_SPEC,
+                "/privateInputs must keep their values; create a new Version to rotate one");
     }
     return 0;
 }
 
 int worker_version_admit(const struct form_change *change, struct problem *problem)
 {
-    if (check_combination(change->spec, problem) < 0)
-        return -1;
-    if (change->old_spec) {
-        json_auto_t *before = meaning_of(change->old_spec);
-        json_auto_t *after = meaning_of(change->spec);
-
-        if (!json_same(before, after))
-            return refuse(problem, INVALID_SPEC, "/spec is immutable; create another Version");
-    }
-    return check_secrets(change, problem);
+    return check_combination(change->spec, problem) < 0 ? -1 : check_secrets(change, problem);
 }

@@ -21,6 +21,7 @@ static gnutls_session_t new_session(void)
 {
     gnutls_session_t session = tls_session_new(GNUTLS_SERVER, gateway.credentials);
 
+    tls_mark_for_gateway(session);
     gnutls_session_ticket_enable_server(session, &gateway.ticket_key);
     return session;
 }
@@ -105,7 +106,7 @@ void gateway_start(int listener, unsigned max_connections)
     if (gnutls_certificate_allocate_credentials(&gateway.credentials) < 0 ||
         gnutls_session_ticket_key_generate(&gateway.ticket_key) < 0)
         abort();
-    gnutls_certificate_set_retrieve_function3(gateway.credentials, tls_present_application);
+    gnutls_certificate_set_retrieve_function3(gateway.credentials, tls_present);
     gateway.listener = listener;
     gateway.options = (struct service_options){
         .handle = handle,

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "http/connection.h"
 #include "http/tls.h"
+#include "net/stream.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -14,9 +15,6 @@ enum {
     MAX_THREADS = 4,
     PAUSE_MICROSECONDS = 2000
 };
-
-/* libmicrohttpd's default admits TLS 1.0 and 1.1. */
-#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 int http_listen(const struct sockaddr_storage *address, int *port, struct error *error)
 {

@@ -1,6 +1,6 @@
 /*
  * 1. tls/authority.pem, the CA with its key, is the only file that can't be made again. ca.pem and
- *    tls/server.pem are checked against it at every refresh, so a crash between writes heals.
+ *    the generated leaves are checked against it at every refresh, so a crash between writes heals.
  * 2. Every handshake owns a copy of what it presents, so a refresh frees the original at once.
  */
 #include "http/tls.h"
@@ -20,11 +20,18 @@ enum {
     LEAF_MARGIN = 30 * DAY /* what is left of a leaf's life when it is renewed */
 };
 
-static struct {
-    struct tls_options options;
-    struct pool pool;
-    pthread_mutex_t lock; /* over `current` */
+struct identity {
+    struct tls_source source;
+    const char *file; /* in tls/, for one that is generated */
     struct certificate current;
+};
+
+static struct {
+    const char *data_folder;
+    const char **ca_names; /* those of the identities that are generated */
+    struct identity api, gateway;
+    struct pool pool;
+    pthread_mutex_t lock; /* over each `current` */
 } tls = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static time_t seconds_left(const struct certificate *certificate)
@@ -58,15 +65,15 @@ static int read_ca(struct certificate *out, const char *path, struct error *erro
 
 static int ensure_ca(struct certificate *out, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%s/tls/authority.pem", tls.options.data_folder);
-    AUTO_FREE char *public_path = xasprintf("%s/ca.pem", tls.options.data_folder);
+    AUTO_FREE char *path = xasprintf("%s/tls/authority.pem", tls.data_folder);
+    AUTO_FREE char *public_path = xasprintf("%s/ca.pem", tls.data_folder);
     const char *reason = NULL;
 
     if (access(path, F_OK) < 0 && errno == ENOENT)
         reason = "its key was missing";
     else if (read_ca(out, path, error) < 0)
         return -1;
-    else if (!certificate_permits(out, tls.options.names))
+    else if (!certificate_permits(out, tls.ca_names))
         reason = "it did not cover the Host's names";
     else if (seconds_left(out) < LEAF_LIFETIME)
         reason = "it was near its expiry";
@@ -75,7 +82,7 @@ static int ensure_ca(struct certificate *out, struct error *error)
         bool replacing = out->key || access(public_path, F_OK) == 0;
 
         certificate_free(out);
-        if (certificate_new_ca(out, tls.options.names, CA_LIFETIME, error) < 0 ||
+        if (certificate_new_ca(out, tls.ca_names, CA_LIFETIME, error) < 0 ||
             certificate_write(out, path, error) < 0)
             return -1;
         if (replacing)
@@ -86,20 +93,21 @@ static int ensure_ca(struct certificate *out, struct error *error)
 }
 
 /* The leaf is kept on disk because a browser's exception for it lasts only while it is the same. */
-static int load_generated(struct certificate *out, struct error *error)
+static int load_generated(struct certificate *out, const struct identity *identity,
+                          struct error *error)
 {
-    AUTO_FREE char *folder = xasprintf("%s/tls", tls.options.data_folder);
-    AUTO_FREE char *path = xasprintf("%s/server.pem", folder);
+    AUTO_FREE char *folder = xasprintf("%s/tls", tls.data_folder);
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, identity->file);
     AUTO_CERTIFICATE ca = {0};
 
     if (folder_create(folder, error) < 0 || ensure_ca(&ca, error) < 0)
         return -1;
     if (certificate_read(out, path, path, error) == 0 &&
-        certificate_is_issued(out, &ca, tls.options.names) && seconds_left(out) > LEAF_MARGIN)
+        certificate_is_issued(out, &ca, identity->source.names) && seconds_left(out) > LEAF_MARGIN)
         return 0;
 
     certificate_free(out);
-    if (certificate_new_leaf(out, &ca, tls.options.names, LEAF_LIFETIME, error) < 0)
+    if (certificate_new_leaf(out, &ca, identity->source.names, LEAF_LIFETIME, error) < 0)
         return -1;
     /* A full disk is no reason to let the certificate expire. */
     if (certificate_write(out, path, error) < 0)
@@ -107,49 +115,61 @@ static int load_generated(struct certificate *out, struct error *error)
     return 0;
 }
 
-static int load_operators(struct certificate *out, struct error *error)
+static int load_operators(struct certificate *out, const struct identity *identity,
+                          struct error *error)
 {
     AUTO_BUF date = {0};
 
-    if (certificate_read(out, tls.options.certificate, tls.options.key, error) < 0)
+    if (certificate_read(out, identity->source.certificate, identity->source.key, error) < 0)
         return -1;
     if (seconds_left(out) < 0)
-        return error_set(error, "the certificate in %s expired at %s", tls.options.certificate,
+        return error_set(error, "the certificate in %s expired at %s", identity->source.certificate,
                          format_time(&date, gnutls_x509_crt_get_expiration_time(out->chain[0])));
     return 0;
 }
 
-static void announce(gnutls_x509_crt_t crt)
+static void announce(const struct identity *identity, gnutls_x509_crt_t crt)
 {
     AUTO_BUF date = {0};
 
-    log_info("presenting a certificate", "file", tls.options.certificate, "expires",
+    log_info("presenting a certificate", "file", identity->source.certificate, "expires",
              format_time(&date, gnutls_x509_crt_get_expiration_time(crt)));
-    if (!tls.options.certificate)
+    if (!identity->source.certificate)
         return;
-    for (const char *const *name = tls.options.names; *name; name++)
+    for (const char *const *name = identity->source.names; *name; name++)
         if (gnutls_x509_crt_check_hostname(crt, *name))
             return;
-    log_warn("the certificate is for none of the Host's names: set --origin", "file",
-             tls.options.certificate);
+    log_warn("the certificate is for none of the Host's names: set --origin or gateway.domain",
+             "file", identity->source.certificate);
 }
 
-int tls_refresh(struct error *error)
+static int refresh(struct identity *identity, struct error *error)
 {
     struct certificate next = {0};
 
-    if ((tls.options.certificate ? load_operators : load_generated)(&next, error) < 0) {
+    if (!identity->source.names)
+        return 0;
+    if ((identity->source.certificate ? load_operators : load_generated)(&next, identity, error) <
+        0) {
         certificate_free(&next);
         return -1;
     }
 
-    AUTO_CERTIFICATE previous = tls.current;
+    AUTO_CERTIFICATE previous = identity->current;
     if (!previous.key || !gnutls_x509_crt_equals(previous.chain[0], next.chain[0]))
-        announce(next.chain[0]);
+        announce(identity, next.chain[0]);
     pthread_mutex_lock(&tls.lock);
-    tls.current = next;
+    identity->current = next;
     pthread_mutex_unlock(&tls.lock);
     return 0;
+}
+
+int tls_refresh(struct error *error)
+{
+    int result = refresh(&tls.api, error);
+    struct error other;
+
+    return refresh(&tls.gateway, result < 0 ? &other : error) < 0 ? -1 : result;
 }
 
 static const char *keep(const char *text)
@@ -157,19 +177,32 @@ static const char *keep(const char *text)
     return text ? pool_copy(&tls.pool, text, strlen(text)) : NULL;
 }
 
+static struct identity identity_of(const struct tls_source *source, const char *file,
+                                   struct buf *ca_names)
+{
+    AUTO_BUF names = {0};
+
+    if (!source->names)
+        return (struct identity){0};
+    for (const char *const *name = source->names; *name; name++)
+        buf_add(&names, &(const char *){keep(*name)}, sizeof *name);
+    if (!source->certificate)
+        buf_put(ca_names, buf_str(&names));
+    buf_add(&names, &(const char *){NULL}, sizeof(const char *));
+    return (struct identity){
+        {pool_copy(&tls.pool, names.ptr, names.len), keep(source->certificate), keep(source->key)},
+        .file = file};
+}
+
 int tls_open(const struct tls_options *options, struct error *error)
 {
-    size_t count = 0;
+    AUTO_BUF ca_names = {0};
 
-    while (options->names[count])
-        count++;
-    const char **names = xcalloc(count + 1, sizeof *names);
-    for (size_t i = 0; i < count; i++)
-        names[i] = keep(options->names[i]);
-    tls.options = (struct tls_options){.data_folder = keep(options->data_folder),
-                                       .names = names,
-                                       .certificate = keep(options->certificate),
-                                       .key = keep(options->key)};
+    tls.data_folder = keep(options->data_folder);
+    tls.api = identity_of(&options->api, "server.pem", &ca_names);
+    tls.gateway = identity_of(&options->gateway, "gateway.pem", &ca_names);
+    buf_add(&ca_names, &(const char *){NULL}, sizeof(const char *));
+    tls.ca_names = pool_copy(&tls.pool, ca_names.ptr, ca_names.len);
     if (tls_refresh(error) == 0)
         return 0;
     tls_close();
@@ -178,29 +211,36 @@ int tls_open(const struct tls_options *options, struct error *error)
 
 void tls_close(void)
 {
-    certificate_free(&tls.current);
-    free((void *)tls.options.names);
-    tls.options = (struct tls_options){0};
+    certificate_free(&tls.api.current);
+    certificate_free(&tls.gateway.current);
     pool_free(&tls.pool);
 }
 
-static bool copy_current(gnutls_pcert_st **chain, unsigned *length, gnutls_privkey_t key)
+static bool copy(const struct certificate *certificate, gnutls_pcert_st **chain, unsigned *length,
+                 gnutls_privkey_t key)
 {
-    *length = tls.current.length;
+    *length = certificate->length;
     *chain = gnutls_calloc(*length, sizeof **chain);
     if (*chain &&
-        gnutls_privkey_import_x509(key, tls.current.key, GNUTLS_PRIVKEY_IMPORT_COPY) >= 0 &&
-        gnutls_pcert_import_x509_list(*chain, tls.current.chain, length, 0) >= 0)
+        gnutls_privkey_import_x509(key, certificate->key, GNUTLS_PRIVKEY_IMPORT_COPY) >= 0 &&
+        gnutls_pcert_import_x509_list(*chain, certificate->chain, length, 0) >= 0)
         return true;
     gnutls_free(*chain);
     return false;
+}
+
+void tls_mark_for_gateway(gnutls_session_t session)
+{
+    gnutls_session_set_ptr(session, &tls.gateway);
 }
 
 int tls_present(gnutls_session_t session, const struct gnutls_cert_retr_st *request,
                 gnutls_pcert_st **chain, unsigned *length, gnutls_ocsp_data_st **ocsp,
                 unsigned *ocsp_length, gnutls_privkey_t *key, unsigned *flags)
 {
-    (void)session;
+    const struct identity *identity =
+        gnutls_session_get_ptr(session) == &tls.gateway ? &tls.gateway : &tls.api;
+
     (void)request;
     *ocsp = NULL;
     *ocsp_length = 0;
@@ -209,7 +249,7 @@ int tls_present(gnutls_session_t session, const struct gnutls_cert_retr_st *requ
         return -1;
 
     pthread_mutex_lock(&tls.lock);
-    bool copied = copy_current(chain, length, *key);
+    bool copied = copy(&identity->current, chain, length, *key);
     pthread_mutex_unlock(&tls.lock);
     if (!copied)
         gnutls_privkey_deinit(*key);

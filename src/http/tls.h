@@ -1,18 +1,22 @@
-/* The certificate that the Host presents: the operator's, or one under a CA of its own. */
+/* The certificates that the Host presents: the operator's, or ones under a CA of its own. */
 #pragma once
 
 #include "base/error.h"
 
 #include <gnutls/abstract.h>
 
-struct tls_options {
-    const char *data_folder;  /* holds ca.pem, and the generated keys in tls/ */
-    const char *const *names; /* DNS names and IP addresses to certify; ends with NULL */
+struct tls_source {
+    const char *const *names; /* DNS names and IP addresses, ending with NULL; NULL for no source */
     const char *certificate;  /* the operator's PEM chain, or NULL to generate one */
     const char *key;
 };
 
-/* The process has one certificate, because GnuTLS gives its callback no context. */
+struct tls_options {
+    const char *data_folder; /* holds ca.pem, and the generated keys in tls/ */
+    struct tls_source api, gateway;
+};
+
+/* They belong to the process, because GnuTLS gives its callback no context. */
 int tls_open(const struct tls_options *options, struct error *error);
 void tls_close(void);
 
@@ -24,3 +28,5 @@ int tls_refresh(struct error *error);
 
 /* For handshakes, on any thread: the value of MHD_OPTION_HTTPS_CERT_CALLBACK2. */
 gnutls_certificate_retrieve_function3 tls_present;
+/* Makes it present the gateway's certificate in this session. */
+void tls_mark_for_gateway(gnutls_session_t session);

@@ -15,6 +15,7 @@ enum framing {
 
 enum {
     MAX_CHUNK_LINE_BYTES = 4096,
+    MAX_DRAINED_BYTES = 64 << 20,
     MAX_CHUNK_DIGITS = 15,
     CLOSED = -1,
     MALFORMED = 400,
@@ -330,4 +331,16 @@ int incoming_collect(struct incoming *message, struct buf *out, size_t max)
         buf_put(out, piece);
     }
     return result;
+}
+
+void incoming_drain(struct incoming *message, int64_t milliseconds)
+{
+    int64_t deadline = clock_steady() + milliseconds, patience = message->stream->patience;
+    struct str piece;
+
+    message->stream->patience = milliseconds;
+    for (size_t dropped = 0; dropped < MAX_DRAINED_BYTES && incoming_next(message, &piece) > 0 &&
+                             clock_steady() <= deadline;)
+        dropped += piece.len;
+    message->stream->patience = patience;
 }

@@ -49,6 +49,8 @@ struct str incoming_header(const struct incoming *message, const char *name);
 int incoming_next(struct incoming *message, struct str *piece);
 /* Appends the rest of the body. Returns 0, 1 if there is more than `max`, or -1. */
 int incoming_collect(struct incoming *message, struct buf *out, size_t max);
+/* Drops the rest of the body, unless that is huge or takes longer. */
+void incoming_drain(struct incoming *message, int64_t milliseconds);
 
 /* Whether two header names or tokens are the same, but for case. */
 bool is_same_word(struct str a, struct str b);

@@ -1,4 +1,5 @@
-/* Edge-triggered epoll. An event only sets flags and wakes fibers, so none finds a stale pointer. */
+/* Edge-triggered epoll. An event only sets flags and wakes fibers, so none finds a stale pointer.
+ */
 #include "net/scheduler.h"
 
 #include <sys/epoll.h>

@@ -10,8 +10,8 @@ static bool is_passed_on(struct str name, struct str connection)
 {
     const struct str own[] = {
         STR("Connection"), STR("Content-Length"), STR("Transfer-Encoding"),
-        STR("Keep-Alive"), STR("Upgrade"),         STR("TE"),
-        STR("Trailer"),     STR("Expect"),          STR("Proxy-Connection"),
+        STR("Keep-Alive"), STR("Upgrade"),        STR("TE"),
+        STR("Trailer"),    STR("Expect"),         STR("Proxy-Connection"),
     };
 
     for (size_t i = 0; i < COUNT(own); i++)

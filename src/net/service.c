@@ -13,7 +13,6 @@
 enum {
     ACCEPT_PAUSE_MILLISECONDS = 10,
     /* Closing on an unread body would reset the connection, and the answer with it. */
-    MAX_DRAINED_BYTES = 64 << 20,
     DRAIN_MILLISECONDS = 5000
 };
 
@@ -88,18 +87,6 @@ struct stream *visit_take_stream(struct visit *visit)
     return TAKE(visit->connection->stream);
 }
 
-static void drain(struct incoming *request)
-{
-    int64_t deadline = clock_steady() + DRAIN_MILLISECONDS, patience = request->stream->patience;
-    struct str piece;
-
-    request->stream->patience = DRAIN_MILLISECONDS;
-    for (size_t dropped = 0; dropped < MAX_DRAINED_BYTES && clock_steady() < deadline &&
-                             incoming_next(request, &piece) > 0;)
-        dropped += piece.len;
-    request->stream->patience = patience;
-}
-
 static void handle(struct connection *connection, struct visit *visit)
 {
     if (visit->request.expects && !visit->request.ended)
@@ -114,7 +101,7 @@ static void handle(struct connection *connection, struct visit *visit)
     if (!visit->response.status)
         visit_refuse(visit, fiber_is_cancelled() ? 503 : 500, NULL);
     if (visit->response.ended && !visit->request.ended)
-        drain(&visit->request);
+        incoming_drain(&visit->request, DRAIN_MILLISECONDS);
     connection->stream->broken |= !visit->response.ended;
 }
 
@@ -162,7 +149,8 @@ static void serve(void *argument)
 
     connection->fiber = fiber_self();
     if (goes_on && service->options.new_session && !stream->tls)
-        goes_on = stream_secure(stream, service->options.new_session(), idle_deadline(service)) == 0;
+        goes_on =
+            stream_secure(stream, service->options.new_session(), idle_deadline(service)) == 0;
     while (goes_on && stream_has_input(stream))
         goes_on = serve_request(connection);
     if (!goes_on || service->stopping) {

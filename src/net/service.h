@@ -16,7 +16,7 @@ struct service_options {
     void *context;
     /* Makes each connection's TLS session; NULL for none. */
     gnutls_session_t (*new_session)(void);
-    int64_t patience; /* for a client that sends or takes nothing; may be NEVER */
+    int64_t patience;         /* for a client that sends or takes nothing; may be NEVER */
     unsigned max_connections; /* 0 for no limit */
 };
 

@@ -10,8 +10,8 @@ struct stream {
     struct pollable io;
     int64_t patience; /* how long one wait may last, in milliseconds; NEVER at first */
     bool broken;      /* by an error, or by a write that was cut short; it stays so */
-    bool finished; /* its input has ended */
-    size_t moved; /* since it last let other fibers run */
+    bool finished;    /* its input has ended */
+    size_t moved;     /* since it last let other fibers run */
     struct buf in;
     size_t taken;   /* of `in` */
     struct buf out; /* append to it, then flush */
@@ -26,6 +26,12 @@ struct stream *stream_new(int fd);
 struct stream *stream_connect(const struct sockaddr *address, socklen_t len, int64_t deadline);
 void stream_free(struct stream *stream);
 DEFINE_CLEANUP(struct stream, stream_free)
+
+/* GnuTLS's default admits TLS 1.0 and 1.1. */
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+/* session.c: for GNUTLS_CLIENT or GNUTLS_SERVER. The credentials are borrowed. */
+gnutls_session_t tls_session_new(unsigned side, gnutls_certificate_credentials_t credentials);
 
 /* Takes over a session that has its credentials, and shakes hands. Returns 0 or GnuTLS's error. */
 int stream_secure(struct stream *stream, gnutls_session_t session, int64_t deadline);

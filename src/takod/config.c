@@ -13,9 +13,7 @@
 #define DEFAULT_LISTEN "127.0.0.1:8443"
 
 enum {
-    HTTPS_PORT = 443,
-    HOST_MAX_BYTES = 253,
-    LABEL_MAX_BYTES = 63
+    HTTPS_PORT = 443
 };
 
 /* Those from OPTION_LISTEN on are only for serving. */
@@ -25,6 +23,7 @@ enum option_id {
     OPTION_DATA,
     OPTION_STORE,
     OPTION_LISTEN,
+    OPTION_GATEWAY,
     OPTION_ORIGIN,
     OPTION_CONFIG,
     OPTION_EXAMPLE_FORMS,
@@ -37,6 +36,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     [OPTION_DATA] = {.name = "data", .has_arg = required_argument},
     [OPTION_STORE] = {.name = "store", .has_arg = required_argument},
     [OPTION_LISTEN] = {.name = "listen", .has_arg = required_argument},
+    [OPTION_GATEWAY] = {.name = "gateway", .has_arg = required_argument},
     [OPTION_ORIGIN] = {.name = "origin", .has_arg = required_argument},
     [OPTION_CONFIG] = {.name = "config", .has_arg = required_argument},
     [OPTION_EXAMPLE_FORMS] = {.name = "example-forms"},
@@ -61,6 +61,7 @@ static const char help[] =
     "  --data DIR          folder for the store, keys and certificates (" DEFAULT_DATA ")\n"
     "  --store URL         a postgres:// database that nodes share (SQLite in DIR)\n"
     "  --listen ADDR:PORT  IP address and port; port 0 takes a free one (" DEFAULT_LISTEN ")\n"
+    "  --gateway ADDR:PORT the same for applications (ADDR:443 if it may, else PORT + 1)\n"
     "  --origin URL        the URL that clients use (https://localhost:PORT)\n"
     "  --config FILE       limits, TLS, drivers and Offerings, in YAML or JSON\n"
     "  --example-forms     offer the specification's two example Forms\n"
@@ -125,7 +126,8 @@ static int read_arguments(struct config *config, const char *given[OPTION_COUNT]
     return 0;
 }
 
-static int read_listen(struct sockaddr_storage *out, const char *text, struct error *error)
+static int read_listen(struct sockaddr_storage *out, const char *option, const char *text,
+                       struct error *error)
 {
     struct sockaddr_in *ipv4 = (struct sockaddr_in *)out;
     struct sockaddr_in6 *ipv6 = (struct sockaddr_in6 *)out;
@@ -148,25 +150,9 @@ static int read_listen(struct sockaddr_storage *out, const char *text, struct er
         }
     }
     return error_set(error,
-                     "--listen must be an IP address and a port up to 65535, such as "
+                     "%s must be an IP address and a port up to 65535, such as "
                      "127.0.0.1:8443 or [::1]:8443, not '%s'",
-                     text);
-}
-
-/* Whether a certificate can hold it. A last label of digits would make it a mistyped address. */
-static bool is_dns_name(const char *host)
-{
-    if (strlen(host) > HOST_MAX_BYTES)
-        return false;
-    for (;;) {
-        size_t len = strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-
-        if (len == 0 || len > LABEL_MAX_BYTES || host[0] == '-' || host[len - 1] == '-')
-            return false;
-        if (host[len] != '.')
-            return host[len] == '\0' && strspn(host, "0123456789") < len;
-        host += len + 1;
-    }
+                     option, text);
 }
 
 /* Writes it as browsers and URL libraries do: in lower case, and without the default port. */
@@ -236,7 +222,9 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
     const char *listen = given[OPTION_LISTEN] ? given[OPTION_LISTEN] : DEFAULT_LISTEN;
     config->data_folder = given[OPTION_DATA] ? given[OPTION_DATA] : DEFAULT_DATA;
     config->example_forms = given[OPTION_EXAMPLE_FORMS] != NULL;
-    if (read_listen(&config->listen, listen, error) < 0 ||
+    if (read_listen(&config->listen, "--listen", listen, error) < 0 ||
+        (given[OPTION_GATEWAY] &&
+         read_listen(&config->gateway, "--gateway", given[OPTION_GATEWAY], error) < 0) ||
         (given[OPTION_ORIGIN] && read_origin(config, given[OPTION_ORIGIN], error) < 0))
         return -1;
     if (config_read_file(config, given[OPTION_CONFIG], error) < 0)
@@ -262,6 +250,7 @@ void config_free(struct config *config)
         free((void *)config->drivers[i].command);
     free(config->drivers);
     json_decref(config->settings.offerings);
+    json_decref(config->document);
     pool_free(&config->pool);
     *config = (struct config){0};
 }

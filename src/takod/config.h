@@ -20,12 +20,14 @@ enum command {
 struct config {
     enum command command;
     const char *data_folder;
-    const char *backup_file;        /* for backup and restore */
-    struct sockaddr_storage listen; /* port 0 asks for any free one */
-    const char *origin;             /* without a trailing slash; NULL for the default */
-    const char *origin_host;        /* its host, without brackets; NULL likewise */
+    const char *backup_file;         /* for backup and restore */
+    struct sockaddr_storage listen;  /* port 0 asks for any free one */
+    struct sockaddr_storage gateway; /* zeroed for the default */
+    const char *origin;              /* without a trailing slash; NULL for the default */
+    const char *origin_host;         /* its host, without brackets; NULL likewise */
     bool example_forms;
     const char *tls_certificate, *tls_key; /* both or neither */
+    json_t *document; /* the file, with its defaults, and with paths that hold from here */
     struct settings settings;
     struct driver_options *drivers; /* `run_folder` is left for the caller */
     size_t driver_count;

@@ -17,6 +17,8 @@ enum {
     FILE_MAX_BYTES = 16 << 20
 };
 
+#define NETWORK_RULE "must be an IP address, or a network such as 10.0.0.0/8"
+
 struct source {
     const char *path;
     const struct yaml *yaml;
@@ -151,22 +153,43 @@ static int check_each(const struct source *source, const char *array, bool (*val
     return 0;
 }
 
+/* Makes a path of the document hold from the working folder. */
+static int resolve_path(const struct source *source, const char *section, const char *key)
+{
+    json_t *parent = json_object_get(source->root, section);
+    AUTO_FREE char *pointer = xasprintf("/%s/%s", section, key);
+
+    if (!json_object_get(parent, key))
+        return 0;
+    const char *path = beside_file(source, text_at(source, pointer));
+    if (!path || access(path, R_OK) < 0)
+        return refuse(source, pointer, "must name a file that can be read");
+    return json_object_set_new(parent, key, json_string_nocheck(path));
+}
+
 static int read_artifacts(const struct source *source)
 {
-    json_t *artifacts = json_object_get(source->root, "artifacts");
-
     if (check_each(source, "/artifacts/origins", is_https_origin,
                    "must be https://HOST or https://HOST:PORT") < 0 ||
-        check_each(source, "/artifacts/networks", is_network,
-                   "must be an IP address, or a network such as 10.0.0.0/8") < 0)
+        check_each(source, "/artifacts/networks", is_network, NETWORK_RULE) < 0)
         return -1;
-    if (!json_object_get(artifacts, "caFile"))
-        return 0;
+    return resolve_path(source, "artifacts", "caFile");
+}
 
-    const char *path = beside_file(source, text_at(source, "/artifacts/caFile"));
-    if (!path || access(path, R_OK) < 0)
-        return refuse(source, "/artifacts/caFile", "must name a file that can be read");
-    return json_object_set_new(artifacts, "caFile", json_string_nocheck(path));
+static int read_applications(const struct source *source)
+{
+    const json_t *gateway = json_object_get(source->root, "gateway");
+    const char *domain = json_get_text(gateway, "domain");
+
+    if (!domain || !is_dns_name(domain) || !strchr(domain, '.'))
+        return refuse(source, "/gateway/domain",
+                      "must be a DNS name in lower case, such as apps.example.com");
+    if (!json_object_get(gateway, "certificate") != !json_object_get(gateway, "key"))
+        return refuse(source, "/gateway", "needs both certificate and key, or neither");
+    if (resolve_path(source, "gateway", "certificate") < 0 ||
+        resolve_path(source, "gateway", "key") < 0 || resolve_path(source, "workers", "caFile") < 0)
+        return -1;
+    return check_each(source, "/workers/allowNetworks", is_network, NETWORK_RULE);
 }
 
 static int read_driver(const struct source *source, size_t index, const json_t *driver)
@@ -265,9 +288,10 @@ int config_read_file(struct config *config, const char *path, struct error *erro
     if (validate(&source, yaml_count(yaml) ? yaml_document(yaml, 0) : empty) < 0)
         return -1;
 
-    json_auto_t *root = source.root;
-    config->settings = settings_of(root);
-    if (read_tls(&source) < 0 || read_artifacts(&source) < 0 || read_drivers(&source) < 0)
+    config->document = source.root;
+    config->settings = settings_of(source.root);
+    if (read_tls(&source) < 0 || read_applications(&source) < 0 || read_artifacts(&source) < 0 ||
+        read_drivers(&source) < 0)
         return -1;
     return read_offerings(&source);
 }

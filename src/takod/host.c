@@ -4,19 +4,24 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "forms/edge.h"
 #include "forms/examples.h"
+#include "gateway/gateway.h"
 #include "http/tls.h"
 #include "takod/drivers.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
+#include <netinet/in.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 /* Descriptors besides connections: the store's, and each call's pipes and files. */
 enum {
     SPARE_DESCRIPTORS = 256,
-    DESCRIPTORS_PER_CALL = 8
+    DESCRIPTORS_PER_CALL = 8,
+    DESCRIPTORS_PER_VISIT = 4,
+    HTTPS_PORT = 443
 };
 
 int host_open(struct host *host, const struct config *config, struct error *error)
@@ -39,47 +44,88 @@ int host_open(struct host *host, const struct config *config, struct error *erro
     return host->engine ? store_choice_record(config, error) : -1;
 }
 
+struct room {
+    unsigned api, gateway;
+};
+
 /* Raises the limit on open files, and returns how many connections fit in it. */
-static unsigned connection_room(const struct config *config)
+static struct room connection_room(const struct config *config)
 {
-    rlim_t wanted = (rlim_t)config->settings.max_connections, spare = SPARE_DESCRIPTORS;
+    rlim_t api = (rlim_t)config->settings.max_connections, spare = SPARE_DESCRIPTORS;
+    rlim_t gateway = (rlim_t)apps_number("/gateway/maxConnections");
     struct rlimit limit;
 
     for (size_t i = 0; i < config->driver_count; i++)
         spare += (rlim_t)config->drivers[i].concurrency * DESCRIPTORS_PER_CALL;
     getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = MAX(limit.rlim_cur, MIN(wanted + spare, limit.rlim_max));
+    limit.rlim_cur =
+        MAX(limit.rlim_cur, MIN(api + gateway * DESCRIPTORS_PER_VISIT + spare, limit.rlim_max));
     setrlimit(RLIMIT_NOFILE, &limit);
 
-    rlim_t room = MIN(wanted, limit.rlim_cur - MIN(spare, limit.rlim_cur / 2));
-    if (room < wanted)
+    rlim_t left = limit.rlim_cur - MIN(spare, limit.rlim_cur / 2);
+    struct room room = {.api = (unsigned)MIN(api, left / 2)};
+    room.gateway = (unsigned)MIN(gateway, MAX((left - room.api) * 3 / 4, 1));
+    if (room.api < api)
         log_warn("the limit on open files allows fewer connections than limits.maxConnections");
-    return (unsigned)room;
+    return room;
 }
 
 static int open_tls(const struct config *config, struct error *error)
 {
+    const json_t *gateway = json_object_get(config->document, "gateway");
+    AUTO_FREE char *wildcard = xasprintf("*.%s", json_get_text(gateway, "domain"));
     const char *names[] = {"localhost", "127.0.0.1", "::1", config->origin_host, NULL};
 
     return tls_open(
-        &(struct tls_options){config->data_folder, names, config->tls_certificate, config->tls_key},
+        &(struct tls_options){
+            config->data_folder,
+            .api = {names, config->tls_certificate, config->tls_key},
+            .gateway = {(const char *[]){wildcard, NULL}, json_get_text(gateway, "certificate"),
+                        json_get_text(gateway, "key")},
+        },
         error);
+}
+
+static int listen_beside(const struct config *config, int wanted, int *port, struct error *error)
+{
+    struct sockaddr_storage address = config->listen;
+
+    ((struct sockaddr_in *)&address)->sin_port = htons(wanted);
+    return http_listen(&address, port, error);
+}
+
+/* An Endpoint's URL has no port, so 443 comes first. */
+static int listen_for_gateway(const struct config *config, int api_port, int *port,
+                              struct error *error)
+{
+    int fd = -1;
+
+    if (config->gateway.ss_family)
+        return http_listen(&config->gateway, port, error);
+    if (((const struct sockaddr_in *)&config->listen)->sin_port &&
+        (fd = listen_beside(config, HTTPS_PORT, port, error)) < 0 &&
+        (fd = listen_beside(config, api_port + 1, port, error)) < 0)
+        log_warn("the gateway takes a free port; fix one with --gateway", "error", error->message);
+    return fd >= 0 ? fd : listen_beside(config, 0, port, error);
 }
 
 int host_serve(struct host *host, struct error *error)
 {
     const struct config *config = host->config;
-    int port;
+    int port, gateway_port = 0;
     AUTO_FD listener = http_listen(&config->listen, &port, error);
+    AUTO_FD gateway = listener < 0 ? -1 : listen_for_gateway(config, port, &gateway_port, error);
 
-    if (listener < 0 || open_tls(config, error) < 0)
+    if (gateway < 0 || open_tls(config, error) < 0 ||
+        apps_start(host->engine, config->document, gateway_port, error) < 0 ||
+        edge_forms_serve(host->engine, error) < 0)
         return -1;
     if (config->origin)
         host->origin = xstrdup(config->origin);
     else
-        host->origin =
-            port == 443 ? xstrdup("https://localhost") : xasprintf("https://localhost:%d", port);
-    unsigned max_connections = connection_room(config);
+        host->origin = port == HTTPS_PORT ? xstrdup("https://localhost")
+                                          : xasprintf("https://localhost:%d", port);
+    struct room room = connection_room(config);
     if (config->example_forms && examples_serve(host->engine, error) < 0)
         return -1;
     host->drivers = drivers_start(host->engine, config);
@@ -87,14 +133,15 @@ int host_serve(struct host *host, struct error *error)
 
     struct http_options options = {
         .socket = listener,
-        .max_connections = max_connections,
+        .max_connections = room.api,
         .idle_seconds = (unsigned)config->settings.idle_seconds,
         .handler = api_handler(host->api),
     };
     host->server = http_start(&options, error);
     if (!host->server)
         return -1;
-    listener = -1;
+    gateway_start(gateway, room.gateway);
+    listener = gateway = -1;
     return 0;
 }
 
@@ -105,12 +152,16 @@ void host_close(struct host *host)
     if (host->server) {
         engine_pause(host->engine);
         http_drain(host->server, deadline);
+        gateway_stop(deadline);
         engine_drain(host->engine, deadline);
     }
     http_stop(host->server);
     if (host->engine)
         engine_cancel(host->engine);
     drivers_stop(host->drivers);
+    if (host->engine)
+        engine_halt(host->engine);
+    apps_stop();
     engine_close(host->engine);
     api_free(host->api);
     tls_close();

@@ -1,5 +1,6 @@
 #include "takod/welcome.h"
 
+#include "apps/apps.h"
 #include "wire/api.h"
 
 #include <libgen.h>
@@ -47,6 +48,8 @@ void welcome_print(const struct config *config, const char *origin)
     bool own_ca = !config->tls_certificate;
 
     printf("Tako is ready at %s\n", origin);
+    printf("Applications are served at https://NAME.%s:%d\n",
+           json_string_value(apps_setting("/gateway/domain")), apps.gateway_port);
     if (config->example_forms && json_array_size(config->settings.offerings) == 0)
         printf("\nCreate a first Resource:\n  curl%s%s -H \"Authorization: Bearer $(cat %s)\""
                " -H 'Idempotency-Key: my-first-resource' -H 'Content-Type: application/json'"

@@ -6,6 +6,9 @@
 
 #define CLOSED_OBJECT "\"type\":\"object\",\"additionalProperties\":false,"
 
+/* The private input that stands for each name in an array of the spec. */
+#define ANY_INPUT "*"
+
 /* The shape of a descriptor. What a schema cannot say is checked below. */
 static const char shape[] =
     "{" CLOSED_OBJECT "\"required\":[\"url\",\"kind\",\"schema\"],\"properties\":{"
@@ -13,11 +16,13 @@ static const char shape[] =
     "\"kind\":{\"type\":\"string\"},"
     "\"schema\":{\"type\":[\"object\",\"boolean\"]},"
     "\"immutable\":{\"type\":\"array\",\"uniqueItems\":true,\"items\":{\"type\":\"string\"}},"
+    "\"unordered\":{\"type\":\"array\",\"uniqueItems\":true,\"items\":{\"type\":\"string\"}},"
     "\"references\":{\"type\":\"array\",\"items\":{" CLOSED_OBJECT
     "\"required\":[\"path\",\"form\"],"
     "\"properties\":{\"path\":{\"type\":\"string\"},\"form\":{\"type\":\"string\"}}}},"
     "\"privateInputs\":{\"type\":\"object\",\"additionalProperties\":{" CLOSED_OBJECT
-    "\"properties\":{\"required\":{\"type\":\"boolean\"},\"kept\":{\"type\":\"boolean\"}}}},"
+    "\"properties\":{\"required\":{\"type\":\"boolean\"},\"kept\":{\"type\":\"boolean\"},"
+    "\"names\":{\"type\":\"string\"}}}},"
     "\"documentation\":{\"type\":\"string\"}}}";
 
 static const json_t *part(const struct descriptor *descriptor, const char *name)
@@ -65,6 +70,9 @@ static int check_immutable(const struct descriptor *descriptor, struct error *er
         if (fault)
             return error_set(error, "/immutable/%zu %s", i, fault);
     }
+    json_array_foreach(part(descriptor, "unordered"), i, pointer)
+        if (!json_has_text(part(descriptor, "immutable"), json_string_value(pointer)))
+            return error_set(error, "/unordered/%zu must be in /immutable too", i);
     return 0;
 }
 
@@ -100,8 +108,15 @@ static int check_names(const struct descriptor *descriptor, struct error *error)
         return error_set(error, "/kind must be " NAME_RULE);
     json_object_foreach((json_t *)descriptor->private_inputs, name, flags) {
         AUTO_BUF pointer = {0};
+        struct str names = json_str(json_object_get(flags, "names"));
 
-        if (is_name(str_of(name)))
+        if (streq(name, ANY_INPUT) != (names.ptr != NULL))
+            return error_set(error,
+                             "/privateInputs has \"names\" in \"" ANY_INPUT "\", and nowhere else");
+        if (names.ptr && pointer_fault(descriptor->schema, names, false))
+            return error_set(error, "/privateInputs/" ANY_INPUT "/names %s",
+                             pointer_fault(descriptor->schema, names, false));
+        if (names.ptr || is_name(str_of(name)))
             continue;
         json_pointer_add(&pointer, str_of(name));
         return error_set(error, "/privateInputs%s must have a name of " NAME_RULE, pointer.ptr);
@@ -152,20 +167,45 @@ void descriptor_write_contract(struct buf *out, const struct descriptor *descrip
     size_t i;
 
     json_array_foreach(part(descriptor, "immutable"), i, item)
-        json_object_set_new(immutable, json_string_value(item), json_true());
+        json_object_set_new(immutable, json_string_value(item),
+                            json_has_text(part(descriptor, "unordered"), json_string_value(item))
+                                ? json_string("unordered")
+                                : json_true());
     json_array_foreach(part(descriptor, "references"), i, item)
         json_object_set(references, json_get_text(item, "path"), json_object_get(item, "form"));
     json_object_foreach((json_t *)descriptor->private_inputs, name, item)
         json_object_set_new(inputs, name,
-                            json_pack("{sb sb}", "required",
-                                      descriptor_input_is(descriptor, name, "required"), "kept",
-                                      descriptor_input_is(descriptor, name, "kept")));
+                            json_pack("{sO* sb sb}", "names", json_object_get(item, "names"),
+                                      "required", descriptor_input_is(descriptor, name, "required"),
+                                      "kept", descriptor_input_is(descriptor, name, "kept")));
 
     json_auto_t *contract =
         json_pack("{ss ss so so so so}", "url", descriptor->url, "kind", descriptor->kind, "schema",
                   schema_without_prose(descriptor->schema), "immutable", immutable, "references",
                   references, "privateInputs", inputs);
     json_write_canonical(out, contract);
+}
+
+static bool has_all(const json_t *array, const json_t *items)
+{
+    for (size_t i = 0, j; i < json_array_size(items); i++) {
+        for (j = 0; j < json_array_size(array); j++)
+            if (json_same(json_array_get(array, j), json_array_get(items, i)))
+                break;
+        if (j == json_array_size(array))
+            return false;
+    }
+    return true;
+}
+
+static bool is_same_at(const struct descriptor *descriptor, const char *pointer, const json_t *a,
+                       const json_t *b)
+{
+    if (!json_has_text(part(descriptor, "unordered"), pointer))
+        return schema_same_at(descriptor->schema, pointer, a, b);
+    a = json_pointer_get(a, pointer);
+    b = json_pointer_get(b, pointer);
+    return has_all(a, b) && has_all(b, a);
 }
 
 const char *descriptor_changed_immutable(const struct descriptor *descriptor, const json_t *before,
@@ -175,7 +215,7 @@ const char *descriptor_changed_immutable(const struct descriptor *descriptor, co
     json_t *pointer;
 
     json_array_foreach(part(descriptor, "immutable"), i, pointer)
-        if (!schema_same_at(descriptor->schema, json_string_value(pointer), before, after))
+        if (!is_same_at(descriptor, json_string_value(pointer), before, after))
             return json_string_value(pointer);
     return NULL;
 }
@@ -261,5 +301,23 @@ bool refusal_spares_references(const struct descriptor *descriptor, const json_t
 
 bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag)
 {
-    return json_is_true(json_object_get(json_object_get(descriptor->private_inputs, name), flag));
+    const json_t *flags = json_object_get(descriptor->private_inputs, name);
+
+    if (!flags)
+        flags = json_object_get(descriptor->private_inputs, ANY_INPUT);
+    return json_is_true(json_object_get(flags, flag));
+}
+
+json_t *descriptor_inputs(const struct descriptor *descriptor, const json_t *spec)
+{
+    json_t *inputs = json_object(), *flags = json_object_get(descriptor->private_inputs, ANY_INPUT),
+           *name;
+    const json_t *names = flags ? json_pointer_get(spec, json_get_text(flags, "names")) : NULL;
+    size_t i;
+
+    json_array_foreach(names, i, name)
+        json_object_set(inputs, json_string_value(name), flags);
+    json_object_update(inputs, (json_t *)descriptor->private_inputs);
+    json_object_del(inputs, ANY_INPUT);
+    return inputs;
 }

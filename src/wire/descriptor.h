@@ -44,3 +44,5 @@ bool refusal_spares_references(const struct descriptor *descriptor, const json_t
 
 /* A flag of a private input: "required" or "kept". */
 bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag);
+/* A new object, NAME: flags, of the private inputs that go with this spec. */
+json_t *descriptor_inputs(const struct descriptor *descriptor, const json_t *spec);

@@ -38,7 +38,7 @@ def run(program: str, *args: object, **options: Any) -> "subprocess.CompletedPro
 
 
 class Host:
-    """`config`, `args`, `env` and `store` may be changed between starts. The port stays.
+    """`config`, `args`, `env` and `store` may be changed between starts. The ports stay.
 
     Without a `database`, it has a store of its own, of the kind that TAKO_STORE names.
     """
@@ -57,6 +57,7 @@ class Host:
         self.env = env or {}
         self.origin = ""
         self.port = 0
+        self.gateway_port = 0
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     @property
@@ -69,7 +70,8 @@ class Host:
         config = self.folder / "config.json"
         config.write_text(json.dumps(self.config, indent=1))
         command = [str(BIN / "takod"), *self.place, "--config", str(config),
-                   "--listen", f"127.0.0.1:{self.port}", *self.args]
+                   "--listen", f"127.0.0.1:{self.port}",
+                   "--gateway", f"127.0.0.1:{self.gateway_port}", *self.args]
         with open(self.folder / "stdout", "wb") as out, open(self.folder / "stderr", "ab") as err:
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err,
                                        env={**os.environ, **self.env})
@@ -78,9 +80,10 @@ class Host:
         def ready() -> Optional["re.Match[str]"]:
             if process.poll() is not None:
                 raise StartFailed(self.wait(), self.log)
-            return re.search(r"^Tako is ready at (\S+)\n", self.stdout, re.MULTILINE)
+            return re.search(r"^Tako is ready at (\S+)\n.*:(\d+)\n", self.stdout, re.MULTILINE)
 
-        self.origin = eventually(ready, "takod to be ready")[1]
+        banner = eventually(ready, "takod to be ready")
+        self.origin, self.gateway_port = banner[1], int(banner[2])
         self.port = urlsplit(self.origin).port or self.port
         return self
 

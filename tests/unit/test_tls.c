@@ -30,13 +30,13 @@ static void must(int result)
 static void restart(const char *const *names)
 {
     tls_close();
-    must(tls_open(&(struct tls_options){.data_folder = "data", .names = names}, &error));
+    must(tls_open(&(struct tls_options){.data_folder = "data", .api.names = names}, &error));
 }
 
 static int open_operators(const char *certificate, const char *key)
 {
     tls_close();
-    return tls_open(&(struct tls_options){"data", LOCAL, certificate, key}, &error);
+    return tls_open(&(struct tls_options){"data", .api = {LOCAL, certificate, key}}, &error);
 }
 
 static char *content_of(const char *path)

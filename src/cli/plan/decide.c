@@ -150,20 +150,21 @@ static int check_spec(struct step *step)
 static int check_input_names(struct step *step)
 {
     const struct descriptor *descriptor = step->form->descriptor;
+    json_auto_t *inputs = descriptor_inputs(descriptor, step->document->spec);
     json_t *sources = step->document->sources, *value;
     const char *name;
 
     json_object_foreach(sources, name, value) {
         AUTO_BUF pointer = {0};
 
-        if (json_object_get(descriptor->private_inputs, name))
+        if (json_object_get(inputs, name))
             continue;
         buf_puts(&pointer, "/privateInputs");
         json_pointer_add(&pointer, str_of(name));
         return step_fault(step, pointer.ptr, "%s is not a private input of %s", name,
                           descriptor->kind);
     }
-    json_object_foreach((json_t *)descriptor->private_inputs, name, value)
+    json_object_foreach(inputs, name, value)
         if (step->verb == VERB_CREATE && descriptor_input_is(descriptor, name, "required") &&
             !json_object_get(sources, name))
             return step_fault(step, "/privateInputs", "the private input %s is required", name);

@@ -161,3 +161,11 @@ CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 
 
 CREATE TABLE artifact_removals (digest text COLLATE "C" PRIMARY KEY, due bigint NOT NULL);
 CREATE INDEX artifact_removals_due ON artifact_removals (due);
+
+CREATE TABLE claims (
+    kind text COLLATE "C" NOT NULL,
+    claimed text COLLATE "C" NOT NULL,
+    holder bigint NOT NULL,
+    PRIMARY KEY (kind, claimed)
+);
+CREATE INDEX claims_by_holder ON claims (holder);

@@ -151,3 +151,12 @@ CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 
 
 CREATE TABLE artifact_removals (digest TEXT PRIMARY KEY, due INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX artifact_removals_due ON artifact_removals (due);
+
+-- Names that one Resource holds at a time.
+CREATE TABLE claims (
+    kind TEXT NOT NULL,
+    claimed TEXT NOT NULL,
+    holder INTEGER NOT NULL,
+    PRIMARY KEY (kind, claimed)
+) WITHOUT ROWID;
+CREATE INDEX claims_by_holder ON claims (holder);
