@@ -4,9 +4,11 @@
 
 extern const struct binding_kind outbound_kind;
 extern const struct binding_kind service_kind;
+extern const struct binding_kind sqlite_kind;
 
 const struct binding_kind *const binding_kinds[] = {
     &service_kind,
+    &sqlite_kind,
     NULL,
 };
 

@@ -6,12 +6,18 @@
 #include "forms/artifact.h"
 
 extern const struct edge_form module_worker;
+extern const struct edge_form sqlite_database;
+extern const struct edge_form sqlite_migration_applications[3];
 extern const struct edge_form worker_deployment;
 extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
     &module_worker,
+    &sqlite_database,
+    &sqlite_migration_applications[0],
+    &sqlite_migration_applications[1],
+    &sqlite_migration_applications[2],
     &sqlite_migration_sets[0],
     &sqlite_migration_sets[1],
     &sqlite_migration_sets[2],

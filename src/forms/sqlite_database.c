@@ -5,7 +5,7 @@
 /* Whether the database exists after the method, or -1. */
 static int manage(const struct edge_call *call, const char *method, struct error *error)
 {
-    json_auto_t *result = sqlite_manage(call->uid, method, json_object(), error);
+    json_auto_t *result = sqlite_manage(call->uid, method, NULL, error);
 
     return result ? json_is_true(json_object_get(result, "exists")) : -1;
 }
@@ -58,7 +58,7 @@ static void perform(const struct edge_call *call, struct outcome *outcome)
         confirm(call, outcome);
 }
 
-const struct edge_form sqlite_database_form = {
+const struct edge_form sqlite_database = {
     .descriptor = "forms/edge/sqlite-database-0.2.0.json",
     .lane = LANE_QUICK,
     .perform = perform,

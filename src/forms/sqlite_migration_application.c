@@ -71,7 +71,7 @@ static void observe(const struct edge_call *call, struct outcome *outcome)
 {
     struct error error;
     json_auto_t *result =
-        sqlite_manage(referent_uid(call->spec, "/database"), "ledger", json_object(), &error);
+        sqlite_manage(referent_uid(call->spec, "/database"), "ledger", NULL, &error);
 
     outcome->observed = observation(call, result);
     if (outcome->observed)
@@ -135,6 +135,8 @@ static void perform_0_4(const struct edge_call *call, struct outcome *outcome)
         .perform = (performer), .observe = observe,                                                \
     }
 
-const struct edge_form migration_application_0_2_form = APPLICATION("0.2.0", perform_0_2);
-const struct edge_form migration_application_0_3_form = APPLICATION("0.3.0", perform_0_3);
-const struct edge_form migration_application_0_4_form = APPLICATION("0.4.0", perform_0_4);
+const struct edge_form sqlite_migration_applications[] = {
+    APPLICATION("0.2.0", perform_0_2),
+    APPLICATION("0.3.0", perform_0_3),
+    APPLICATION("0.4.0", perform_0_4),
+};

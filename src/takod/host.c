@@ -11,6 +11,7 @@
 #include "takod/drivers.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
+#include "targets/sql/database.h"
 
 #include <netinet/in.h>
 #include <sys/param.h>
@@ -155,6 +156,7 @@ void host_close(struct host *host)
         gateway_stop(deadline);
         engine_drain(host->engine, deadline);
     }
+    db_stop_all();
     http_stop(host->server);
     if (host->engine)
         engine_cancel(host->engine);

@@ -7,6 +7,8 @@
  */
 #include "apps/sql/door.h"
 
+#include "base/index.h"
+
 enum {
     MAX_BATCH = 256,
     MAX_ARGUMENTS_MIB = 32,
@@ -23,8 +25,7 @@ struct ticket {
 };
 
 struct keeper {
-    LIST_ENTRY(keeper) link;
-    char *path;
+    char *path; /* its key */
     struct database *database;
     struct fiber *fiber;
     TAILQ_HEAD(, ticket) queue;
@@ -39,7 +40,7 @@ struct batch {
     size_t count, settled;
 };
 
-static LIST_HEAD(, keeper) keepers;
+static struct index keepers;
 static TAILQ_HEAD(, keeper) idle = TAILQ_HEAD_INITIALIZER(idle);
 static struct {
     int64_t held, wanted, leaving;
@@ -175,7 +176,7 @@ static void keep(void *argument)
         }
         leave_place(keeper);
     }
-    LIST_REMOVE(keeper, link);
+    index_remove(&keepers, keeper);
     db_free(keeper->database);
     free(keeper->path);
     free(keeper);
@@ -183,11 +184,10 @@ static void keep(void *argument)
 
 static struct keeper *keeper_of(const char *path)
 {
-    struct keeper *keeper;
+    struct keeper *keeper = index_find(&keepers, path);
 
-    LIST_FOREACH(keeper, &keepers, link)
-        if (streq(keeper->path, path))
-            return keeper;
+    if (keeper)
+        return keeper;
 
     struct db_limits limits = door_limits();
     keeper = xcalloc(1, sizeof *keeper);
@@ -195,7 +195,7 @@ static struct keeper *keeper_of(const char *path)
     keeper->database = db_new(path, &limits);
     TAILQ_INIT(&keeper->queue);
     keeper->fiber = fiber_start(keep, keeper);
-    LIST_INSERT_HEAD(&keepers, keeper, link);
+    index_add(&keepers, keeper);
     return keeper;
 }
 

@@ -131,19 +131,16 @@ static bool has_changed(const struct migration *migration)
     return migration->request.applied > 0;
 }
 
-void sqlite_migrate_files(struct binding_call *call)
+static void migrate_as_asked(struct binding_call *call, const json_t *asked)
 {
     struct migration migration = {
-        .request = {
-            .read = read_file,
-            .files = json_object_get(call->arguments, "files"),
-            .rights = (unsigned)json_number_value(json_object_get(call->arguments, "rights")),
-            .author = json_get_text(call->arguments, "author"),
-        }};
+        .request.read = read_file,
+        .request.files = json_object_get(asked, "files"),
+        .request.rights = (unsigned)json_number_value(json_object_get(asked, "rights")),
+        .request.author = json_get_text(asked, "author"),
+    };
     struct db_failure failure;
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     door_run(sqlite_path(call), migrate, &migration, &failure);
 
     bool changed = has_changed(&migration);
@@ -159,23 +156,44 @@ void sqlite_migrate_files(struct binding_call *call)
     sqlite_conclude(call, result, &failure);
 }
 
+void sqlite_migrate_files(struct binding_call *call)
+{
+    AUTO_BUF payload = {0};
+    struct error error;
+
+    if (sqlite_refuse_workers(call) < 0)
+        return;
+    incoming_collect(&call->visit->request, &payload, DB_MAX_RESULT_BYTES);
+
+    json_auto_t *asked = json_parse(buf_str(&payload), 0, &error);
+    if (asked)
+        migrate_as_asked(call, asked);
+    else
+        call_fail(call, "backend_unavailable", "the call was cut short");
+}
+
 static void call_on_loop(void *call)
 {
     call_locally(call);
 }
 
-json_t *sqlite_manage(const char *uid, const char *method, json_t *arguments, struct error *error)
+json_t *sqlite_manage(const char *uid, const char *method, json_t *payload, struct error *error)
 {
+    AUTO_BUF text = {0};
+
+    if (payload)
+        json_write(&text, payload);
+    json_decref(payload);
+
     struct local_call call = {
-        .kind = &sqlite_binding,
+        .kind = &sqlite_kind,
         .uid = uid,
         .method = method,
-        .arguments = arguments,
+        .payload = buf_str(&text),
         .max_bytes = DB_MAX_RESULT_BYTES,
     };
 
     loop_call(call_on_loop, &call);
-    json_decref(arguments);
     buf_free(&call.bytes);
     if (!call.failed)
         return call.result;

@@ -87,7 +87,7 @@ static const struct method methods[] = {
     {0},
 };
 
-const struct binding_kind sqlite_binding = {
+const struct binding_kind sqlite_kind = {
     .name = "sqlite",
     .field = "sqliteBindings",
     .form = SQLITE_DATABASE,

@@ -5,7 +5,7 @@
 
 #define SQLITE_DATABASE EDGE_FORM("SQLiteDatabase", "0.2.0")
 
-extern const struct binding_kind sqlite_binding;
+extern const struct binding_kind sqlite_kind;
 
 /* sqlite.c */
 
@@ -26,13 +26,13 @@ void sqlite_remove(struct binding_call *call);
 /* {} gives {"entries"}. */
 void sqlite_ledger(struct binding_call *call);
 /*
- * {"files", "rights", "author"} gives {"changed", "entries"?, "error"?: {"code", "message"}}. It
- * fails only if it cannot tell what the effect was.
+ * The payload {"files", "rights", "author"} gives {"changed", "entries"?, "error"?: {"code",
+ * "message"}}. It fails only if it cannot tell what the effect was.
  */
 void sqlite_migrate_files(struct binding_call *call);
 
-/* From another thread: calls one of those. Takes over `arguments`. NULL if it failed. */
-json_t *sqlite_manage(const char *uid, const char *method, json_t *arguments, struct error *error);
+/* From another thread: calls one of those. Takes over `payload`, if any. NULL if it fails. */
+json_t *sqlite_manage(const char *uid, const char *method, json_t *payload, struct error *error);
 
 /* transfer.c: SQL text of any length, which crosses the API in pieces. */
 

@@ -83,11 +83,15 @@ static void print_table(const json_t *rows)
 static int run_statement(struct session *session, bool writes)
 {
     json_auto_t *statement = statement_of(session);
+    AUTO_BUF text = {0};
     AUTO_REPLY reply = {0};
     struct remote remote;
 
-    if (!statement || open_database(&remote, session) < 0 ||
-        remote_call(&remote, writes ? "execute" : "inspect", TAKE(statement), (struct str){0},
+    if (!statement || open_database(&remote, session) < 0)
+        return -1;
+    /* As the payload, since it may be longer than arguments can be. */
+    json_write(&text, statement);
+    if (remote_call(&remote, writes ? "execute" : "inspect", json_object(), buf_str(&text),
                     &reply) < 0)
         return -1;
 
