@@ -85,7 +85,7 @@ struct route {
 /* Each table ends with a zeroed row. */
 extern const struct route v2_routes[], extension_routes[], admin_routes[], service_routes[];
 extern const struct route application_routes[];
-extern const struct route upload_routes[];
+extern const struct route upload_routes[], call_routes[];
 
 extern const struct route console_routes[], survey_routes[];
 
