@@ -26,6 +26,19 @@
     COMMAND(apply)                                                                                 \
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
+    HEADING("KV namespaces and buckets")                                                           \
+    COMMAND(kv_list)                                                                               \
+    COMMAND(kv_get)                                                                                \
+    COMMAND(kv_put)                                                                                \
+    COMMAND(kv_delete)                                                                             \
+    COMMAND(kv_export)                                                                             \
+    COMMAND(kv_load)                                                                               \
+    COMMAND(bucket_list)                                                                           \
+    COMMAND(bucket_get)                                                                            \
+    COMMAND(bucket_put)                                                                            \
+    COMMAND(bucket_delete)                                                                         \
+    COMMAND(bucket_export)                                                                         \
+    COMMAND(bucket_load)                                                                           \
     HEADING("Databases")                                                                           \
     COMMAND(sql_query)                                                                             \
     COMMAND(sql_execute)                                                                           \

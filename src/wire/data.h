@@ -1,0 +1,21 @@
+/* The limits that the Forms EdgeKVNamespace and ObjectBucket fix. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    KV_MAX_KEY_BYTES = 467,
+    KV_MAX_VALUE_BYTES = 26214400,
+    KV_MAX_METADATA_BYTES = 1024,
+    KV_MAX_METADATA_ENTRIES = 64,
+    KV_MAX_METADATA_NAME_BYTES = 256,
+    KV_MIN_TTL_SECONDS = 60,
+    KV_MAX_TTL_SECONDS = 315360000,
+
+    BUCKET_MAX_KEY_BYTES = 979,
+    BUCKET_MAX_PUT_BYTES = 314572800,
+    BUCKET_MAX_PARTS = 10000,
+    BUCKET_MIN_PART_BYTES = 5242880,
+};
+
+#define BUCKET_MAX_OBJECT_BYTES INT64_C(5368709120)
