@@ -2,6 +2,7 @@
 
 #include "apps/artifacts/artifacts.h"
 #include "apps/egress.h"
+#include "apps/items/items.h"
 #include "apps/sandbox.h"
 #include "apps/traffic.h"
 #include "net/spool.h"
@@ -19,6 +20,7 @@ static const struct {
     {.stop = traffic_stop},
     {.stop = egress_stop},
     {.start = collector_start, .stop = collector_stop},
+    {.start = sweeper_start, .stop = sweeper_stop},
     {catalog_start, catalog_stop, catalog_hear},
     {.start = sandboxes_start, .stop = sandboxes_stop},
 };

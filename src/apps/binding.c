@@ -2,11 +2,15 @@
 
 #include "base/uri.h"
 
+extern const struct binding_kind bucket_kind;
+extern const struct binding_kind kv_kind;
 extern const struct binding_kind outbound_kind;
 extern const struct binding_kind service_kind;
 extern const struct binding_kind sqlite_kind;
 
 const struct binding_kind *const binding_kinds[] = {
+    &bucket_kind,
+    &kv_kind,
     &service_kind,
     &sqlite_kind,
     NULL,

@@ -5,7 +5,9 @@
 #include "engine/lane.h"
 #include "forms/artifact.h"
 
+extern const struct edge_form edge_kv_namespace;
 extern const struct edge_form module_worker;
+extern const struct edge_form object_bucket;
 extern const struct edge_form sqlite_database;
 extern const struct edge_form sqlite_migration_applications[3];
 extern const struct edge_form worker_deployment;
@@ -13,7 +15,9 @@ extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
+    &edge_kv_namespace,
     &module_worker,
+    &object_bucket,
     &sqlite_database,
     &sqlite_migration_applications[0],
     &sqlite_migration_applications[1],

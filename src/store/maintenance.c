@@ -35,6 +35,13 @@ static const struct {
      RESOURCES "seq IN (SELECT target FROM links WHERE source NOT IN " LIVE(seq) ")"},
     {"it has an entry whose Resource is missing",
      "SELECT DISTINCT 'Space ' || space FROM entries WHERE owner NOT IN " LIVE(seq)},
+    {"its bytes do not add up to its size",
+     "SELECT 'a value or object of Resource ' || uid FROM items JOIN resources ON seq = collection"
+     " WHERE size > 0 AND size <> coalesce(length(value),"
+     " (SELECT sum(size) FROM parts WHERE content = items.content AND due = 0), 0)"},
+    {"nothing needs it, but it is not due for removal",
+     "SELECT 'part ' || id FROM parts WHERE due = 0"
+     " AND content NOT IN (SELECT content FROM items WHERE content IS NOT NULL)"},
     {"it is missing, but has grants",
      "SELECT DISTINCT 'Space ' || space FROM grants WHERE space NOT IN " SPACES},
     {"it is missing, but has tokens or grants",

@@ -1,0 +1,3 @@
+form: https://edge.forms.takoform.com/forms/EdgeKVNamespace/0.2.0/
+spec: {}
+invalid: {consistency: strong}
