@@ -53,6 +53,16 @@ void buf_put_int(struct buf *buf, int64_t value)
     buf_add(buf, digits + at, sizeof digits - at);
 }
 
+void buf_put_utf8(struct buf *out, uint32_t c)
+{
+    static const unsigned char leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int tail = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+
+    buf_putc(out, (char)(leads[tail] | c >> 6 * tail));
+    while (tail-- > 0)
+        buf_putc(out, (char)(0x80 | (c >> 6 * tail & 0x3f)));
+}
+
 void buf_put_hex(struct buf *buf, const void *bytes, size_t len)
 {
     sodium_bin2hex(buf_reserve(buf, len * 2), len * 2 + 1, bytes, len);

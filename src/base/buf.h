@@ -52,6 +52,7 @@ static inline struct str buf_str(const struct buf *buf)
 
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 void buf_put_int(struct buf *buf, int64_t value);
+void buf_put_utf8(struct buf *out, uint32_t c);
 void buf_put_hex(struct buf *buf, const void *bytes, size_t len);
 void buf_put_base64(struct buf *buf, struct str bytes);
 /* Appends the bytes that the text stands for. False if it is not base64. */

@@ -4,16 +4,6 @@
  */
 #include "base/yaml_scalar.h"
 
-static void put_character(struct buf *out, uint32_t c)
-{
-    static const unsigned char leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int tail = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-    buf_putc(out, (char)(leads[tail] | c >> 6 * tail));
-    while (tail-- > 0)
-        buf_putc(out, (char)(0x80 | (c >> 6 * tail & 0x3f)));
-}
-
 /* Removes a \x, \u or \U escape, from its letter on. */
 static uint32_t take_code(struct str *text)
 {
@@ -76,7 +66,7 @@ void yaml_unquote(struct buf *out, struct str text, char quote)
             if (text.len > 0 && strchr("\r\n", *text.ptr))
                 put_space(out, yaml_take(&text, space, SIZE_MAX), true);
             else
-                put_character(out, take_escape(&text));
+                buf_put_utf8(out, take_escape(&text));
         } else {
             buf_putc(out, *text.ptr);
             text = (struct str){text.ptr + 1, text.len - 1};
