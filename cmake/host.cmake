@@ -4,6 +4,7 @@ tako_library(tako_host
 target_link_libraries(tako_host PUBLIC tako_common)
 tako_embed(tako_host host_files forms/*.json forms/edge/*.json docs/*.md docs/forms/*.md
            src/takod/*.json src/store/*/*.sql)
+tako_embed(tako_host runtime_files runtime/*.js runtime/*/*.js)
 tako_embed(tako_host console_files console/*.html console/*.svg console/*.js console/*/*.js
            console/*/*.css)
 

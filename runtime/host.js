@@ -40,6 +40,7 @@ export async function call(inner, method, args, payload) {
     throw Object.assign(namedError("backend_unavailable", `${method} got no answer`), { cause });
   }
   if (response.status === 200) return { result: answer };
+  if (answer.name === "TypeError") throw new TypeError(answer.message);
   throw namedError(answer.name ?? "backend_unavailable", answer.message);
 }
 

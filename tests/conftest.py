@@ -1,5 +1,6 @@
 """Fixtures for tests of the real binaries, which come from the folder in TAKO_BIN."""
 
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -7,12 +8,14 @@ import pytest
 pytest.register_assert_rewrite("lib.api", "lib.contract", "lib.host")
 
 from lib.api import unique  # noqa: E402
-from lib.host import STORE, Host  # noqa: E402
+from lib.host import BIN, ROOT, STORE, Host  # noqa: E402
 from lib.target import WIDGET, Target  # noqa: E402
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite: about the files of a Host without --store")
+    if not (BIN / "workerd").exists():
+        subprocess.run([ROOT / "scripts/install-workerd", "--link", BIN], check=True)
 
 
 def pytest_collection_modifyitems(config, items):

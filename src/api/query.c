@@ -13,6 +13,11 @@ static bool is_state(struct str text)
     return str_index(text, summary_state_names, STATE_ANY) >= 0;
 }
 
+static bool is_count(struct str text)
+{
+    return str_to_uint(text, JSON_MAX_INTEGER, &(int64_t){0});
+}
+
 /* page.c reads these further. */
 static bool is_text(struct str text)
 {
@@ -32,6 +37,7 @@ static const struct grammar {
     {"status", is_status, "queued, running, waiting_input, reconciling, succeeded or failed"},
     {"state", is_state, "error, drifted or busy"},
     {"contains", is_text, "a part of a name"},
+    {"after", is_count, "a whole number, such as the `next` of the answer before"},
     {"limit", is_text, "a whole number"},
     {"cursor", is_text, "the nextCursor of the page before"},
 };

@@ -11,7 +11,7 @@ struct api *api_new(struct engine *engine, const char *origin)
 {
     static const struct route *const tables[] = {
         v2_routes,      extension_routes,   admin_routes,  survey_routes, console_routes,
-        service_routes, application_routes, upload_routes, call_routes};
+        service_routes, application_routes, upload_routes, log_routes,    call_routes};
     struct api *api = xcalloc(1, sizeof *api);
 
     api->engine = engine;

@@ -1,8 +1,23 @@
-/* What Workers print, and what the Host has to say about them. */
+/*
+ * What Workers print, and what the Host has to say about them. Only the newest is kept, in memory,
+ * and never with the Version's secrets. For any thread.
+ */
 #pragma once
 
 #include "apps/catalog.h"
 
-/* For fibers. `level` is debug, info, warn or error. The Version's secrets are taken out. */
+/* `level` is debug, info, warn or error, as a literal. */
 void worker_log(const struct version *version, const char *level, const char *format, ...)
     PRINTF(3, 4);
+/* The same for any bytes, which may be only the start of what was printed. */
+void worker_log_text(const struct version *version, const char *level, struct str text,
+                     bool cut_short);
+/* An error that the Host's operator should hear of too. */
+void worker_alert(const struct version *version, const char *message);
+
+/* Appends the text without the Version's secrets. */
+void put_redacted(struct buf *out, const struct version *version, struct str text, bool cut_short);
+
+/* Appends {"items", "next"}: the Worker's entries whose `seq` is above `after`. */
+void logs_write(struct buf *out, const char *worker, int64_t after);
+void logs_clear(void);

@@ -69,11 +69,9 @@ static char **environment_with(char *variable)
     return copy;
 }
 
-/* Returns 0 or an errno. */
-static int spawn(pid_t *pid, const char *const *argv, uint64_t mark, const int *pipes)
+int process_spawn(pid_t *pid, const char *const *argv, char *const *environment, const int *fds,
+                  int count)
 {
-    AUTO_FREE char *variable = mark_variable(mark);
-    AUTO_FREE char **environment = environment_with(variable);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
@@ -89,10 +87,10 @@ static int spawn(pid_t *pid, const char *const *argv, uint64_t mark, const int *
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < PIPE_COUNT && !failure; i++)
-        failure = posix_spawn_file_actions_adddup2(&actions, pipes[i], i);
+    for (int i = 0; i < count && !failure; i++)
+        failure = posix_spawn_file_actions_adddup2(&actions, fds[i], i);
     if (!failure)
-        failure = posix_spawn_file_actions_addclosefrom_np(&actions, PIPE_COUNT);
+        failure = posix_spawn_file_actions_addclosefrom_np(&actions, count);
     if (!failure)
         failure = posix_spawnp(pid, argv[0], &actions, &attributes, (char **)argv, environment);
     posix_spawn_file_actions_destroy(&actions);
@@ -103,12 +101,14 @@ static int spawn(pid_t *pid, const char *const *argv, uint64_t mark, const int *
 int process_start(struct process *process, const char *const *argv, uint64_t mark,
                   struct error *error)
 {
+    AUTO_FREE char *variable = mark_variable(mark);
+    AUTO_FREE char **environment = environment_with(variable);
     int theirs[PIPE_COUNT] = {-1, -1, -1};
 
     *process = (struct process){.pidfd = -1, .pipes = {-1, -1, -1}};
     int failure = open_pipes(process->pipes, theirs);
     if (!failure)
-        failure = spawn(&process->pid, argv, mark, theirs);
+        failure = process_spawn(&process->pid, argv, environment, theirs, PIPE_COUNT);
     if (!failure)
         mark_process(process->pid, mark);
     close_pipes(theirs);

@@ -33,8 +33,15 @@ enum process_end {
 };
 
 /*
- * Starts it with a mark (process_mark.h), a session of its own, default signals and only the three
- * pipes. After a failure, nothing was given any input. The caller ignores SIGPIPE.
+ * Runs a program with a session of its own, default signals, and only `fds`, as its 0, 1, 2 and so
+ * on; none of them may be below `count`. Returns 0 or an errno.
+ */
+int process_spawn(pid_t *pid, const char *const *argv, char *const *environment, const int *fds,
+                  int count);
+
+/*
+ * Starts it so, with a mark (process_mark.h) and the three pipes. After a failure, nothing was
+ * given any input. The caller ignores SIGPIPE.
  */
 int process_start(struct process *process, const char *const *argv, uint64_t mark,
                   struct error *error);

@@ -1,0 +1,16 @@
+// The parts of workerd's internal modules that the runtime uses.
+
+declare module "node-internal:async_hooks" {
+  const hooks: {
+    AsyncLocalStorage: new () => {
+      run<A, R>(store: unknown, callback: (argument: A) => R, argument: A): R;
+      getStore(): unknown;
+    };
+  };
+  export default hooks;
+}
+
+declare module "node-internal:util" {
+  const util: { isProxy(value: unknown): boolean };
+  export default util;
+}
