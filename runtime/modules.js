@@ -1,4 +1,4 @@
-// import() within a bundle. src/apps/modules/ follows the same rules for static imports.
+// import() within a bundle. src/wire/specifier.c follows the same rules for static imports.
 
 import { namedError } from "./host.js";
 

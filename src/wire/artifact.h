@@ -1,7 +1,7 @@
 /* What a Host and a client agree on about artifacts: the files of a bundle or a migration set. */
 #pragma once
 
-#include "base/str.h"
+#include "base/buf.h"
 
 enum {
     ARTIFACT_MAX_FILES = 512,
@@ -26,3 +26,6 @@ enum {
     "character, or an empty, '.' or '..' segment"
 
 bool is_artifact_path(struct str path);
+
+/* specifier.c: appends the path that an import names. False if ModuleWorker does not allow it. */
+bool module_resolve(struct buf *out, const char *importer, struct str specifier);

@@ -21,9 +21,6 @@ struct fault {
 /* Returns -1. */
 int fault_set(struct fault *fault, const char *code, const char *format, ...) PRINTF(3, 4);
 
-/* resolve.c: appends the path that the specifier names. False if it is not allowed. */
-bool module_resolve(struct buf *out, const char *importer, struct str specifier);
-
 /* prepare.c. `types` has the media type of each of the bundle's paths. */
 
 /* Checks a file, and replaces `content` with what workerd is to get. Lines stay as they are. */

@@ -1,6 +1,7 @@
 /* The modules of runtime/. As workerd's extensions they can have no folders or relative imports. */
 #include "apps/modules/modules.h"
 #include "base/js_tokens.h"
+#include "wire/artifact.h"
 
 void runtime_write_name(struct buf *out, const char *path)
 {

@@ -1,5 +1,5 @@
-/* runtime/modules.js follows the same rules for import(). */
-#include "apps/modules/modules.h"
+/* What an import names in a bundle. runtime/modules.js follows the same rules for import(). */
+#include "wire/artifact.h"
 
 /* `path` ends with a slash, or is empty at the root. */
 static bool drop_segment(struct buf *path)
