@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    PIECE_BYTES = 512 << 10, /* in base64, it fits a request of the usual limit */
+    PIECE_BYTES = 4 << 20,
     LONGEST_CALL_MILLISECONDS = 86400000,
     SHOWN_BLOB_CHARACTERS = 32,
 };
