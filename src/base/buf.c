@@ -80,6 +80,11 @@ static void encode(struct buf *buf, struct str bytes, int variant)
 
 static bool decode(struct buf *buf, struct str text, int variant)
 {
+    /* libsodium 1.0.18 reads any byte past ASCII as the last digit. */
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] & 0x80)
+            return false;
+
     size_t size = text.len / 4 * 3 + 2, len = 0;
     int failed = sodium_base642bin((unsigned char *)buf_reserve(buf, size), size, text.ptr,
                                    text.len, NULL, &len, NULL, variant);
