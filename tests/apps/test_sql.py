@@ -11,7 +11,8 @@ import pytest
 from lib.apps import DATABASE, App, bind
 from lib.data import call
 from lib.disk import Disk
-from lib.sql import FOREVER, Caller, connect, counting, file_of, make_database, select, values
+from lib.sql import (FOREVER, Caller, connect, counting, file_of, make_database, select,
+                     start_migration, values)
 from lib.waiting import eventually, together
 
 SCHEMA = """
@@ -283,31 +284,32 @@ def open_databases(host):
 
 
 def test_limits_end_one_call_and_hold_up_no_other_database(new_host):
-    host = new_host({"databases": {"callSeconds": 2, "busySeconds": 0.3, "memoryMiB": 16,
-                                   "sizeMiB": 1, "maxOpen": 2, "idleSeconds": 0.5}})
+    host = new_host({"databases": {"callSeconds": 1.5, "busySeconds": 1, "memoryMiB": 16,
+                                   "sizeMiB": 1, "maxOpen": 3, "idleSeconds": 0.3},
+                     "limits": {"drainSeconds": 0}})
     api = host.api
-    slow, *others = (make_database(api, "CREATE TABLE t (v)") for _ in range(4))
-    db = Caller(api, DB=slow, OTHER=others[0])
+    first, second, *others = (make_database(api, "CREATE TABLE t (v)") for _ in range(5))
+    db = Caller(api, DB=first, OTHER=second)
     failed(db.execute("INSERT INTO t VALUES (zeroblob(1000000)), (zeroblob(1000000))"),
            "backend_unavailable", "databases.sizeMiB")
     failed(db.query(counting(10**6) + "SELECT zeroblob(100000) || i FROM n ORDER BY random()"),
            part="databases.memoryMiB")
-
-    with ThreadPoolExecutor() as pool:
-        endless = pool.submit(db.execute, "INSERT INTO t " + FOREVER)
-        eventually(lambda: db.query("SELECT 1").get("error") == "busy", "a call to be busy")
-        assert db.call("execute", "INSERT INTO t VALUES (1)", binding="OTHER")["rowsWritten"] == 1
-        failed(endless.result(), part="time limit")
+    with connect(file_of(host, second)) as outsider:
+        outsider.execute("BEGIN IMMEDIATE")
+        endless, locked = db.together(["DB", "execute", ["INSERT INTO t " + FOREVER]],
+                                      ["OTHER", "execute", ["INSERT INTO t VALUES (1)"]])
+    failed(endless, part="time limit")
+    failed(locked, "busy", "locked")
     assert values(db.query("SELECT count(*) FROM t")) == [0]
 
-    for database in others * 2:
+    for database in [*others, first, second]:
         select(api, database, "SELECT 1")
-        assert len(open_databases(host)) <= 2
+        assert len(open_databases(host)) <= 3
     eventually(lambda: not open_databases(host), "idle databases to close")
 
-    with connect(file_of(host, slow)) as outsider:
-        outsider.execute("BEGIN IMMEDIATE")
-        failed(db.execute("INSERT INTO t VALUES (1)"), "busy", "locked")
+    start_migration(api, second, {"1.sql": "CREATE TABLE t (v)", "2.sql": FOREVER})
+    eventually(lambda: db.call("query", "SELECT 1", binding="OTHER").get("error") == "busy")
+    assert db.execute("INSERT INTO t VALUES (1)")["rowsWritten"] == 1
 
 
 def test_databases_take_turns_when_few_may_be_open(new_host):
