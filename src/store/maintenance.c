@@ -42,6 +42,11 @@ static const struct {
     {"nothing needs it, but it is not due for removal",
      "SELECT 'part ' || id FROM parts WHERE due = 0"
      " AND content NOT IN (SELECT content FROM items WHERE content IS NOT NULL)"},
+    {"it holds an artifact's file for a Resource that is missing",
+     "SELECT DISTINCT 'Space ' || space FROM artifacts WHERE owner > 0 AND owner NOT IN " LIVE(seq)},
+    {"it is held, but is due for removal",
+     "SELECT 'artifact ' || digest FROM artifact_removals"
+     " WHERE digest IN (SELECT digest FROM artifacts)"},
     {"it is missing, but has grants",
      "SELECT DISTINCT 'Space ' || space FROM grants WHERE space NOT IN " SPACES},
     {"it is missing, but has tokens or grants",
@@ -73,6 +78,31 @@ void store_scan_resources(struct txn *txn, int64_t form, void (*visit)(const cha
         txn_use_pool(txn, &pool);
         visit(row_text(&rows), context);
         txn_use_pool(txn, outer);
+    }
+}
+
+/* Each query gives the members of a blob_record. */
+static const char *const blob_queries[] = {
+    /* An artifact has all its files once it has been observed. */
+    ("SELECT 'artifacts/' || digest, max(size), count(seq) FROM artifacts"
+     " LEFT JOIN resources ON seq = owner AND observed_generation > 0 GROUP BY digest"),
+    "SELECT 'parts/' || id, size, 1 FROM parts WHERE due = 0",
+};
+
+void store_scan_blobs(struct txn *txn, void (*visit)(const struct blob_record *blob, void *),
+                      void *context)
+{
+    for (size_t i = 0; i < COUNT(blob_queries); i++) {
+        AUTO_ROWS rows = sql_query(txn, blob_queries[i]);
+
+        while (rows_next(&rows) && !txn_has_failed(txn)) {
+            struct str view = row_view(&rows);
+            AUTO_FREE char *name = xstrndup(view.ptr, view.len);
+            struct blob_record blob = {.name = name, .size = row_int(&rows)};
+
+            blob.needed = row_int(&rows) > 0;
+            visit(&blob, context);
+        }
     }
 }
 

@@ -27,6 +27,16 @@ void store_check_tables(struct txn *txn, fault_visitor *visit, void *context);
 void store_scan_resources(struct txn *txn, int64_t form, void (*visit)(const char *uid, void *),
                           void *context);
 
+struct blob_record {
+    const char *name;
+    int64_t size;
+    bool needed; /* otherwise it may not have been written yet */
+};
+
+/* Each blob that the store has a use for. The record lasts for the visit. */
+void store_scan_blobs(struct txn *txn, void (*visit)(const struct blob_record *blob, void *),
+                      void *context);
+
 /* For a restore: sets each Resource's fence to `floor`, or adds `leap` if it is already there. */
 void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap);
 
@@ -39,6 +49,8 @@ bool archive_is_at(const char *path);
 struct txn *archive_create(const char *path, const struct store_options *options, struct pool *pool,
                            struct error *error);
 void archive_add(struct txn *archive, const char *name, struct str content);
+/* For a file of any size. Fails, having added nothing, only if the descriptor cannot be read. */
+int archive_add_pieces(struct txn *archive, const char *name, int fd, struct error *error);
 /* Last. Fails if the store is too damaged for archive_open() to accept. */
 void archive_seal(struct txn *archive);
 
@@ -49,5 +61,9 @@ int64_t archive_time(struct txn *archive);
 /* Visits its files until `visit` fails, and returns whether one did as 0 or -1. */
 int archive_list(struct txn *archive,
                  int (*visit)(const char *name, struct str content, void *context), void *context);
+/* The same for those that were added in pieces, each from its first piece to its last. */
+int archive_list_pieces(struct txn *archive,
+                        int (*visit)(const char *name, bool first, struct str content, void *),
+                        void *context);
 /* Writes its store, durably, into a folder that has none. */
 int archive_extract_store(struct txn *archive, const char *folder, struct error *error);

@@ -4,17 +4,21 @@
  * The store is copied as of one moment, but the files beside it cannot be. So they are read before
  * that moment, for those that a later delete removes, and again after it, for those just written.
  * The copy of the store then says which snapshots belong to it.
+ *
+ * Blobs never change, and are pinned from before that moment, so they are exactly the store's. Each
+ * tenant's database is of a later moment of its own, and so has all that the store says it has.
  */
 #include "base/file.h"
 #include "engine/check.h"
 #include "store/records.h"
+#include "takod/app_data.h"
 #include "takod/maintenance.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -51,23 +55,22 @@ static int read_file(json_t *files, const char *data, const char *name, struct e
 
 static int read_files(json_t *files, const char *data, struct error *error)
 {
-    int result = 0;
-
-    for (size_t i = 0; i < COUNT(folders) && result == 0; i++) {
+    for (size_t i = 0; i < COUNT(folders); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", data, folders[i]);
-        AUTO_FREE struct dirent **entries = NULL;
-        int count = scandir(path, &entries, NULL, NULL);
+        json_auto_t *entries = folder_list(path, error);
+        json_t *entry;
+        size_t at;
 
-        if (count < 0 && errno != ENOENT)
-            return error_errno(error, "cannot read %s", path);
-        for (int at = 0; at < count; free(entries[at++])) {
-            AUTO_FREE char *name = xasprintf("%s%s", folders[i], entries[at]->d_name);
+        if (!entries)
+            return -1;
+        json_array_foreach(entries, at, entry) {
+            AUTO_FREE char *name = xasprintf("%s%s", folders[i], json_string_value(entry));
 
-            if (result == 0 && backup_holds(name))
-                result = read_file(files, data, name, error);
+            if (backup_holds(name) && read_file(files, data, name, error) < 0)
+                return -1;
         }
     }
-    return result;
+    return 0;
 }
 
 /* False for a snapshot, UID.GENERATION, of a Resource or a generation that the store lacks. */
@@ -94,23 +97,31 @@ static int add_files(struct txn *archive, json_t *files, const char *data, struc
     json_object_foreach(files, name, content)
         if (belongs(archive, name))
             archive_add(archive, name, json_str(content));
-    archive_seal(archive);
     return 0;
 }
 
-static int fill(const char *draft, const struct config *config, struct error *error)
+static char draft[PATH_MAX], draft_journal[PATH_MAX + sizeof "-journal"],
+    draft_database[PATH_MAX + sizeof "-database"];
+
+static int fill(const struct config *config, size_t *faults, struct error *error)
 {
     const char *data = config->data_folder;
     struct store_options options = store_options_of(data, &config->settings);
     json_auto_t *files = json_object();
     AUTO_POOL pool = {0};
+    AUTO_BLOBS blobs = blobs_pin(data, error);
 
-    if (read_files(files, data, error) < 0)
+    if (!blobs || read_files(files, data, error) < 0)
         return -1;
     struct txn *archive = archive_create(draft, &options, &pool, error);
     if (!archive)
         return -1;
     int result = add_files(archive, files, data, error);
+    if (result == 0) {
+        app_data_back_up(&(struct app_data){data, blobs, archive, print_fault, faults},
+                         draft_database);
+        archive_seal(archive);
+    }
     if (store_let_go(archive, error) < 0)
         return error_prefix(error, "cannot copy the store in %s to %s", data, draft);
     return result;
@@ -131,12 +142,11 @@ static int check_destination(const char *path, const char *parent, const char *d
     return 0;
 }
 
-static char draft[PATH_MAX], draft_journal[PATH_MAX + sizeof "-journal"];
-
 static void remove_draft(void)
 {
     unlink(draft);
     unlink(draft_journal);
+    unlink(draft_database);
 }
 
 static void stop(int number)
@@ -153,6 +163,7 @@ static int open_draft(const char *path)
     snprintf(draft, sizeof draft, "%s.draft-XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
     snprintf(draft_journal, sizeof draft_journal, "%s-journal", draft);
+    snprintf(draft_database, sizeof draft_database, "%s-database", draft);
     for (size_t i = 0; fd >= 0 && i < COUNT(signals); i++)
         if (signal(signals[i], stop) == SIG_IGN)
             signal(signals[i], SIG_IGN); /* as nohup asked */
@@ -172,12 +183,16 @@ int backup_run(const struct config *config, struct error *error)
     if (fd < 0)
         return error_errno(error, "cannot write %s", path);
 
-    int result = fill(draft, config, error);
+    size_t faults = 0;
+    int result = fill(config, &faults, error);
     if (result == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
         result = error_errno(error, "cannot write %s", path);
     remove_draft();
     if (result < 0 || folder_sync(parent, error) < 0)
         return -1;
+    if (faults)
+        return error_set(error, "wrote %s without the %zu file%s above, which cannot be read", path,
+                         faults, faults == 1 ? "" : "s");
     printf("Wrote %s. It holds the Host's keys and tokens: keep it as private as they are.\n",
            path);
     return 0;

@@ -1,11 +1,12 @@
 /* `takod check`. It takes no lock, and so runs beside a Host. */
 #include "engine/check.h"
 
+#include "takod/app_data.h"
 #include "takod/maintenance.h"
 
 #include <stdio.h>
 
-static void print_fault(const char *subject, const char *fault, void *count)
+void print_fault(const char *subject, const char *fault, void *count)
 {
     printf("%s: %s\n", subject, fault);
     ++*(size_t *)count;
@@ -20,7 +21,8 @@ int check_run(const struct config *config, struct error *error)
 
     if (restore_refuse_unfinished(folder, error) < 0 || store_choice_check(config, error) < 0)
         return -1;
-    struct txn *txn = store_inspect(&options, &pool, error);
+    AUTO_BLOBS blobs = blobs_pin(folder, error);
+    struct txn *txn = blobs ? store_inspect(&options, &pool, error) : NULL;
     if (!txn)
         return -1;
     if (check_keys(txn, folder, error) < 0)
@@ -29,8 +31,10 @@ int check_run(const struct config *config, struct error *error)
     /* On damaged storage, what the records seem to say would only mislead. */
     size_t before = faults;
     store_check_storage(txn, print_fault, &faults);
-    if (faults == before)
+    if (faults == before) {
         check_records(txn, print_fault, &faults);
+        app_data_check(&(struct app_data){folder, blobs, txn, print_fault, &faults});
+    }
     if (store_let_go(txn, error) < 0)
         print_fault(options.url ? "the database" : STORE_FILE, error->message, &faults);
 

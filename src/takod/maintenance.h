@@ -12,6 +12,9 @@ int migrate_run(const struct config *config, struct error *error);
 int store_choice_check(const struct config *config, struct error *error);
 int store_choice_record(const struct config *config, struct error *error);
 
+/* A fault_visitor, which counts in a size_t. */
+void print_fault(const char *subject, const char *fault, void *count);
+
 /* Whether a backup may hold the file, given its path in the data folder. */
 bool backup_holds(const char *name);
 

@@ -5,8 +5,6 @@
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -65,15 +63,12 @@ static int copy_snapshot(struct txn *txn, const char *folder, const char *name, 
 static int copy_snapshots(struct txn *txn, const char *data, struct error *error)
 {
     AUTO_FREE char *folder = xasprintf("%s/greetings", data);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, NULL), result = 0;
+    json_auto_t *names = folder_list(folder, error);
 
-    if (count < 0 && errno != ENOENT)
-        return error_errno(error, "cannot read %s", folder);
-    for (int at = 0; at < count; free(entries[at++]))
-        if (result == 0)
-            result = copy_snapshot(txn, folder, entries[at]->d_name, error);
-    return result;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (copy_snapshot(txn, folder, json_string_value(json_array_get(names, i)), error) < 0)
+            return -1;
+    return names ? 0 : -1;
 }
 
 /* All in one transaction, so that a failure leaves the database empty. */

@@ -10,11 +10,10 @@
 #include "base/file.h"
 #include "engine/engine.h"
 #include "store/maintenance.h"
+#include "takod/app_data.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -32,27 +31,21 @@ int restore_refuse_unfinished(const char *folder, struct error *error)
                      folder);
 }
 
-static int is_content(const struct dirent *entry)
-{
-    static const char *const others[] = {".", "..", "lost+found", "lock", STAGE};
-
-    return str_index(str_of(entry->d_name), others, COUNT(others)) < 0;
-}
-
 /* Visits the folder's entries, but for those that an unused one may have, until one fails. */
 static int each_entry(const char *folder,
                       int (*visit)(const char *folder, const char *name, struct error *error),
                       struct error *error)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_content, alphasort), result = 0;
+    static const char *const others[] = {"lost+found", "lock", STAGE};
+    json_auto_t *names = folder_list(folder, error);
+    json_t *name;
+    size_t i;
 
-    if (count < 0 && errno != ENOENT)
-        return error_errno(error, "cannot use the folder %s", folder);
-    for (int at = 0; at < count; free(entries[at++]))
-        if (result == 0)
-            result = visit(folder, entries[at]->d_name, error);
-    return result;
+    json_array_foreach(names, i, name)
+        if (str_index(json_str(name), others, COUNT(others)) < 0 &&
+            visit(folder, json_string_value(name), error) < 0)
+            return -1;
+    return names ? 0 : -1;
 }
 
 static int refuse_entry(const char *folder, const char *name, struct error *error)
@@ -108,7 +101,7 @@ static int fill_stage(const char *stage, struct txn *archive, const struct confi
     if (empty_stage(stage) < 0)
         return error_errno(error, "cannot empty %s", stage);
     if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
-        archive_extract_store(archive, stage, error) < 0)
+        app_data_restore(archive, stage, error) < 0 || archive_extract_store(archive, stage, error) < 0)
         return -1;
 
     struct engine *engine = engine_open(stage, &config->settings, ENGINE_RESTORE, error);

@@ -83,37 +83,37 @@ static int clear(struct blobs *blobs, const char *part, struct error *error)
     return 0;
 }
 
-static struct blobs *attach(const char *folder, struct error *error)
+static struct blobs *attach(const char *folder)
 {
-    struct blobs *blobs = xmalloc(sizeof *blobs);
+    struct blobs *blobs = xcalloc(1, sizeof *blobs);
 
-    *blobs = (struct blobs){.path = xasprintf("%s/" BLOBS_FOLDER, folder), .fd = -1};
-    if (folder_create(blobs->path, error) == 0) {
-        blobs->fd = open(blobs->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (blobs->fd >= 0)
-            return blobs;
-        error_errno(error, "cannot open %s", blobs->path);
-    }
-    blobs_close(blobs);
-    return NULL;
+    blobs->path = xasprintf("%s/" BLOBS_FOLDER, folder);
+    blobs->fd = open(blobs->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return blobs;
 }
 
 struct blobs *blobs_open(const char *folder, struct error *error)
 {
-    AUTO_BLOBS blobs = attach(folder, error);
+    AUTO_FREE char *path = xasprintf("%s/" BLOBS_FOLDER, folder);
 
-    if (!blobs || clear(blobs, DRAFTS, error) < 0 || clear(blobs, REMOVED, error) < 0)
+    if (folder_create(path, error) < 0)
         return NULL;
-    return TAKE(blobs);
+    AUTO_BLOBS blobs = attach(folder);
+    if (blobs->fd < 0)
+        error_errno(error, "cannot open %s", path);
+    else if (clear(blobs, DRAFTS, error) == 0 && clear(blobs, REMOVED, error) == 0)
+        return TAKE(blobs);
+    return NULL;
 }
 
 struct blobs *blobs_pin(const char *folder, struct error *error)
 {
-    AUTO_BLOBS blobs = attach(folder, error);
+    AUTO_BLOBS blobs = attach(folder);
 
-    if (!blobs)
-        return NULL;
-    if (fcntl(blobs->fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0) {
+    /* A folder that no Host has served from has no blobs, and gets nothing from a reader. */
+    if (blobs->fd < 0 && errno == ENOENT)
+        return TAKE(blobs);
+    if (blobs->fd < 0 || fcntl(blobs->fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0) {
         error_errno(error, "cannot lock %s", blobs->path);
         return NULL;
     }
@@ -196,7 +196,7 @@ void draft_free(struct draft *draft)
 
 int blob_open_nearby(struct blobs *blobs, const char *name)
 {
-    if (is_blob_name(name))
+    if (blobs->fd >= 0 && is_blob_name(name))
         return openat(blobs->fd, name, O_RDONLY | O_CLOEXEC);
     errno = ENOENT;
     return -1;

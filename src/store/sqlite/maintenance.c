@@ -1,5 +1,5 @@
 /*
- * An archive is a SQLite database: a vacuumed copy of the store, with three more tables.
+ * An archive is a SQLite database: a vacuumed copy of the store, with four more tables.
  *
  * 1. Its application_id is not a store's, so no Host starts on one that was merely copied.
  * 2. A vacuumed copy has no free pages, and so nothing of the private inputs that were dropped.
@@ -13,6 +13,7 @@
 #include "store/sqlite/sqlite.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sodium.h>
@@ -21,6 +22,7 @@
 
 enum {
     ARCHIVE_VERSION = 1,
+    PIECE_BYTES = 1 << 20,
     PATIENCE_MILLISECONDS = 10000, /* for a Host that is recovering its log */
 };
 
@@ -37,17 +39,23 @@ struct header {
 #define ARCHIVE_ID "TakB"
 
 /* The file is of no use until it is whole, so it needs no journal. */
-static const char draft_settings[] = "PRAGMA journal_mode = OFF;"
+static const char draft_settings[] = "PRAGMA main.journal_mode = OFF;"
                                      "PRAGMA synchronous = FULL;"
-                                     "PRAGMA secure_delete = ON;"
                                      "BEGIN;";
 static const char to_archive[] =
     "PRAGMA application_id = 0x54616b42;" /* ARCHIVE_ID */
     "CREATE TABLE backup (version INTEGER NOT NULL, created_at INTEGER NOT NULL);"
     "CREATE TABLE sqlar (name TEXT PRIMARY KEY, mode INT, mtime INT, sz INT, data BLOB);"
+    "CREATE TABLE pieces (name TEXT NOT NULL, start INTEGER NOT NULL, data BLOB NOT NULL);"
     "CREATE TABLE checksum (blake2b BLOB NOT NULL);";
-static const char to_store[] = "PRAGMA application_id = 0x54616b6f;" /* "Tako" */
-                               "DROP TABLE backup; DROP TABLE sqlar; DROP TABLE checksum;";
+/* The statements that make the store again from an attached archive, and read nothing else. */
+static const char steps_to_store[] =
+    "SELECT sql || iif(type = 'table',"
+    " printf('; INSERT INTO main.\"%w\" SELECT * FROM archive.\"%w\"', name, name), '')"
+    " FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'"
+    " AND tbl_name NOT IN ('backup', 'sqlar', 'pieces', 'checksum')"
+    " UNION ALL SELECT 'PRAGMA user_version = ' || user_version FROM pragma_user_version"
+    " UNION ALL SELECT 'PRAGMA application_id = 0x54616b6f'"; /* "Tako" */
 
 /* SQLite would read a name that starts with "file:" as a URI. */
 static char *plain_path(const char *path)
@@ -153,8 +161,8 @@ static struct str checksum_of(struct txn *txn)
     return (struct str){pool_copy(txn->pool, sum, sizeof sum), sizeof sum};
 }
 
-/* Copies a database into an empty file, and begins a transaction there with `script`. */
-static struct txn *copy_to(const char *path, struct txn *source, const char *script)
+/* Copies the store into an empty file, and begins the archive's transaction there. */
+static struct txn *copy_from_file(const char *path, struct txn *source)
 {
     AUTO_FREE char *plain = plain_path(path);
 
@@ -163,7 +171,7 @@ static struct txn *copy_to(const char *path, struct txn *source, const char *scr
     if (txn_has_failed(source))
         txn_break(copy, source->error.message);
     sqlite_script(copy, draft_settings);
-    sqlite_script(copy, script);
+    sqlite_script(copy, to_archive);
     return copy;
 }
 
@@ -198,7 +206,7 @@ struct txn *archive_create(const char *path, const struct store_options *options
     if (!store)
         return NULL;
     struct txn *archive =
-        options->url ? copy_from_server(path, store) : copy_to(path, store, to_archive);
+        options->url ? copy_from_server(path, store) : copy_from_file(path, store);
     sql_disconnect(store);
     sql_exec(archive, "INSERT INTO backup VALUES (?, ?)", V(ARCHIVE_VERSION), V(began));
     return archive;
@@ -208,6 +216,29 @@ void archive_add(struct txn *archive, const char *name, struct str content)
 {
     sql_exec(archive, "INSERT OR IGNORE INTO sqlar VALUES (?, ?, unixepoch(), ?, ?)", V(name),
              V(S_IFREG | 0600), V(content.len), V(content));
+}
+
+int archive_add_pieces(struct txn *archive, const char *name, int fd, struct error *error)
+{
+    AUTO_FREE char *piece = xmalloc(PIECE_BYTES);
+    int64_t before = sql_int(0, archive, "SELECT max(rowid) FROM pieces");
+
+    for (int64_t start = 0; !txn_has_failed(archive);) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, piece, PIECE_BYTES, start));
+
+        if (got < 0) {
+            error_errno(error, "cannot read it");
+            sql_exec(archive, "DELETE FROM pieces WHERE rowid > ?", V(before));
+            return -1;
+        }
+        if (got > 0 || start == 0)
+            sql_exec(archive, "INSERT INTO pieces VALUES (?, ?, ?)", V(name), V(start),
+                     value_bytes((struct str){piece, (size_t)got}));
+        if (got == 0)
+            break;
+        start += got;
+    }
+    return 0;
 }
 
 void archive_seal(struct txn *archive)
@@ -296,14 +327,39 @@ int archive_list(struct txn *archive,
     return 0;
 }
 
+int archive_list_pieces(struct txn *archive,
+                        int (*visit)(const char *name, bool first, struct str content, void *),
+                        void *context)
+{
+    AUTO_ROWS rows = sql_query(archive, "SELECT name, start, data FROM pieces ORDER BY rowid");
+
+    while (rows_next(&rows)) {
+        struct str view = row_view(&rows);
+        AUTO_FREE char *name = xstrndup(view.ptr, view.len);
+        bool first = row_int(&rows) == 0;
+
+        if (visit(name, first, row_view(&rows), context) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int archive_extract_store(struct txn *archive, const char *folder, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("%s/tako.db", folder);
 
     if (file_replace(path, STR(""), error) < 0)
         return -1;
-    /* secure_delete overwrites the keys, which must not stay in a store. */
-    if (store_let_go(copy_to(path, archive, to_store), error) < 0)
+    struct txn *store = open_database(path, SQLITE_OPEN_READWRITE, archive->pool);
+    AUTO_ROWS steps = sql_query(archive, steps_to_store);
+
+    sql_exec(store, "ATTACH ? AS archive", V(sqlite3_db_filename(sqlite_of(archive)->db, "main")));
+    sqlite_script(store, draft_settings);
+    while (rows_next(&steps))
+        sqlite_script(store, row_text(&steps));
+    if (txn_has_failed(archive))
+        txn_break(store, archive->error.message);
+    if (store_let_go(store, error) < 0)
         return error_prefix(error, "cannot write %s", path);
     return 0;
 }
