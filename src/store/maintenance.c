@@ -43,10 +43,10 @@ static const struct {
      "SELECT 'part ' || id FROM parts WHERE due = 0"
      " AND content NOT IN (SELECT content FROM items WHERE content IS NOT NULL)"},
     {"it holds an artifact's file for a Resource that is missing",
-     "SELECT DISTINCT 'Space ' || space FROM artifacts WHERE owner > 0 AND owner NOT IN " LIVE(seq)},
-    {"it is held, but is due for removal",
-     "SELECT 'artifact ' || digest FROM artifact_removals"
-     " WHERE digest IN (SELECT digest FROM artifacts)"},
+     "SELECT DISTINCT 'Space ' || space FROM artifacts WHERE owner > 0 AND owner NOT IN " LIVE(
+         seq)},
+    {"it is held, but is due for removal", "SELECT 'artifact ' || digest FROM artifact_removals"
+                                           " WHERE digest IN (SELECT digest FROM artifacts)"},
     {"it is missing, but has grants",
      "SELECT DISTINCT 'Space ' || space FROM grants WHERE space NOT IN " SPACES},
     {"it is missing, but has tokens or grants",

@@ -61,9 +61,17 @@ static bool is_unused(const char *folder)
 
 void folder_make_private(const char *folder)
 {
-    static const char *const ours[] = {
-        STORE_FILE, (STORE_FILE "-wal"), (STORE_FILE "-shm"), "admin.token", "keys", "tls",
-        "run",      "greetings"};
+    static const char *const ours[] = {STORE_FILE,
+                                       (STORE_FILE "-wal"),
+                                       (STORE_FILE "-shm"),
+                                       "admin.token",
+                                       "keys",
+                                       "tls",
+                                       "run",
+                                       "greetings",
+                                       "blobs",
+                                       "databases",
+                                       "actors"};
 
     if (is_unused(folder))
         close_to_others(folder, ".");

@@ -101,7 +101,8 @@ static int fill_stage(const char *stage, struct txn *archive, const struct confi
     if (empty_stage(stage) < 0)
         return error_errno(error, "cannot empty %s", stage);
     if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
-        app_data_restore(archive, stage, error) < 0 || archive_extract_store(archive, stage, error) < 0)
+        app_data_restore(archive, stage, error) < 0 ||
+        archive_extract_store(archive, stage, error) < 0)
         return -1;
 
     struct engine *engine = engine_open(stage, &config->settings, ENGINE_RESTORE, error);

@@ -26,6 +26,7 @@ ENDPOINT = edge("WorkerEndpoint", "0.3.0")
 KV = edge("EdgeKVNamespace", "0.2.0")
 BUCKET = edge("ObjectBucket", "0.2.0")
 DATABASE = edge("SQLiteDatabase", "0.2.0")
+MIGRATION_SETS = [edge("SQLiteMigrationSet", version) for version in ("0.2.0", "0.3.0", "0.4.0")]
 QUEUE = edge("AtLeastOnceQueue", "0.2.0")
 CONSUMER = edge("QueueConsumer", "0.3.0")
 CRON = edge("WorkerCronTrigger", "0.3.0")

@@ -158,6 +158,18 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def self_signed(ca: Path) -> ssl.SSLContext:
+    """For a server named localhost, whose new certificate is written to `ca`."""
+    key = ca.with_suffix(".key")
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                    "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=localhost", "-addext",
+                    "subjectAltName=DNS:localhost", "-keyout", key, "-out", ca],
+                   check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(ca, key)
+    return tls
+
+
 class Proxy(socketserver.ThreadingTCPServer):
     """`origin` and `ca` are for clients. `requests` has all that came, as it came."""
 
@@ -174,13 +186,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.requests: list[Request] = []
         self.failures: list[Exception] = []
         self.ca = folder / f"proxy-{self.server_address[1]}.pem"
-        key = self.ca.with_suffix(".key")
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                        "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=localhost", "-addext",
-                        "subjectAltName=DNS:localhost", "-keyout", key, "-out", self.ca],
-                       check=True, capture_output=True)
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.tls.load_cert_chain(self.ca, key)
+        self.tls = self_signed(self.ca)
         self.upstream = host.api
 
     def __enter__(self) -> "Proxy":
