@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
-from lib.backup import backup, check, refusal, restored, sql
+from lib.backup import slow_backup, backup, check, refusal, restored, sql
 from lib.changes import Change, signature, snapshots
 from lib.disk import Disk
 from lib.host import BIN
@@ -92,15 +92,6 @@ def test_a_backup_is_enough_for_a_new_machine(host, new_host, target, tmp_path):
     api.wait(api.update(op["resourceUid"], 1, {"value": 2}))
     call = target.calls(change.name, "apply")[-1]
     assert (call["privateInputs"], call["state"]) == ({"key": secret}, {"generation": 1})
-
-
-def slow_backup(host, new_host):
-    """A backup that is held at its first sync, by which time it has copied the store."""
-    place = new_host(start=False)
-    place.data.mkdir()
-    disk = Disk(place)
-    return place.data / "backup", disk, lambda file: subprocess.Popen(
-        [BIN / "takod", "backup", "--data", host.data, file], env=place.env)
 
 
 def test_snapshots_are_those_of_the_moment_that_the_store_was_copied(host, new_host):

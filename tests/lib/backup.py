@@ -1,12 +1,14 @@
 """takod's backup, restore, migrate and check."""
 
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Callable
 
 from .database import Database
-from .host import Host, run
+from .disk import Disk
+from .host import BIN, Host, run
 
 
 def backup(host: Host, file: Path) -> Path:
@@ -15,9 +17,19 @@ def backup(host: Host, file: Path) -> Path:
     return file
 
 
+def slow_backup(host: Host, new_host: Callable[..., Host]) -> tuple[Path, Disk, Any]:
+    """A backup that is held at its first sync, by which time it has copied the store."""
+    place = new_host(start=False)
+    place.data.mkdir()
+    disk = Disk(place)
+    return place.data / "backup", disk, lambda file: subprocess.Popen(
+        [BIN / "takod", "backup", *host.place, file], env=place.env)
+
+
 def restored(new_host: Callable[..., Host], file: Path, config: Any = None) -> Host:
     """A Host that has not started yet."""
     host = new_host(config, start=False)
+    host.store = None
     result = run("takod", "restore", "--data", host.data, file)
     assert (result.returncode, result.stderr) == (0, "")
     return host
