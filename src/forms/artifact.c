@@ -18,6 +18,13 @@
 #define INVALID "artifact_invalid"
 #define UNAVAILABLE "artifact_unavailable"
 
+/* Fewer than the lane's threads, so that slow origins hold up no artifact that was uploaded. */
+enum {
+    MAX_DOWNLOADERS = 8
+};
+
+static atomic_int downloaders;
+
 struct intake {
     const struct edge_call *call;
     enum artifact_kind kind;
@@ -49,7 +56,7 @@ static int fail(struct intake *intake, const char *code, const char *label, cons
 
 static int postpone(struct intake *intake, const char *why)
 {
-    outcome_explain(intake->outcome, VERDICT_UNKNOWN, "interrupted", "%s", why);
+    outcome_explain(intake->outcome, VERDICT_UNKNOWN, "postponed", "%s", why);
     return -1;
 }
 
@@ -102,17 +109,20 @@ static bool is_upload(const char *url)
            strncasecmp(uri.host.ptr, uploads.host.ptr, uri.host.len) == 0;
 }
 
-static struct downloader *downloader_of(struct intake *intake)
+static bool start_downloader(struct intake *intake)
 {
-    if (!intake->downloader)
-        intake->downloader = downloader_new(&(struct download_policy){
-            .origins = apps_setting("/artifacts/origins"),
-            .networks = apps_setting("/artifacts/networks"),
-            .ca_file = json_string_value(apps_setting("/artifacts/caFile")),
-            .deadline = clock_steady() + apps_number("/artifacts/fetchSeconds") * 1000,
-            .is_stopping = edge_is_stopping,
-        });
-    return intake->downloader;
+    if (++downloaders > MAX_DOWNLOADERS) {
+        downloaders--;
+        return false;
+    }
+    intake->downloader = downloader_new(&(struct download_policy){
+        .origins = apps_setting("/artifacts/origins"),
+        .networks = apps_setting("/artifacts/networks"),
+        .ca_file = json_string_value(apps_setting("/artifacts/caFile")),
+        .deadline = clock_steady() + apps_number("/artifacts/fetchSeconds") * 1000,
+        .is_stopping = edge_is_stopping,
+    });
+    return true;
 }
 
 static int fetch(struct intake *intake, const struct item *item, struct buf *out)
@@ -122,8 +132,9 @@ static int fetch(struct intake *intake, const struct item *item, struct buf *out
     if (is_upload(item->url))
         return fail(intake, UNAVAILABLE, item->label,
                     "the Space holds no bytes with its SHA-256; upload them, and then update");
-    enum download_result result =
-        download(downloader_of(intake), item->url, item->max, out, &error);
+    if (!intake->downloader && !start_downloader(intake))
+        return postpone(intake, "it waits for other artifacts to be fetched");
+    enum download_result result = download(intake->downloader, item->url, item->max, out, &error);
 
     if (edge_is_stopping())
         return postpone(intake, "the Host is stopping");
@@ -252,6 +263,7 @@ static void perform(const struct edge_call *call, enum artifact_kind kind, struc
         outcome->verdict = VERDICT_SUCCEEDED;
     else if (outcome->verdict == VERDICT_FAILED)
         abandon(&intake);
+    downloaders -= intake.downloader != NULL;
     downloader_free(intake.downloader);
     json_decref(intake.held);
 }

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from lib.apps import ASSETS, upload
+from lib.apps import ASSETS, artifact, upload
 from lib.artifacts import blob, failure, fresh, missing, remove
 from lib.host import Host, StartFailed
 from lib.origin import Origin, response
@@ -144,6 +144,20 @@ def test_a_silent_origin_times_out(new_host, origin):
     silent = origin.serve(fresh(), lambda out: done.wait(PATIENCE))
     assert "took too long" in failure(api, {"artifact": silent})
     done.set()
+
+
+def test_slow_origins_hold_up_no_upload(api, origin):
+    content, go = fresh(), threading.Event()
+
+    def late(out):
+        go.wait(2 * PATIENCE)
+        out.write(response(content, "Connection: close"))
+
+    ops = [api.create(ASSETS, origin.assets(origin.serve(content, late))).ok() for _ in range(20)]
+    api.make(ASSETS, artifact(api, {"a": fresh()}))
+    go.set()
+    for op in ops:
+        api.wait(op)
 
 
 @pytest.mark.parametrize("kill", [True, False])

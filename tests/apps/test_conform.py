@@ -2,30 +2,71 @@
 
 import pytest
 
-from lib.apps import ASSETS, BUNDLE, MIGRATION_SETS, artifact
+from lib.apps import (ASSETS, BUNDLE, DATABASE, DEPLOYMENT, ENDPOINT, MIGRATION_SETS, VERSION,
+                      WORKER, artifact, edge)
 from lib.conform import Suite, rules
 
-
-def holding(form, files, **manifest):
-    def fixture(api):
-        spec = artifact(api, files, **manifest)
-        return {"form": form, "spec": spec,
-                "invalid": {"artifact": {**spec["artifact"], "sha256": "none"}}}
-    return fixture
+PAGES = {"index.html": "<h1>Hello</h1>"}
+SCHEMA = {"1.sql": "CREATE TABLE t (a)"}
 
 
-# Each makes a fixture (see docs/conform.md), given a client that can upload to the suite's Space.
+def named(name):
+    return {"resourceName": name}
+
+
+def need(name, form, spec, blocked=False):
+    return {"name": name, "form": form, "spec": spec, "blocked": blocked}
+
+
+def plain(form, spec, *needs):
+    return {"form": form, "spec": spec, "invalid": {**spec, "unknown": 1}, "needs": needs}
+
+
+def site(api):
+    """A Worker that is deployed without code, as needs: worker, assets, version, deployment."""
+    assets = {"bundle": named("assets"), "runWorkerFirst": False, "notFoundHandling": "none"}
+    versions = [{"workerVersion": named("version"), "weight": 10000}]
+    return [need("worker", WORKER, {}, True),
+            need("assets", ASSETS, artifact(api, PAGES), True),
+            need("version", VERSION,
+                 {"worker": named("worker"), "handlers": [], "assets": assets}, True),
+            need("deployment", DEPLOYMENT, {"worker": named("worker"), "versions": versions})]
+
+
+def last_of(needs):
+    return plain(needs[-1]["form"], needs[-1]["spec"], *needs[:-1])
+
+
+def migration(api, version):
+    return plain(edge("SQLiteMigrationApplication", version),
+                 {"database": named("database"), "migrationSet": named("set")},
+                 need("database", DATABASE, {}, True),
+                 need("set", edge("SQLiteMigrationSet", version), artifact(api, SCHEMA), True))
+
+
+# Each makes a fixture (see docs/conform.md), given a client to upload with.
 FIXTURES = {
-    "WorkerBundle": holding(BUNDLE, {"a.js": "export default {}"}, entrypoint="a.js"),
-    "StaticAssetBundle": holding(ASSETS, {"index.html": "<h1>Hello</h1>"}),
-    **{f"SQLiteMigrationSet-{form.split('/')[-2]}": holding(form, {"1.sql": "CREATE TABLE t (a)"})
-       for form in MIGRATION_SETS},
+    "WorkerBundle": lambda api: plain(
+        BUNDLE, artifact(api, {"a.js": "export default {}"}, entrypoint="a.js")),
+    "StaticAssetBundle": lambda api: plain(ASSETS, artifact(api, PAGES)),
+    "SQLiteMigrationSet-0.2.0": lambda api: plain(MIGRATION_SETS[0], artifact(api, SCHEMA)),
+    "SQLiteMigrationSet-0.3.0": lambda api: plain(MIGRATION_SETS[1], artifact(api, SCHEMA)),
+    "SQLiteMigrationSet-0.4.0": lambda api: plain(MIGRATION_SETS[2], artifact(api, SCHEMA)),
+    "ModuleWorker": lambda api: plain(WORKER, {}),
+    "WorkerVersion": lambda api: last_of(site(api)[:3]),
+    "WorkerDeployment": lambda api: last_of(site(api)),
+    "WorkerEndpoint": lambda api: plain(ENDPOINT, {"worker": named("worker")}, *site(api)),
+    "SQLiteDatabase": lambda api: plain(DATABASE, {}),
+    "SQLiteMigrationApplication-0.2.0": lambda api: migration(api, "0.2.0"),
+    "SQLiteMigrationApplication-0.3.0": lambda api: migration(api, "0.3.0"),
+    "SQLiteMigrationApplication-0.4.0": lambda api: migration(api, "0.4.0"),
 }
 
 
 @pytest.mark.parametrize("name", FIXTURES)
 def test_the_form_conforms(shared_host, tmp_path, name):
     suite = Suite(tmp_path, shared_host, shared_host)
+    FIXTURES[name](suite.other)  # its uploads are needed in both Spaces
     result = suite.run(fixtures=[FIXTURES[name](suite.api)])
     assert rules(result, "fail") == {}
     assert result["passed"] > 50

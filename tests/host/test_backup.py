@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
-from lib.backup import slow_backup, backup, check, refusal, restored, sql
+from lib.backup import backup, check, refusal, restored, slow_backup, sql
 from lib.changes import Change, signature, snapshots
 from lib.disk import Disk
 from lib.host import BIN

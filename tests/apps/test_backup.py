@@ -1,0 +1,128 @@
+"""Applications' data in `takod backup`, `restore` and `check`."""
+
+import os
+import random
+import sqlite3
+from contextlib import closing
+
+from lib.api import ref
+from lib.apps import (ASSETS, BUCKET, DATABASE, KV, MIGRATION_SETS, App, Site, artifact, bind, edge,
+                      upload)
+from lib.artifacts import blob, digest, fresh, missing, remove
+from lib.backup import backup, check, restored, slow_backup
+from lib.host import run
+from lib.origin import Origin
+from lib.waiting import PATIENCE, eventually
+
+NOTES = """
+export default {
+  async fetch(request, env) {
+    const key = new URL(request.url).pathname.slice(1);
+    if (request.method === "PUT") {
+      const bytes = await request.arrayBuffer();
+      await env.KV.put(key, bytes);
+      await env.FILES.put(key, bytes);
+      await env.DB.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, bytes.byteLength]);
+      return new Response();
+    }
+    const hash = async (bytes) => [...new Uint8Array(await crypto.subtle.digest("SHA-256", bytes))]
+      .map((byte) => byte.toString(16).padStart(2, "0")).join("");
+    const object = await new Response((await env.FILES.get(key)).body).arrayBuffer();
+    const { rows } = await env.DB.query("SELECT size FROM notes WHERE key = ?", [key]);
+    return Response.json([await hash(await env.KV.get(key)), await hash(object), rows[0].size,
+      env.SECRET]);
+  },
+};
+"""
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_restored_host_serves_the_same_app_and_data(new_host):
+    host = new_host()
+    api = host.api
+    database = api.make(DATABASE, {})
+    schema = api.make(MIGRATION_SETS[2], artifact(
+        api, {"1.sql": "CREATE TABLE notes (key TEXT PRIMARY KEY, size INTEGER)"}))
+    api.make(edge("SQLiteMigrationApplication", "0.4.0"),
+             {"database": ref(database), "migrationSet": ref(schema)})
+    app = App(api).deploy(NOTES, files={"a.html": "page", "empty": ""}, secrets={"SECRET": "hush"},
+                          kvBindings=bind(KV=api.make(KV, {})), sqliteBindings=bind(DB=database),
+                          bucketBindings=bind(FILES=api.make(BUCKET, {})))
+    notes = {f"/{size}": random.Random(size).randbytes(size)
+             for size in (0, 100, 1 << 20, (2 << 20) + 1)}
+    for path, content in notes.items():
+        assert app.fetch(path, "PUT", content).status == 200
+
+    copy = restored(new_host, backup(host, host.folder / "backup"))
+    assert check(copy.data) == []
+    site = Site(copy.start().api, app.site.hostname)
+    assert (site.fetch("/a.html").text, site.fetch("/empty").status) == ("page", 200)
+    for path, content in notes.items():
+        assert site.fetch(path).json() == [digest(content), digest(content), len(content), "hush"]
+    assert site.fetch("/new", "PUT", b"more").status == 200
+    assert not [path for path in copy.data.rglob("*.db") if path.stat().st_mode & 0o077]
+
+
+def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_path):
+    with Origin(tmp_path / "ca.pem") as origin:
+        host = new_host({"artifacts": {"origins": [origin.url], "caFile": str(origin.ca)}})
+        api, deleted, uploaded, late = host.api, fresh(), fresh(), fresh()
+        bundle = api.make(ASSETS, origin.assets(origin.serve(deleted)))
+    app = App(api).deploy("""export default { async fetch(request, env) {
+        if (request.method === "PUT") await env.FILES.put("a", await request.arrayBuffer());
+        return new Response((await env.FILES.get("a")).body);
+    } }""", bucketBindings=bind(FILES=(bucket := api.make(BUCKET, {}))))
+    old, new = os.urandom(100000), os.urandom(100000)
+    assert app.fetch("/", "PUT", old).body == old
+    upload(api, uploaded)
+
+    file, disk, start = slow_backup(host, new_host)
+    with disk.being("slow"):
+        process = start(file)
+        eventually(disk.held, "the copy of the store")
+        assert app.fetch("/", "PUT", new).body == new
+        for resource in (bundle, app.endpoint, app.deployment, app.version, bucket):
+            remove(api, resource)
+        upload(api, late)
+        api.make(DATABASE, {})
+        eventually(lambda: not blob(host, deleted).exists() and not files(host.data / "blobs/parts"))
+    assert process.wait(PATIENCE) == 0
+    assert files(host.data / "blobs/.removed") == set()
+    assert os.listdir(file.parent) == [file.name]
+
+    copy = restored(new_host, file)
+    assert not blob(copy, late).exists() and not files(copy.data / "databases")
+    assert blob(copy, deleted).read_bytes() == deleted
+    assert missing(copy.start().api, deleted, uploaded, late) == [late]
+    assert Site(copy.api, app.site.hostname).fetch().body == old
+
+
+def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
+    host = new_host()
+    api, lost, cut, changed, sound = host.api, fresh(), fresh(), fresh(), fresh()
+    api.make(ASSETS, artifact(api, {"a": lost, "b": cut, "c": changed, "d": sound}))
+    broken, whole = (f"databases/{api.make(DATABASE, {})['uid']}.db" for _ in range(2))
+    upload(api, b"unused")
+    host.stop()
+    blob(host, b"unused").unlink()
+    assert check(host.data, *host.place[2:]) == []
+
+    blob(host, lost).unlink()
+    blob(host, cut).write_bytes(cut[1:])
+    blob(host, changed).write_bytes(changed[::-1])
+    (host.data / broken).write_bytes(b"not a database" * 1000)
+    faults = dict(line.split(": ", 1) for line in check(host.data, *host.place[2:]))
+    assert "not a database" in faults.pop(broken)
+    assert "no longer has that digest" in faults.pop(f"blobs/artifacts/{digest(changed)}")
+    assert faults == {f"blobs/artifacts/{digest(lost)}": "it is missing",
+                      f"blobs/artifacts/{digest(cut)}": "it has 31 bytes, and should have 32"}
+
+    result = run("takod", "backup", *host.place, host.folder / "backup")
+    assert result.returncode == 1 and "without the 3 files above" in result.stderr
+    copy = restored(new_host, host.folder / "backup")
+    assert blob(copy, sound).read_bytes() == sound
+    with closing(sqlite3.connect(copy.data / whole)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
