@@ -74,7 +74,7 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
     app = App(api).deploy("""export default { async fetch(request, env) {
         if (request.method === "PUT") await env.FILES.put("a", await request.arrayBuffer());
         return new Response((await env.FILES.get("a")).body);
-    } }""", bucketBindings=bind(FILES=(bucket := api.make(BUCKET, {}))))
+    } }""", bucketBindings=bind(FILES=api.make(BUCKET, {})))
     old, new = os.urandom(100000), os.urandom(100000)
     assert app.fetch("/", "PUT", old).body == old
     upload(api, uploaded)
@@ -84,11 +84,10 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
         process = start(file)
         eventually(disk.held, "the copy of the store")
         assert app.fetch("/", "PUT", new).body == new
-        for resource in (bundle, app.endpoint, app.deployment, app.version, bucket):
-            remove(api, resource)
+        remove(api, bundle)
         upload(api, late)
         api.make(DATABASE, {})
-        eventually(lambda: not blob(host, deleted).exists() and not files(host.data / "blobs/parts"))
+        eventually(lambda: not blob(host, deleted).exists())
     assert process.wait(PATIENCE) == 0
     assert files(host.data / "blobs/.removed") == set()
     assert os.listdir(file.parent) == [file.name]

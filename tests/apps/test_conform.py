@@ -2,8 +2,8 @@
 
 import pytest
 
-from lib.apps import (ASSETS, BUNDLE, DATABASE, DEPLOYMENT, ENDPOINT, MIGRATION_SETS, VERSION,
-                      WORKER, artifact, edge)
+from lib.apps import (ASSETS, BUCKET, BUNDLE, DATABASE, DEPLOYMENT, ENDPOINT, KV, MIGRATION_SETS,
+                      VERSION, WORKER, artifact, edge)
 from lib.conform import Suite, rules
 
 PAGES = {"index.html": "<h1>Hello</h1>"}
@@ -56,6 +56,8 @@ FIXTURES = {
     "WorkerVersion": lambda api: last_of(site(api)[:3]),
     "WorkerDeployment": lambda api: last_of(site(api)),
     "WorkerEndpoint": lambda api: plain(ENDPOINT, {"worker": named("worker")}, *site(api)),
+    "EdgeKVNamespace": lambda api: plain(KV, {}),
+    "ObjectBucket": lambda api: plain(BUCKET, {}),
     "SQLiteDatabase": lambda api: plain(DATABASE, {}),
     "SQLiteMigrationApplication-0.2.0": lambda api: migration(api, "0.2.0"),
     "SQLiteMigrationApplication-0.3.0": lambda api: migration(api, "0.3.0"),
