@@ -2,11 +2,11 @@
 import { TAKO } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { inSpace } from "../lib/links.js";
+import { counted } from "../lib/words.js";
 import { WORKER, lastHour, loadTraffic } from "../parts/edge.js";
 import { empty, heading, link, table } from "../parts/layout.js";
 import { pagedList } from "../parts/pager.js";
 import { columns, peak, total } from "../parts/plot.js";
-import { counted } from "../lib/words.js";
 
 /**
  * @param {Summary} worker

@@ -45,9 +45,8 @@ export async function editPage({ id }) {
     const overlap = differences(merge(base.spec, latest.spec, mine), merged);
     return h("div", "stack",
       h("div", { role: "alert" }, notice("warn", "It changed while you were editing",
-        h("p", "", `You started from generation ${base.generation}. ${last.principal} made `,
-          `generation ${latest.generation} `, when(last.createdAt),
-          ". Nothing of yours was saved."),
+        h("p", "", h("b", "", last.principal), ` made generation ${latest.generation} `,
+          when(last.createdAt), `. Your edit of generation ${base.generation} was not saved.`),
         overlap.length > 0 && h("p", "", "You both changed ",
           h("code", "", overlap.map(({ path }) => path.join(".")).join(", ")),
           ". Keeping your changes replaces theirs there."))),

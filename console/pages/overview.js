@@ -35,9 +35,11 @@ const TROUBLES = [
  */
 function trouble(state, summary) {
   return h("li", { "data-key": summary.uid }, badge(state),
-    h("div", "", h("strong", "", nameLink(summary)), " ", h("span", "hint", kindOf(summary.form)),
+    h("div", "",
+      h("div", "name", h("strong", "", nameLink(summary)), " ",
+        h("span", "hint", kindOf(summary.form))),
       h("p", "muted clipped", attentionOf(summary))),
-    h("div", "row", remedies(summary.operation)));
+    h("div", "row", remedies(summary)));
 }
 
 /**

@@ -31,7 +31,7 @@ function warning(summary) {
   if (!ADVICE[state]) return null;
   const [title, advice] = ADVICE[state];
   return notice(state === "error" ? "bad" : "warn", title,
-    h("p", "", attentionOf(summary), " ", advice), h("div", "row", remedies(summary.operation)));
+    h("p", "", attentionOf(summary), " ", advice), h("div", "row", remedies(summary)));
 }
 
 /**
@@ -47,7 +47,7 @@ function comparison({ spec, observed, observedAt }, names) {
     return {
       key,
       cells: [[h("code", "", key), " ", differs && h("span", "badge warn", "Differs")],
-        shown(wanted, names), shown(seen, names)],
+        shown(wanted, names), shown(seen, names, key)],
     };
   });
   return card("Spec and observation", observedAt ? h("span", "", "Observed ", when(observedAt))
@@ -79,7 +79,7 @@ function details({ uid, form, generation, observedGeneration, offering }) {
     offering && ["Offering", offering.id],
     ["Created", when(timeOf(uid))],
     ["UID", h("span", "row tight", h("code", "", uid), copyButton(uid, "the UID"))],
-    ["Form", h("code", "", outsideLink(form))],
+    ["Form", outsideLink(form, form.replace("https://", ""))],
   ]));
 }
 

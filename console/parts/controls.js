@@ -108,6 +108,8 @@ export function messageOf(error) {
 export function form({ verb, look = "primary", other, submit }, ...content) {
   const failure = h("div", { role: "alert" });
   const send = h("button", `button ${look}`, verb);
+  // The second half of a double click may land on the button of the next step.
+  send.onclick = (event) => event.detail < 2;
   const element = h("form", "stack", content, failure, h("div", "row", send, other));
   element.onsubmit = async (event) => {
     event.preventDefault();

@@ -8,6 +8,8 @@ import { button, iconButton, labelled, select } from "./controls.js";
 import { icon } from "./icons.js";
 import { picker } from "./picker.js";
 
+const MOST_ROWS = 256;
+
 /**
  * @typedef {object} Editing
  * @property {Descriptor} descriptor
@@ -261,7 +263,8 @@ function single({ descriptor, space, names }, slot) {
   }
   if (schema.type === "string" && (absent || typeof value === "string")) return textField(slot);
   if (isNumeric && (absent || typeof value === "number")) return numberField(slot);
-  if (fitsObject(slot) || (schema.items && (absent || Array.isArray(value)))) return null;
+  const fitsList = schema.items && (absent || (Array.isArray(value) && value.length <= MOST_ROWS));
+  if (fitsObject(slot) || fitsList) return null;
   return jsonField(value, schema.type === "object" ? "{\"name\": \"value\"}" : undefined);
 }
 

@@ -5,6 +5,8 @@ import { kindOf } from "../lib/session.js";
 import { STATES, stateOf } from "./status.js";
 
 const WIDTH = 188, HEIGHT = 52, ACROSS = WIDTH + 56, DOWN = HEIGHT + 14;
+/** How much of its width a drawing keeps where room is short. */
+const SQUEEZE = 0.7;
 
 /**
  * Each node's column, counted from the first node's by the longest chain between the two.
@@ -93,15 +95,21 @@ export function drawGraph(graph) {
       class: `node ${tone}${blocks ? " blocks" : ""}`, href: toResource(node), "data-key": node.uid,
       title: `${node.name}: ${state}${blocks ? ", blocks deletion" : ""}`,
       "aria-current": node === subject && "true",
-      style: `left: ${x}px; top: ${y}px; width: ${WIDTH}px; height: ${HEIGHT}px`,
+      style: `left: ${100 * x / width}%; width: ${100 * WIDTH / width}%; top: ${y}px;`
+        + `height: ${HEIGHT}px`,
     }, h("strong", "", node.name), h("span", "muted", kindOf(node.form)));
   });
-  return [
-    h("div", "graph", h("div", { style: `width: ${width}px; height: ${height}px` },
-      svg("svg", { width, height, "aria-hidden": "true" }, arrows), boxes)),
-    h("footer", "row muted",
-      blockers.size > 0 && h("span", "legend blocks", "Blocks deleting this Resource"),
-      h("span", "legend", "Refers to"),
-      !graph.complete && h("span", "", "There are more than fit here.")),
-  ];
+  const drawing = svg("svg", {
+    height, viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": "true",
+  }, arrows);
+  const style = `max-width: ${width}px; min-width: ${width * SQUEEZE}px`;
+  const frame = h("div", "graph", h("div", { style }, drawing, boxes));
+  // If it must scroll, it starts with the subject in the middle.
+  new ResizeObserver(() => {
+    const middle = (places[subject.uid].x + WIDTH / 2) / width;
+    frame.scrollLeft = middle * frame.scrollWidth - frame.clientWidth / 2;
+  }).observe(frame);
+  return [frame, (blockers.size > 0 || !graph.complete) && h("footer", "row muted",
+    blockers.size > 0 && h("span", "legend", "Refers to it, and so blocks deleting it"),
+    !graph.complete && h("span", "", "There are more than fit here."))];
 }

@@ -37,7 +37,7 @@ export function empty(picture, title, advice, ...actions) {
 }
 
 /**
- * @param {"bad" | "warn" | "info"} tone
+ * @param {"bad" | "warn"} tone
  * @param {string} title
  * @param {...Child} content
  */

@@ -24,11 +24,14 @@ const VERDICTS = [
     body: { outcome: "retry" } },
 ];
 
-/** @param {Operation} operation */
-function settle(operation) {
+/**
+ * @param {Operation} operation
+ * @param {string | null} name of its Resource
+ */
+function settle(operation, name) {
   const waiting = operation.status === "waiting_input";
   const verdicts = VERDICTS.filter(({ body }) => !waiting || body.outcome === "failed");
-  ask("Settle this Operation", {
+  ask(`Settle the ${operation.action} of ${name}`, {
     verb: "Settle",
     async submit(data) {
       const { body } = verdicts[Number(data.get("verdict"))];
@@ -40,7 +43,7 @@ function settle(operation) {
   h("p", "muted", waiting
     ? "It is waiting for secrets. If nobody can supply them, it can only be given up."
     : "The Host cannot tell what happened, and will take your word. Look at the target first."),
-  h("fieldset", "choices", h("legend", "", `What became of the ${operation.action}?`),
+  h("fieldset", "choices", h("legend", "", "What became of it?"),
     verdicts.map(({ label, hint }, value) =>
       choice({ type: "radio", name: "verdict", value, required: true }, label, hint))));
 }
@@ -61,15 +64,15 @@ function replenish({ id, inputRequired }) {
 
 /**
  * The buttons with which this user can move a stuck Operation.
- * @param {Operation | undefined} operation
+ * @param {Summary} summary
  */
-export function remedies(operation) {
+export function remedies({ operation, name }) {
   if (!operation || !isStuck(operation)) return null;
   const isOwn = operation.principal === session.me.name && may("write", operation.space);
   return [
     operation.inputRequired && isOwn
       && button("Supply secrets", () => replenish(operation), "small"),
-    session.me.admin && button("Settle", () => settle(operation), "small"),
+    session.me.admin && button("Settle", () => settle(operation, name), "small"),
   ];
 }
 

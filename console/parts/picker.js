@@ -1,5 +1,5 @@
 // Choosing the Resource that a reference points at, by its name.
-import { TAKO, get } from "../lib/api.js";
+import { TAKO, V2, get } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
 import { kindOf, pageSize } from "../lib/session.js";
 import { messageOf } from "./controls.js";
@@ -12,8 +12,16 @@ import { badge, stateOf } from "./status.js";
  * @param {string} text
  * @returns {Promise<Page<Summary>>}
  */
-function search(space, form, text) {
-  return get(`${TAKO}/spaces/${space}/resources`, { form, contains: text, limit: pageSize(8) });
+async function search(space, form, text) {
+  /** @type {Page<Summary>} */
+  const page = await get(`${TAKO}/spaces/${space}/resources`,
+    { form, contains: text, limit: pageSize(8) });
+  // No more typing would bring up a name that many others hold.
+  if (text && page.nextCursor && !page.items.some(({ name }) => name === text)) {
+    const exact = await get(`${V2}/resources`, { space, form, name: text }).catch(() => null);
+    page.items.unshift(...exact?.items ?? []);
+  }
+  return page;
 }
 
 /**

@@ -2,7 +2,6 @@
 import { h } from "../lib/dom.js";
 import { toResource } from "../lib/links.js";
 import { sentence } from "../lib/words.js";
-import { link } from "./layout.js";
 
 /** @type {Record<string, [string, "good" | "bad" | "warn" | "busy"]>} */
 export const STATES = {
@@ -66,6 +65,8 @@ export function attentionOf({ phase, drifted, operation }) {
 
 /** @param {Named} resource */
 export function nameLink(resource) {
-  if (resource.name) return link(toResource(resource), resource.name);
+  if (resource.name) {
+    return h("a", { href: toResource(resource), title: resource.name }, resource.name);
+  }
   return h("span", { class: "muted", title: resource.uid }, "a deleted Resource");
 }

@@ -1,10 +1,10 @@
 // JSON values, and the differences between two.
 import { h } from "../lib/dom.js";
 import { differences, isReference } from "../lib/json.js";
-import { link, outsideLink, table } from "./layout.js";
 import { toResource } from "../lib/links.js";
+import { link, outsideLink, table } from "./layout.js";
 
-const LONG = 600;
+const LONG = 600, MANY = 200;
 
 /** @typedef {Map<string, Named>} Known the Resources that can be shown by name, by UID */
 
@@ -27,9 +27,10 @@ function folded(text) {
  */
 function nested(value, names) {
   const entries = Object.entries(value);
-  const items = entries.map(([key, inner]) => h("li", "",
-    h("span", "key", Array.isArray(value) ? "–" : `${key}:`), shown(inner, names)));
-  const list = h("ul", "nested", items);
+  if (entries.length > MANY) return h("span", "value", folded(JSON.stringify(value)));
+  const isArray = Array.isArray(value);
+  const list = h(isArray ? "ol" : "ul", "nested", entries.map(([key, inner]) =>
+    h("li", "", h("span", "key", isArray ? "–" : `${key}:`), shown(inner, names, key))));
   return entries.length > 20
     ? h("details", "", h("summary", "", `${entries.length} items`), list) : list;
 }
@@ -37,10 +38,11 @@ function nested(value, names) {
 /**
  * @param {Json} value
  * @param {Known} names
+ * @param {string} key one such as `activeDeploymentUid` makes a plain string a reference
  */
-export function shown(value, names) {
+export function shown(value, names, key = "") {
   if (value === undefined) return h("span", { class: "muted", title: "Not present" }, "—");
-  const resource = names.get(isReference(value) ? value.resourceUid : value);
+  const resource = names.get(isReference(value) ? value.resourceUid : key.endsWith("Uid") && value);
   if (resource) return link(toResource(resource), resource.name);
   if (typeof value === "string" && value) return h("span", "value", folded(value));
   if (value && Object.keys(value).length) return nested(value, names);
