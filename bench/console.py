@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
@@ -13,6 +14,7 @@ from server import ROOT, WORK, empty, wait_until
 from table import Figure, Measure, Row
 
 SIZE = 100_000
+SETTLING_SECONDS = 2  # a new browser is busy with itself for a while
 
 # Runs before the console's own scripts. A task that a frame queues runs once that frame is painted.
 WATCH = """
@@ -36,6 +38,7 @@ def _loads(runs: int, address: str) -> Iterator[Figure]:
             with chromium(empty(WORK / "browser"), host.ca) as browser:
                 browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
                                         {"source": WATCH % host.token})
+                time.sleep(SETTLING_SECONDS)
                 browser.get(f"https://localhost:{host.port}/console/{address}")
                 wait_until(lambda: browser.execute_script("return window.usable"), "the console")
                 yield Figure(browser.execute_script("return window.usable"), " ms")
