@@ -67,7 +67,7 @@ interface Descriptor {
   schema: Json;
   immutable?: string[];
   references?: { path: string; form: string }[];
-  privateInputs?: Record<string, { required?: boolean; kept?: boolean }>;
+  privateInputs?: Record<string, { required?: boolean; kept?: boolean; names?: string }>;
   documentation?: string;
 }
 

@@ -1,10 +1,10 @@
 // Creating and editing go the same way: fill in, have the Host check it, review, send.
 import { Change, hasCode } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { objectOf, same } from "../lib/json.js";
+import { member, objectOf, pathOf, same } from "../lib/json.js";
 import { button, form } from "./controls.js";
 import { clearFaults, showFault } from "./faults.js";
-import { specField } from "./fields.js";
+import { Unreadable, specField } from "./fields.js";
 import { card, facts } from "./layout.js";
 import { follow } from "./resource.js";
 import { secretFields } from "./secrets.js";
@@ -24,15 +24,19 @@ import { diff } from "./values.js";
 
 /**
  * @param {import("./fields.js").Editing} editing
+ * @param {Json} spec which may list the names of more
  * @returns {import("./secrets.js").Secret[]}
  */
-function secretsOf({ descriptor, exists }) {
-  return Object.entries(descriptor.privateInputs ?? {}).map(([name, { required, kept }]) => ({
-    name,
-    required: required && !exists,
-    hint: exists && kept ? "Leave it empty to keep the one that the Host has."
-      : "Sent once. The Host never shows it again.",
-  }));
+function secretsOf({ descriptor, exists }, spec) {
+  return Object.entries(descriptor.privateInputs ?? {}).flatMap(([key, input]) => {
+    const names = input.names ? [pathOf(input.names).reduce(member, spec)].flat() : [key];
+    return names.filter((name) => name && typeof name === "string").map((name) => ({
+      name,
+      required: input.required && !exists,
+      hint: exists && input.kept ? "Leave it empty to keep the one that the Host has."
+        : "Sent once. The Host never shows it again.",
+    }));
+  });
 }
 
 /**
@@ -107,9 +111,22 @@ export function editor(plan) {
     }
   }, "small");
 
-  secrets.offer(secretsOf(editing));
   const secretsCard = card("Secrets", null, h("div", "pad", secrets.element));
-  secretsCard.hidden = !secrets.element.firstChild;
+
+  /** @param {Json} value of the spec */
+  function offerSecrets(value) {
+    secrets.offer(secretsOf(editing, value));
+    secretsCard.hidden = !secrets.element.firstChild;
+  }
+
+  offerSecrets(plan.spec);
+  spec.element.oninput = () => {
+    try {
+      offerSecrets(spec.read());
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+    }
+  };
 
   const fields = form({
     verb: "Review",

@@ -184,7 +184,7 @@ function repeated(label, values, most, make) {
       row.remove();
       add.hidden = false;
       add.focus();
-      rows.dispatchEvent(new Event("change", { bubbles: true }));
+      rows.dispatchEvent(new Event("input", { bubbles: true }));
     }));
     fields.push(inner);
     rows.append(row);

@@ -59,6 +59,7 @@ export function picker({ space, form, uid, names }) {
   function choose(resource) {
     uid = resource.uid;
     input.value = resource.name ?? "";
+    menu.dispatchEvent(new Event("input", { bubbles: true }));
     show(false);
   }
 

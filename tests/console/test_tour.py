@@ -1,26 +1,8 @@
-"""Every page passes axe-core and fits a phone. TAKO_SCREENSHOTS=FOLDER also saves pictures."""
-
-import os
-from pathlib import Path
+"""Every page passes axe-core and fits a phone."""
 
 from lib.api import ENTRY, GREETING, ref
 from lib.console import offered, starved, stuck, tamper
 from lib.target import WIDGET
-
-FOLDER = os.environ.get("TAKO_SCREENSHOTS")
-SCREENS = [(1280, "light"), (375, "dark")] + [(1280, "dark"), (375, "light")] * bool(FOLDER)
-
-
-def inspect(console, name):
-    for width, theme in SCREENS:
-        console.set_screen(width, theme)
-        if FOLDER:
-            height = console.script("return document.documentElement.scrollHeight")
-            console.set_screen(width, theme, height)
-            console.browser.save_screenshot(str(Path(FOLDER, f"{name}-{width}-{theme}.png")))
-        assert console.violations() == [], (name, width, theme)
-        assert console.script("return document.documentElement.scrollWidth") <= width, name
-    console.set_screen(1280)
 
 
 def test_every_page(console, hasty_host, console_target, server):
@@ -47,13 +29,13 @@ def test_every_page(console, hasty_host, console_target, server):
     api.until(machine["uid"], lambda seen: seen["observed"]["value"] == 2)
     api.wait(waiting, "waiting_input")
 
-    inspect(console.open(api.but(token=None)), "sign-in")
+    console.open(api.but(token=None)).inspect("sign-in")
     console.open_in(api, "")
     assert console.texts(".troubles .badge") == [
         "Error", "Reconciling", "Waiting for input", "Drifted"]
-    inspect(console, "overview")
+    console.inspect("overview")
     console.click("Settle", row="load-balancer")
-    inspect(console, "settle")
+    console.inspect("settle")
 
     home = "#/spaces/shop"
     for name, address in {
@@ -74,19 +56,19 @@ def test_every_page(console, hasty_host, console_target, server):
         "edit": f"{home}/resources/{machine['uid']}/edit",
     }.items():
         console.go(address)
-        inspect(console, name)
+        console.inspect(name)
 
     console.type("gigabytes", "4")
     console.click("Review")
     console.fault("gigabytes")
     console.field("widget").click()
     console.find("[role=option]")
-    inspect(console, "fault")
+    console.inspect("fault")
     console.type("gigabytes", "80")
     console.click("Review")
     console.sees("Changes")
-    inspect(console, "review")
+    console.inspect("review")
     ci.wait(ci.update(machine["uid"], 1, {**machine["spec"], "size": "large"}))
     console.click("Save")
     console.sees("Their changes")
-    inspect(console, "conflict")
+    console.inspect("conflict")

@@ -12,7 +12,8 @@ from lib.waiting import eventually
 
 
 def found(api, **query):
-    return [item["name"] for item in api.items(f"{EXTENSION}/spaces/{api.space}/resources", **query)]
+    items = api.items(f"{EXTENSION}/spaces/{api.space}/resources", **query)
+    return [item["name"] for item in items]
 
 
 def overview(api):

@@ -1,5 +1,8 @@
 """The web console in a browser, used as a person would: by the words on the screen."""
 
+import os
+from pathlib import Path
+
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import Keys
 
@@ -9,6 +12,8 @@ from .target import VAULT, WIDGET
 from .waiting import eventually
 
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
+PICTURES = os.environ.get("TAKO_SCREENSHOTS")
+SCREENS = [(1280, "light"), (375, "dark")] + [(1280, "dark"), (375, "light")] * bool(PICTURES)
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
 
 # The visible element of that selector whose name is the text, in the dialog if one is open.
@@ -101,6 +106,19 @@ class Console:
             self.script(AXE.read_text())
         return self.script("""return axe.run({resultTypes: ["violations"], preload: false}).then(
             ({violations}) => violations.map(({id, nodes}) => [id, nodes[0].html]))""")
+
+    def inspect(self, name):
+        """The page passes axe-core and fits each screen. TAKO_SCREENSHOTS=FOLDER saves pictures."""
+        for width, theme in SCREENS:
+            self.set_screen(width, theme)
+            if PICTURES:
+                height = self.script("return document.documentElement.scrollHeight")
+                self.set_screen(width, theme, height)
+                Path(PICTURES).mkdir(exist_ok=True)
+                self.browser.save_screenshot(f"{PICTURES}/{name}-{width}-{theme}.png")
+            assert self.violations() == [], (name, width, theme)
+            assert self.script("return document.documentElement.scrollWidth") <= width, name
+        self.set_screen(1280)
 
     def check_sound(self):
         """No script failed, the policy refused nothing, and no text became markup."""
