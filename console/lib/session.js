@@ -48,11 +48,20 @@ export function kindOf(form) {
 }
 
 /**
+ * The end of a Form's URL, where by custom its version is.
+ * @param {string} form
+ */
+export function versionOf(form) {
+  return form.split("/").findLast(Boolean);
+}
+
+/**
  * The kind, with as much more as tells it from the Host's other Forms.
  * @param {string} form
  */
 export function formLabel(form) {
   const kind = kindOf(form);
-  const namesakes = [...session.forms.values()].filter((other) => other.kind === kind);
-  return namesakes.length > 1 ? `${kind} (${form.replace("https://", "")})` : kind;
+  const namesakes = [...session.forms.keys()].filter((url) => url !== form && kindOf(url) === kind);
+  if (!namesakes.length) return kind;
+  return `${kind} ${namesakes.map(versionOf).includes(versionOf(form)) ? form : versionOf(form)}`;
 }

@@ -2,7 +2,7 @@
 import { V2, getAll } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { inSpace } from "../lib/links.js";
-import { session } from "../lib/session.js";
+import { session, versionOf } from "../lib/session.js";
 import { NAME_RULE, choice, labelled, nameInput } from "../parts/controls.js";
 import { editor } from "../parts/editor.js";
 import { empty, heading, link, outsideLink } from "../parts/layout.js";
@@ -20,14 +20,19 @@ function purposeOf({ documentation = "", schema }) {
 
 /** @param {string} space */
 function chooseForm(space) {
-  const forms = [...session.forms.values()].sort((a, b) => a.kind.localeCompare(b.kind));
+  const forms = [...session.forms.values()];
+  const publisherOf = (/** @type {Descriptor} */ { url }) => url.split("/")[2];
+  const tile = (/** @type {Descriptor} */ form) => h("li", "",
+    h("a", { class: "card pad", href: inSpace(space, "new", { form: form.url }), title: form.url },
+      h("span", "row spread", h("strong", "", form.kind), h("span", "hint", versionOf(form.url))),
+      h("span", "muted", purposeOf(form))));
+  const groups = [...new Set(forms.map(publisherOf))].map((publisher) => h("section", "",
+    h("h2", "caption", publisher),
+    h("ul", "tiles", forms.filter((form) => publisherOf(form) === publisher).map(tile))));
   return [
     heading({ title: "New Resource", about: "Choose its Form",
       back: ["Resources", inSpace(space, "resources")] }),
-    forms.length ? h("ul", "tiles", forms.map((form) => h("li", "",
-      h("a", { class: "card pad", href: inSpace(space, "new", { form: form.url }) },
-        h("strong", "", form.kind), h("span", "muted", purposeOf(form)),
-        h("span", "hint", form.url.replace("https://", ""))))))
+    forms.length ? groups
       : h("div", "card", empty("resources", "This Host serves no Forms",
         ["Its operator adds them with ", link("/docs/drivers", "drivers"), "."])),
   ];

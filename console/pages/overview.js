@@ -49,7 +49,7 @@ function trouble(state, summary) {
 async function attention(space, counts) {
   const present = TROUBLES.filter(({ state }) => counts[state] > 0);
   if (!present.length) {
-    return h("p", "card calm", icon("check"), h("strong", "", "Nothing needs attention."),
+    return h("p", "card row calm", icon("check"), h("strong", "", "Nothing needs attention."),
       h("span", "muted", "No errors, no stuck Operations and no drift."));
   }
   const rows = await Promise.all(present.map(async ({ state, route, page, filter }) => {

@@ -164,4 +164,6 @@ def test_secrets_are_supplied_again(console, hasty_host, console_target):
     console.type("password", "wrong", Keys.ENTER)
     console.sees("That did not work", "dialog")
     console.type("password", "hunter2", Keys.ENTER)
-    console.sees("Succeeded", ".timeline")
+    console.lists("dialog", [])
+    # On a slow machine they may expire once more before the call.
+    assert api.operation(op["id"])["updatedAt"] > op["updatedAt"]

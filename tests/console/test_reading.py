@@ -51,6 +51,36 @@ def test_a_page_follows_its_resource_and_keeps_the_focus(console, api, console_t
     assert console.browser.switch_to.active_element == link
 
 
+def test_a_silent_host_is_announced_until_it_answers(console, api):
+    api.entry(name="still-listed")
+    console.open_in(api, "resources")
+    console.script("window.real = fetch; fetch = () => Promise.reject(new TypeError())")
+    console.refresh()
+    console.sees("The Host does not answer")
+    assert console.texts(".lead a") == ["still-listed"]
+    console.script("fetch = real")
+    console.refresh()
+    console.lists(".offline", [""])
+
+
+def test_a_phone_has_a_menu_and_the_chosen_theme_lasts(console, api):
+    def scheme():
+        return console.script("return getComputedStyle(document.body).colorScheme")
+
+    console.set_screen(375, "dark")
+    console.open_in(api, "")
+    assert not console.look("nav a")
+    console.click("Menu")
+    console.inspect("menu")
+    console.set_screen(1280, "dark")
+    console.click("Switch theme")
+    console.browser.refresh()
+    console.find("h1")
+    assert scheme() == "light"
+    console.click("Switch theme")
+    assert scheme() == "light dark"
+
+
 def test_markup_is_text(console, api, console_target):
     name = unique()
     widget = api.make(WIDGET, {"value": {MARKUP: MARKUP}, "region": MARKUP}, name=name)
