@@ -1,4 +1,4 @@
-"""Namespaces and buckets as Resources, calls on them through the API, and what they leave behind."""
+"""Namespaces and buckets as Resources, calls through the API, and what they leave behind."""
 
 import http.client
 from concurrent.futures import ThreadPoolExecutor
@@ -69,7 +69,8 @@ def test_bad_calls_name_their_cause(api):
             "invalid_request", cause)
     upload = call(api, bucket, "createMultipartUpload", key="k").ok()["result"]
     for resource, method, arguments, cause in [
-            (namespace, "get", {}, "TypeError: key"), (namespace, "get", {"key": ""}, "invalid_key: "),
+            (namespace, "get", {}, "TypeError: key"),
+            (namespace, "get", {"key": ""}, "invalid_key: "),
             (namespace, "put", {"key": "k", "metadata": {"a": "b"}}, "TypeError: metadata"),
             (namespace, "put", {"key": "k", "metadata": [["a"]]}, "TypeError: metadata"),
             (bucket, "put", {"key": "k", "ifmatch": "a"}, "no argument ifmatch"),

@@ -4,7 +4,8 @@ import base64
 import json
 import sqlite3
 from contextlib import closing
-from typing import Any, Iterable, Optional
+from pathlib import Path
+from typing import Any, Iterable, Iterator, Optional
 
 from .api import Api, unique
 from .apps import BUCKET, KV, App, bind
@@ -63,6 +64,13 @@ class Lab:
 
     def run(self, script: str, **given: Any) -> Any:
         return self.app.fetch(self.target(script, **given)).json()
+
+
+def open_lab(folder: Path, form: str, scripts: Iterable[str]) -> Iterator[Lab]:
+    """For a fixture: on a Host of its own, which in the end must have no blob to spare."""
+    with closing(Host(folder, QUICK_SWEEP)) as host:
+        yield Lab(host.start(), form, scripts)
+        await_sweep(host)
 
 
 def call(api: Api, resource: Any, method: str, payload: Optional[bytes] = None,
