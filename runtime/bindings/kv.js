@@ -57,7 +57,8 @@ export default function (inner) {
     async put(key, value, options, ...extra) {
       checkNoMore(extra);
       const given = checkOptions(options, "options", ["metadata", "expirationTtlSeconds"]);
-      const payload = typeof value === "string" ? value : checkBytes(value, "value");
+      // fetch() would send a lone surrogate as three bytes that are not UTF-8.
+      const payload = typeof value === "string" ? value.toWellFormed() : checkBytes(value, "value");
       await call(inner, "put", {
         expirationTtlSeconds: optionalInteger(given.expirationTtlSeconds, "expirationTtlSeconds"),
         key: checkKey(key),
