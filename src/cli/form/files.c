@@ -125,3 +125,10 @@ int public_write(const char *path, struct str content, bool executable, struct e
         return error_errno(error, "cannot set the mode of %s", path);
     return 0;
 }
+
+char *path_from(const char *folder, const char *path)
+{
+    if (*path == '/' || !*folder || streq(folder, "."))
+        return xstrdup(path);
+    return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", path);
+}

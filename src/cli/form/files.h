@@ -30,3 +30,5 @@ bool path_exists(const char *path);
 bool is_folder(const char *path);
 /* To be freed. */
 char *folder_of(const char *path);
+/* `path` as it is meant in a file of `folder`. To be freed. */
+char *path_from(const char *folder, const char *path);

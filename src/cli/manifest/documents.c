@@ -23,7 +23,11 @@ static int line_of(const struct document *document, const char *pointer)
 
     if (document->element >= 0)
         buf_printf(&whole, "/%lld", (long long)document->element);
-    buf_puts(&whole, pointer);
+    if (document->origin) {
+        buf_puts(&whole, document->origin);
+        pointer = after_prefix(pointer, "/spec");
+    }
+    buf_puts(&whole, pointer ? pointer : "");
     return yaml_line(document->file->yaml, document->index, whole.ptr);
 }
 
@@ -39,7 +43,7 @@ int manifest_fault(struct manifest *manifest, const struct document *document, c
     va_start(args, format);
     cause = xvasprintf(format, args);
     va_end(args);
-    if (document)
+    if (document && document->file)
         buf_printf(&text, "%s:%d: ", document->file->name, line_of(document, pointer));
     if (document && document->name)
         buf_printf(&text, "%s: ", document->name);
@@ -191,6 +195,18 @@ static int read_document(struct manifest *manifest, struct document *document, j
     return read_sources(manifest, document, value);
 }
 
+void manifest_append(struct manifest *manifest, const struct document *document)
+{
+    size_t index = manifest->count++;
+
+    if ((index & (index + 1)) == 0)
+        manifest->documents = xrealloc(manifest->documents, 2 * index + 1, sizeof *document);
+    manifest->documents[index] = *document;
+    json_object_set_new_nocheck(manifest->indexes,
+                                resource_key(document->space, document->name).text,
+                                json_integer((json_int_t)index));
+}
+
 static void add_document(struct manifest *manifest, struct document document, json_t *value)
 {
     document.space = manifest->session->space;
@@ -199,7 +215,6 @@ static void add_document(struct manifest *manifest, struct document document, js
 
     struct resource_key key = resource_key(document.space, document.name);
     const json_t *earlier = json_object_get(manifest->indexes, key.text);
-    size_t index = manifest->count;
 
     if (earlier) {
         const struct document *first = &manifest->documents[json_integer_value(earlier)];
@@ -209,10 +224,7 @@ static void add_document(struct manifest *manifest, struct document document, js
                        first->file->name, line);
         return;
     }
-    if ((index & (index + 1)) == 0)
-        manifest->documents = xrealloc(manifest->documents, 2 * index + 1, sizeof document);
-    manifest->documents[manifest->count++] = document;
-    json_object_set_new_nocheck(manifest->indexes, key.text, json_integer((json_int_t)index));
+    manifest_append(manifest, &document);
 }
 
 void manifest_add(struct manifest *manifest, const struct manifest_file *file)

@@ -134,6 +134,8 @@ void manifest_free(struct manifest *manifest)
         SLIST_REMOVE_HEAD(&manifest->files, link);
         yaml_free(file->yaml);
     }
+    for (size_t i = 0; i < manifest->count; i++)
+        tako_artifact_free(manifest->documents[i].artifact);
     free(manifest->documents);
     json_decref(manifest->indexes);
 }

@@ -8,12 +8,18 @@ struct document {
     const char *form, *space, *name;
     const char *offering; /* NULL if it names none */
     json_t *spec;
-    json_t *sources; /* as in cli/private.h, with absolute paths; NULL for none */
+    json_t *sources;         /* as in cli/private.h, with absolute paths; NULL for none */
+    tako_artifact *artifact; /* the local files that its spec stands for, or NULL */
 
     /* Where it was written. */
-    const struct manifest_file *file;
+    const struct manifest_file *file; /* NULL for none */
     size_t index;
     int64_t element; /* its place in a list of documents, or -1 */
+
+    /* For a document that tako itself has made. */
+    const char *origin; /* the pointer, in `file`, of what its spec was made from */
+    unsigned stage;     /* it waits for all lower ones to succeed */
+    bool is_doomed;     /* it names a Resource to delete */
 };
 
 struct manifest_file {
@@ -47,6 +53,11 @@ void manifest_free(struct manifest *manifest);
 
 /* Adds the documents of a parsed file, and reports their faults. */
 void manifest_add(struct manifest *manifest, const struct manifest_file *file);
+/* Adds one whose name is new, and takes over its `artifact`. */
+void manifest_append(struct manifest *manifest, const struct document *document);
+
+/* artifacts.c. Turns each `artifact: {folder}` into {url, sha256}, and reports the faults. */
+void manifest_read_artifacts(struct manifest *manifest);
 
 /* "SPACE/NAME", which no other pair of names gives. */
 struct resource_key {

@@ -54,24 +54,17 @@ static int confirm_deletes(const struct plan *plan)
     return confirm(session, "Delete %zu Resource%s?", count, count == 1 ? "" : "s");
 }
 
-static int carry_out(struct session *session, bool destroys)
+int plan_carry_out(struct plan *plan)
 {
-    AUTO_PLAN plan = {.session = session, .destroys = destroys, .will_run = true};
-
-    if (plan_make(&plan) < 0)
-        return -1;
-    note_unchecked(&plan);
-    if (confirm_deletes(&plan) < 0)
-        return -1;
-
-    json_auto_t *data = session->format == FORMAT_TABLE ? NULL : plan_as_data(&plan);
-    int status = plan_run(&plan);
+    struct session *session = plan->session;
+    json_auto_t *data = session->format == FORMAT_TABLE ? NULL : plan_as_data(plan);
+    int status = plan_run(plan);
 
     if (data) {
-        plan_add_outcome(data, &plan);
+        plan_add_outcome(data, plan);
         print_data(session->format, data);
     } else {
-        plan_show_outcome(&plan);
+        plan_show_outcome(plan);
     }
     if (status <= 0)
         return status;
@@ -79,6 +72,18 @@ static int carry_out(struct session *session, bool destroys)
     if (session_interrupted())
         error_set(&session->error, "interrupted");
     return hint(session, "run it again to go on from here; nothing is done twice");
+}
+
+static int carry_out(struct session *session, bool destroys)
+{
+    AUTO_PLAN plan = {.session = session, .destroys = destroys, .will_run = true};
+
+    if (plan_make(&plan) < 0)
+        return -1;
+    note_unchecked(&plan);
+    if (confirm_deletes(&plan) < 0 || plan_upload(&plan) < 0)
+        return -1;
+    return plan_carry_out(&plan);
 }
 
 static int run_apply(struct session *session)

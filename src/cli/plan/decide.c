@@ -87,6 +87,9 @@ static int refuse_replacement(struct step *step, const char *pointer, const char
     const struct session *session = step->plan->session;
     AUTO_BUF command = {0};
 
+    /* What is in the way may be another app, or stored data. */
+    if (step->document->origin)
+        return step_fault(step, pointer, "%s. Choose another name here", why);
     buf_printf(&command, "tako delete %s", step->name);
     if (flag_given(session, "space") || !streq(step->space, session->space))
         buf_printf(&command, " -s %s", step->space);

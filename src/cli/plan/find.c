@@ -156,7 +156,7 @@ static void settle_step(struct step *step)
         ask_last_error(step);
 }
 
-int plan_find(struct plan *plan)
+static int read_resources(struct plan *plan)
 {
     struct session *session = plan->session;
     json_auto_t *wanted = json_object();
@@ -184,10 +184,20 @@ int plan_find(struct plan *plan)
         if (!step->current && json_integer_value(json_object_get(wanted, step->space)))
             step_find(step, keep_found);
     tako_client_run(session->client);
-    if (session->api.code != TAKO_OK)
-        return api_failed(session);
-    for (EACH_STEP(step, plan->steps))
+    return session->api.code == TAKO_OK ? 0 : api_failed(session);
+}
+
+int plan_find(struct plan *plan)
+{
+    if (!plan->known && read_resources(plan) < 0)
+        return -1;
+    for (EACH_STEP(step, plan->steps)) {
+        json_t *known = json_object_get(plan->known, step->name);
+
+        if (known)
+            tako_resource_from_json(&step->current, known, NULL);
         settle_step(step);
-    tako_client_run(session->client);
+    }
+    tako_client_run(plan->session->client);
     return 0;
 }

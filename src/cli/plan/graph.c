@@ -252,11 +252,14 @@ static void order_from(struct plan *plan, struct step *root)
 
 void plan_order(struct plan *plan)
 {
+    bool deletes = false;
+
+    for (EACH_STEP(step, plan->steps))
+        deletes |= step->is_doomed;
     for (EACH_STEP(step, plan->steps)) {
         if (step->document && !step->is_doomed)
             bind_links(step);
-        if ((plan->prunes || plan->destroys) && step->current &&
-            (step->document || step->is_doomed))
+        if (deletes && step->current && (step->document || step->is_doomed))
             each_reference(step, step->current->spec, hold_target, step);
     }
     for (int doomed = 0; doomed <= 1; doomed++)

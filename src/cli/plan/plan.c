@@ -72,13 +72,14 @@ static int add_documents(struct plan *plan)
         struct step *step = plan_step(plan, document->space, document->name);
 
         step->document = document;
-        step->is_doomed = plan->destroys;
+        step->is_doomed = plan->destroys || document->is_doomed;
         step->rotates = document->sources && flag_given(plan->session, "rotate-secrets");
         if (!(step->form = plan_form(plan, document->form)))
             return -1;
     }
-    for (size_t i = 0; i < plan->manifest.count && !plan->destroys; i++)
-        step_collect_links(plan->steps.at[i]);
+    for (size_t i = 0; i < plan->manifest.count; i++)
+        if (!plan->steps.at[i]->is_doomed)
+            step_collect_links(plan->steps.at[i]);
     return 0;
 }
 
@@ -128,7 +129,7 @@ static int catch_up(struct plan *plan)
     struct session *session = plan->session;
     struct recovery recovery = {.is_mine = is_in_manifest, .done = on_recovered, .payload = plan};
 
-    if (!plan->will_run && !plan->prunes)
+    if (plan->known || (!plan->will_run && !plan->prunes))
         return 0;
     if ((plan->will_run ? session_recover(session, &recovery) : session_journal(session)) < 0)
         return -1;
@@ -180,22 +181,11 @@ static int doom_dropped(struct plan *plan)
     return 0;
 }
 
-int plan_make(struct plan *plan)
+int plan_from_manifest(struct plan *plan)
 {
-    struct session *session = plan->session;
-
-    plan->prunes = flag_given(session, "prune");
     plan->by_key = json_object();
     plan->by_uid = json_object();
     plan->offerings = json_object();
-    if (session_connect(session) < 0 || manifest_read(&plan->manifest, session) < 0)
-        return -1;
-    if (plan->prunes && plan->manifest.count == 0) {
-        error_set(&session->error, "the manifest is empty, so --prune would delete everything");
-        return hint(session, "if that is the aim, run `tako destroy` on the manifest as it was");
-    }
-    if (plan->manifest.count == 0)
-        note(STYLE_YELLOW, "The manifest is empty.");
     if (record_load(&plan->record, &plan->manifest) < 0 || add_documents(plan) < 0 ||
         mark_rotations(plan) < 0 || catch_up(plan) < 0 || (plan->prunes && add_dropped(plan) < 0) ||
         plan_find(plan) < 0 || doom_dropped(plan) < 0)
@@ -204,6 +194,24 @@ int plan_make(struct plan *plan)
     if (plan_decide(plan) < 0 || plan_preview(plan) < 0)
         return -1;
     return manifest_verdict(&plan->manifest);
+}
+
+int plan_make(struct plan *plan)
+{
+    struct session *session = plan->session;
+
+    plan->prunes = flag_given(session, "prune");
+    if (session_connect(session) < 0 || manifest_read(&plan->manifest, session) < 0)
+        return -1;
+    if (plan->prunes && plan->manifest.count == 0) {
+        error_set(&session->error, "the manifest is empty, so --prune would delete everything");
+        return hint(session, "if that is the aim, run `tako destroy` on the manifest as it was");
+    }
+    if (plan->manifest.count == 0)
+        note(STYLE_YELLOW, "The manifest is empty.");
+    if (!plan->destroys)
+        manifest_read_artifacts(&plan->manifest);
+    return manifest_verdict(&plan->manifest) < 0 ? -1 : plan_from_manifest(plan);
 }
 
 static void step_free(struct step *step)

@@ -111,6 +111,12 @@ struct plan {
     struct manifest manifest;
     struct record record;
     bool destroys, prunes, will_run;
+    bool is_quiet; /* the run says nothing of its steps */
+    /*
+     * For a caller that has just read the Resources: their documents, by name. The plan then reads
+     * none, and needs no journal, since the next such reading shows what a killed run has left.
+     */
+    const json_t *known;
 
     struct steps steps;      /* the manifest's come first, in its order */
     struct steps order;      /* all of them, each after its needs, and the deletes last */
@@ -137,6 +143,8 @@ struct plan {
 
 /* plan.c. The caller sets `session`, `destroys` and `will_run`. */
 int plan_make(struct plan *plan);
+/* The same for a caller that has filled `manifest` itself. */
+int plan_from_manifest(struct plan *plan);
 void plan_free(struct plan *plan);
 /* The step for that name, which is added if there is none. */
 struct step *plan_step(struct plan *plan, const char *space, const char *name);
@@ -199,5 +207,11 @@ void plan_show_outcome(const struct plan *plan);
 json_t *plan_as_data(const struct plan *plan);
 void plan_add_outcome(json_t *data, const struct plan *plan);
 
-/* run.c. Ends every step. Returns the exit status, or -1. */
+/* upload.c. Sends the local files that its changes need, for before the run. */
+int plan_upload(const struct plan *plan);
+
+/* run.c. Ends every step, up to the first stage that fails. Returns the exit status, or -1. */
 int plan_run(struct plan *plan);
+
+/* commands.c. Runs it and shows the outcome, as the end of a command. */
+int plan_carry_out(struct plan *plan);

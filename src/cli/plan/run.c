@@ -10,7 +10,7 @@
  *    a killed run does. Nothing is sent over it.
  * 2. A Form may have rules about Resources that it does not refer to. So a step that meets a
  *    dependency_conflict is tried again for as long as other steps succeed.
- * 3. Deletes come after all else.
+ * 3. Deletes come after all else in their stage. A manifest from files has only one.
  */
 #include "cli/output.h"
 #include "cli/plan/plan.h"
@@ -56,7 +56,8 @@ static void conclude(struct step *step, enum outcome outcome, const char *error)
     step->outcome = outcome;
     step->error = session_keep(step->plan->session, error);
     run->changes += outcome == OUTCOME_SUCCEEDED && step->verb != VERB_NONE;
-    step_show_outcome(step);
+    if (!step->plan->is_quiet)
+        step_show_outcome(step);
     fflush(stdout); /* for whoever watches a log */
     progress("%zu of %zu done", ++run->ended, step->plan->steps.count);
     for (EACH_STEP(dependent, turn->dependents)) {
@@ -280,15 +281,36 @@ static void unpark(struct run *run)
     }
 }
 
-static void run_phase(struct plan *plan, bool doomed)
+static unsigned stage_of(const struct step *step)
+{
+    return step->document ? step->document->stage : 0;
+}
+
+static void run_phase(struct plan *plan, unsigned stage, bool doomed)
 {
     for (EACH_STEP(step, plan->order))
-        if (step->is_doomed == doomed)
+        if (stage_of(step) == stage && step->is_doomed == doomed)
             release(step);
     start_ready(plan->run);
     for (tako_client_run(plan->session->client); plan->run->parked.count;
          tako_client_run(plan->session->client))
         unpark(plan->run);
+}
+
+/* Whether there is a later stage, and all has gone well so far. */
+static bool run_stage(struct plan *plan, unsigned stage)
+{
+    bool has_more = false;
+
+    run_phase(plan, stage, false);
+    run_phase(plan, stage, true);
+    for (EACH_STEP(step, plan->steps)) {
+        if (stage_of(step) > stage)
+            has_more = true;
+        else if (step->outcome != OUTCOME_SUCCEEDED)
+            return false;
+    }
+    return has_more;
 }
 
 static void remember(struct record *record, const struct step *step)
@@ -337,8 +359,8 @@ int plan_run(struct plan *plan)
         for (EACH_STEP(need, step->needs))
             steps_add(&turn_of(need)->dependents, step);
     }
-    run_phase(plan, false);
-    run_phase(plan, true);
+    for (unsigned stage = 0; run_stage(plan, stage);)
+        stage++;
     for (EACH_STEP(step, plan->steps)) {
         remember(&plan->record, step);
         steps_free(&turn_of(step)->dependents);
