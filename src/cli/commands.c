@@ -8,6 +8,13 @@
     COMMAND(whoami)                                                                                \
     COMMAND(context_list)                                                                          \
     COMMAND(context_use)                                                                           \
+    HEADING("Applications")                                                                        \
+    COMMAND(init)                                                                                  \
+    COMMAND(deploy)                                                                                \
+    COMMAND(versions)                                                                              \
+    COMMAND(rollback)                                                                              \
+    COMMAND(logs)                                                                                  \
+    COMMAND(undeploy)                                                                              \
     HEADING("Forms")                                                                               \
     COMMAND(forms)                                                                                 \
     COMMAND(explain)                                                                               \

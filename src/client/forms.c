@@ -5,8 +5,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#define EDGE_FORMS "https://edge.forms.takoform.com/forms/"
-
 extern const struct embedded known_forms[];
 
 /* Whether `text` is a kind, `separator` and a version. */

@@ -3,6 +3,8 @@
 
 #include "client/client.h"
 
+#define EDGE_FORMS "https://edge.forms.takoform.com/forms/"
+
 /* The `problem` of a wish that no Offering meets. */
 #define NO_OFFERING_CHOSEN "no_offering_chosen"
 

@@ -59,5 +59,7 @@ void welcome_print(const struct config *config, const char *origin)
            own_ca ? " --ca " : "", own_ca ? ca : "", token);
     printf("\nOr open the console, and sign in with the token in %s:\n  %s/console/\n", token,
            origin);
+    printf("\nOnce logged in, put a first app on HTTPS:\n  %s init my-app && %s deploy my-app\n",
+           cli, cli);
     fflush(stdout);
 }

@@ -1,8 +1,8 @@
 /* Lost responses, and a restart of the Host. */
 #include "cli/conform/subject.h"
+#include "cli/shell.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,26 +85,6 @@ void check_loss(struct run *run)
     }
 }
 
-/* In a session of its own, so that Ctrl-C spares the Host; its output stays out of the report. */
-static int spawn(pid_t *pid, const char *command)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-    int failure = posix_spawn(pid, "/bin/sh", &files, &attributes,
-                              (char *[]){"sh", "-c", (char *)command, NULL}, environ);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
-}
-
 static bool is_up(struct run *run)
 {
     CLEANUP(tako_response_free_pointer) tako_response *response = NULL;
@@ -122,7 +102,7 @@ static void restart(struct run *run, const char *command)
 
     if (run->halted)
         return;
-    if ((status = spawn(&pid, command)))
+    if ((status = shell_spawn(&pid, command, ".", true)))
         stop(run, "cannot run the restart command: %s", strerror(status));
     while (!run->halted && waitpid(pid, &status, WNOHANG) == 0)
         if (!pause_until(run, RESTART_POLL_MS, deadline))

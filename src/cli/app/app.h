@@ -1,0 +1,137 @@
+/*
+ * An app is a set of ordinary Resources, which their names tie together:
+ *
+ *   APP            the Worker
+ *   APP-binding    stored data. A binding has no '-', so no other app gives the same name.
+ *   APP.PART       all else, which is made again as needed. An app's name has no '.'.
+ *
+ * The Host is the only state: each command reads these, and hands the planner what it wants.
+ */
+#pragma once
+
+#include "cli/plan/plan.h"
+
+#define EDGE(kind_and_version) EDGE_FORMS kind_and_version "/"
+#define FORM_WORKER EDGE("ModuleWorker/0.3.0")
+#define FORM_VERSION EDGE("WorkerVersion/0.5.0")
+#define FORM_DEPLOYMENT EDGE("WorkerDeployment/0.4.0")
+#define FORM_CODE EDGE("WorkerBundle/0.2.0")
+#define FORM_ASSETS EDGE("StaticAssetBundle/0.2.0")
+#define FORM_MIGRATIONS EDGE("SQLiteMigrationSet/0.4.0")
+#define FORM_MIGRATE EDGE("SQLiteMigrationApplication/0.4.0")
+#define FORM_ENDPOINT EDGE("WorkerEndpoint/0.3.0")
+#define FORM_DOMAIN EDGE("WorkerCustomDomain/0.3.0")
+#define FORM_CRON EDGE("WorkerCronTrigger/0.3.0")
+#define FORM_CONSUMER EDGE("QueueConsumer/0.3.0")
+
+#define APP_NAME_RULE "1 to 40 lower-case letters, digits or '-', with no '-' at either end"
+#define APP_ARGUMENT "APP is a name, or a folder with a tako.yaml; by default this folder."
+
+enum {
+    APP_NAME_MAX = 40,
+    ALL_TRAFFIC = 10000,
+};
+
+/* The order of a change. Until STAGE_DETACH, a failure leaves the traffic as it was. */
+enum stage {
+    STAGE_PREPARE,
+    STAGE_MIGRATE,
+    STAGE_DETACH, /* what the coming Versions cannot serve */
+    STAGE_SWITCH,
+    STAGE_ATTACH,
+};
+
+/* A key of tako.yaml whose bindings each have a Resource that stores data. */
+struct data_kind {
+    const char *key;
+    const char *form;
+    const char *bindings; /* the field of a WorkerVersion */
+    bool is_class;        /* the Worker's code must export it */
+};
+
+/* A NULL key ends them. */
+extern const struct data_kind data_kinds[];
+
+struct app {
+    struct session *session;
+    const char *name;
+    json_t *resources;  /* its Resources' documents by name, oldest first, as last surveyed */
+    json_t *neighbours; /* the same, with all others whose names start like its own */
+    json_t *kept;       /* what its plans borrow */
+};
+
+#define AUTO_APP CLEANUP(app_free) struct app
+
+/* app.c */
+bool is_app_name(struct str text);
+/* Reads its Resources, of which there may be none. The caller sets `session` and `name`. */
+int app_survey(struct app *app);
+/* The same for the app that the command's first argument names, which must exist. */
+int app_open(struct app *app, struct session *session);
+void app_free(struct app *app);
+
+/* Changes `text`, and returns it. */
+char *lower_case(char *text);
+/* These names live as long as the session. */
+const char *app_part_name(const struct app *app, const char *format, ...) PRINTF(2, 3);
+const char *app_data_name(const struct app *app, const char *binding);
+
+/* The document of APP.PART, or NULL. */
+json_t *app_part(const struct app *app, const char *part);
+/* A new reference: by UID if it exists, so that an unchanged spec equals the stored one. */
+json_t *app_reference(const struct app *app, const char *name);
+
+bool resource_is(const json_t *resource, const char *form);
+bool resource_is_in(const json_t *resource, const char *phase);
+bool resource_is_data(const json_t *resource);
+bool resource_refers_to(const json_t *resource, const json_t *target);
+
+/* Plans for an app: begin one, add documents, then plan_from_manifest() and plan_run(). */
+void app_plan(struct plan *plan, const struct app *app);
+/* Takes over the document's `spec`, `sources` and `artifact`. */
+void app_want(struct app *app, struct plan *plan, struct document document);
+void app_doom(struct app *app, struct plan *plan, const json_t *resource, unsigned stage);
+/* The document that the plan has for a Resource, or NULL. */
+const struct document *plan_document_for(const struct plan *plan, const json_t *resource);
+
+/* traffic.c */
+
+/* The N of APP.vN, or 0 for any other Resource. */
+int64_t version_number(const json_t *resource);
+int64_t version_weight(const struct app *app, const json_t *version);
+/* The Version with the highest number below `limit`, or NULL. */
+json_t *version_below(const struct app *app, int64_t limit);
+/* Of those that have traffic, the one with the lowest number, `other_than` apart; or NULL. */
+json_t *version_stable(const struct app *app, const char *other_than);
+
+/* What a Version with this spec lacks for an attachment of that Form, or NULL. */
+const char *handler_lacking(const json_t *spec, const char *form);
+bool resource_is_attachment(const json_t *resource);
+
+/* A Version's share of the traffic. */
+struct share {
+    const char *name;
+    const json_t *spec;
+    int64_t weight;
+};
+
+/* Plans the Deployment and the address, and to detach what one of the Versions cannot serve. */
+void traffic_plan(struct app *app, struct plan *plan, const struct share *shares, size_t count);
+/* plan_run(), after which the app is surveyed again. Returns the exit status, or -1. */
+int traffic_run(struct app *app, struct plan *plan);
+/* Plans and runs a switch to one Version that exists. */
+int traffic_give_all(struct app *app, const json_t *version);
+/* "v3", or "v2 (90%) and v3 (10%)", or "nothing". */
+const char *traffic_describe(const struct app *app);
+/* Ends a command whose run gave `status`: says what serves, and where. */
+int traffic_report(const struct app *app, int status);
+
+/* prune.c */
+
+/* Dooms the bundles and migration sets that nothing but doomed Resources refer to. */
+void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage);
+/*
+ * Deletes what a deploy has left behind, and never data. What is still in use stays for the next.
+ * `stable` is the number of the Version that served before it. `done` is its plan, if it succeeded.
+ */
+void app_prune(struct app *app, int64_t stable, const struct plan *done);

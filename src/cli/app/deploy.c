@@ -1,0 +1,213 @@
+/* `tako deploy`. */
+#include "cli/app/expand.h"
+#include "cli/output.h"
+#include "cli/shell.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int read_weight(int64_t *out, struct session *session)
+{
+    const char *given = flag_value(session, "weight");
+    char *end = NULL;
+    double weight = given ? strtod(given, &end) * ALL_TRAFFIC / 100 : ALL_TRAFFIC;
+
+    if (given && (end != given + strspn(given, "0123456789.") || (*end && !streq(end, "%")) ||
+                  weight < 0.5 || weight > ALL_TRAFFIC || fabs(weight - round(weight)) > 1e-6))
+        return error_set(&session->error, "--weight is a percentage from 0.01 to 100");
+    *out = llround(weight);
+    return 0;
+}
+
+/* Before the build, which may be long. */
+static int check_secrets(const struct config *config)
+{
+    json_auto_t *secrets = config_names(config, "secrets");
+    const char *name;
+    json_t *origin;
+
+    json_object_foreach(secrets, name, origin) {
+        const char *value = getenv(name);
+
+        if (value && *value)
+            continue;
+        config_fault(config, json_string_value(origin),
+                     "the secret %s comes from the environment, where it is %s", name,
+                     value ? "empty" : "not set");
+        return hint(config->session, "set it for this command: %s=... tako deploy", name);
+    }
+    return 0;
+}
+
+static int build(const struct config *config)
+{
+    const char *command = json_get_text(config->root, "build");
+    int status;
+    pid_t pid;
+
+    if (!command)
+        return 0;
+    if ((errno = shell_spawn(&pid, command, config->file.folder, false)) ||
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return error_errno(&config->session->error, "cannot run the build");
+    if (status == 0)
+        return 0;
+    return config_fault(config, "/build", "the build ended with %s %d, so nothing was deployed",
+                        WIFEXITED(status) ? "status" : "signal",
+                        WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+}
+
+/* The rest of the traffic stays with the stable Version. Returns how many shares there are. */
+static size_t split(struct share shares[2], const struct app *app, struct share wanted)
+{
+    const json_t *stable = wanted.weight < ALL_TRAFFIC ? version_stable(app, wanted.name) : NULL;
+
+    if (!stable) {
+        if (wanted.weight < ALL_TRAFFIC)
+            note(STYLE_YELLOW, "No other Version serves, so %s has all the traffic.", wanted.name);
+        shares[0] = wanted;
+        shares[0].weight = ALL_TRAFFIC;
+        return 1;
+    }
+    shares[0] = (struct share){json_get_text(stable, "name"), json_object_get(stable, "spec"),
+                               ALL_TRAFFIC - wanted.weight};
+    shares[1] = wanted;
+    return 2;
+}
+
+/* A mistyped `fetch` must not take a site down unnoticed. */
+static int confirm_address_loss(const struct expansion *expansion)
+{
+    const json_t *endpoint = app_part(expansion->app, "endpoint");
+
+    if (!endpoint || !plan_document_for(expansion->plan, endpoint)->is_doomed)
+        return 0;
+    return confirm(expansion->app->session,
+                   "The default export at %s has no `fetch` handler. Give up the address of %s?",
+                   expansion->code->place, expansion->app->name);
+}
+
+static int make_plan(const struct expansion *expansion, int64_t weight)
+{
+    struct app *app = expansion->app;
+    struct share wanted = {.weight = weight}, shares[2];
+
+    app_plan(expansion->plan, app);
+    if (expand_version(&wanted, expansion) < 0)
+        return -1;
+
+    size_t count = split(shares, app, wanted);
+
+    traffic_plan(app, expansion->plan, shares, count);
+    if (expand_attachments(expansion, shares, count) < 0)
+        return -1;
+    return plan_from_manifest(expansion->plan);
+}
+
+/* Both return the exit status of a run, or -1. */
+static int replan_and_run(const struct expansion *expansion)
+{
+    plan_free(expansion->plan);
+    return make_plan(expansion, ALL_TRAFFIC) < 0 ? -1
+                                                 : traffic_run(expansion->app, expansion->plan);
+}
+
+/*
+ * The Host makes an Actor's or a Workflow's Resource only if the serving code has its class, and
+ * a Version can bind only what exists. So the new code first serves without the new bindings.
+ */
+static int introduce_classes(struct expansion *expansion, const json_t *stable)
+{
+    struct app *app = expansion->app;
+
+    expansion->omits_new_classes = true;
+
+    int status = replan_and_run(expansion);
+
+    if (status != 0)
+        return status;
+    expansion->omits_new_classes = false;
+    status = replan_and_run(expansion);
+    if (status > 0 && config_has_new_class(expansion->config, app) &&
+        traffic_give_all(app, stable) < 0)
+        return -1;
+    return status;
+}
+
+static void note_unbound_data(const struct app *app, const struct plan *plan)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (resource_is_data(resource) && !plan_document_for(plan, resource))
+            note(STYLE_DIM,
+                 "%s is not in " CONFIG_FILE
+                 ", and is kept; `tako undeploy %s --unused` deletes it.",
+                 name, app->name);
+}
+
+static int deploy_and_prune(struct app *app, const struct config *config, const struct code *code,
+                            int64_t weight)
+{
+    AUTO_PLAN plan = {0};
+    struct expansion expansion = {app, config, code, &plan, false};
+    const json_t *stable = version_stable(app, NULL);
+    bool adds_class = stable && config_has_new_class(config, app);
+
+    if (adds_class && weight < ALL_TRAFFIC)
+        return error_set(&app->session->error, "a new Actor or Workflow needs its class in all the "
+                                               "code that serves; deploy without --weight");
+    if (make_plan(&expansion, weight) < 0 || confirm_address_loss(&expansion) < 0)
+        return -1;
+
+    int status = adds_class ? introduce_classes(&expansion, stable) : traffic_run(app, &plan);
+
+    if (status < 0)
+        return -1;
+    if (status == 0 && !plan_has_changes(&plan)) {
+        note(STYLE_DIM, "Nothing has changed.");
+        return traffic_report(app, 0);
+    }
+    if (status == 0)
+        note_unbound_data(app, &plan);
+    app_prune(app, version_number(stable), status == 0 ? &plan : NULL);
+    return traffic_report(app, status);
+}
+
+static int run_deploy(struct session *session)
+{
+    AUTO_CONFIG config = {0};
+    AUTO_CODE code = {0};
+    AUTO_APP app = {.session = session};
+    int64_t weight = 0;
+
+    if (read_weight(&weight, session) < 0 ||
+        config_read(&config, session, session->arg_count ? session->args[0] : ".") < 0 ||
+        check_secrets(&config) < 0 || session_connect(session) < 0 || build(&config) < 0 ||
+        code_read(&code, &config) < 0)
+        return -1;
+    app.name = config.name;
+    return app_survey(&app) < 0 ? -1 : deploy_and_prune(&app, &config, &code, weight);
+}
+
+const struct command command_deploy = {
+    .name = "deploy",
+    .arguments = "[DIR]",
+    .summary = "Put the site or the Worker in a folder on HTTPS",
+    .description =
+        "It reads DIR/tako.yaml, runs its build, sends the files that the Host lacks, applies new "
+        "migrations, and then moves the traffic in one step.\n\n"
+        "The address and the data stay from one deploy to the next. If nothing has changed it does "
+        "nothing, and if the new code is broken the old Version serves on. It never deletes stored "
+        "data. If it is interrupted, run it again.",
+    .flags = FLAGS(
+        {"weight", 0, "PERCENT", "give the new Version only this share of the traffic", false},
+        FLAG_TIMEOUT),
+    .examples = EXAMPLES({"The app in this folder", "tako deploy"},
+                         {"With the value of a secret", "API_KEY=$(cat key) tako deploy shop"},
+                         {"Try it on a tenth of the requests", "tako deploy shop --weight 10"}),
+    .run = run_deploy,
+};

@@ -1,0 +1,326 @@
+#include "cli/app/expand.h"
+
+#include "cli/form/files.h"
+#include "cli/private.h"
+
+#include <inttypes.h>
+
+void expand_want(const struct expansion *expansion, const char *origin, struct document document)
+{
+    document.file = &expansion->config->file;
+    document.origin = session_keep(expansion->app->session, origin);
+    app_want(expansion->app, expansion->plan, document);
+}
+
+/* Plans the Resource of an artifact under a name from its content, which it returns; or NULL. */
+static const char *want_artifact(const struct expansion *expansion, const char *origin,
+                                 const char *label, const tako_artifact_source *source)
+{
+    tako_artifact *artifact;
+    tako_error error;
+
+    if (tako_artifact_read(&artifact, source, &error) < 0) {
+        config_fault(expansion->config, origin, "%s", error.message);
+        return NULL;
+    }
+
+    const json_t *place = tako_artifact_spec(artifact);
+    const char *name =
+        app_part_name(expansion->app, "%s-%.12s", label, json_get_text(place, "sha256"));
+
+    expand_want(expansion, origin,
+                (struct document){.form = source->form,
+                                  .name = name,
+                                  .spec = json_pack("{sO}", "artifact", place),
+                                  .artifact = artifact});
+    return name;
+}
+
+/* The strings of an array, and then NULL. */
+static const char **texts_of(const json_t *array)
+{
+    const char **texts = xcalloc(json_array_size(array) + 1, sizeof(char *));
+
+    for (size_t i = 0; i < json_array_size(array); i++)
+        texts[i] = json_string_value(json_array_get(array, i));
+    return texts;
+}
+
+static int add_code(json_t *spec, const struct expansion *expansion)
+{
+    AUTO_FREE const char **paths = texts_of(expansion->code->paths);
+    tako_artifact_source source = {TAKO_INIT, .form = FORM_CODE,
+                                   .folder = expansion->config->file.folder, .paths = paths,
+                                   .entrypoint = paths[0]};
+
+    if (!paths[0])
+        return 0;
+
+    const char *name = want_artifact(expansion, "/main", "code", &source);
+
+    return name ? json_object_set_new(spec, "bundle", app_reference(expansion->app, name)) : -1;
+}
+
+static void add_path(json_t *paths, const struct config *config, const char *path)
+{
+    AUTO_FREE char *whole = path ? path_from(config->file.folder, path) : NULL;
+
+    if (whole)
+        json_array_append_new(paths, json_string_nocheck(whole));
+}
+
+/* What is for the Host alone stays unpublished, even under `assets: .`. */
+static json_t *unpublished(const struct config *config)
+{
+    json_t *paths = json_array(), *database;
+    const char *binding;
+
+    add_path(paths, config, CONFIG_FILE);
+    add_path(paths, config, json_get_text(config->root, "main"));
+    json_object_foreach(json_object_get(config->root, "sqlite"), binding, database)
+        add_path(paths, config, json_get_text(database, "migrations"));
+    return paths;
+}
+
+static int add_assets(json_t *spec, const struct expansion *expansion)
+{
+    const struct config *config = expansion->config;
+    json_auto_t *assets = json_copy(json_object_get(config->root, "assets"));
+
+    if (!assets)
+        return 0;
+
+    json_auto_t *private = unpublished(config);
+    AUTO_FREE const char **excluded = texts_of(private);
+    AUTO_FREE char *folder = path_from(config->file.folder, json_get_text(assets, "directory"));
+    tako_artifact_source source = {TAKO_INIT, .form = FORM_ASSETS, .folder = folder,
+                                   .excluded = excluded};
+    const char *name = want_artifact(expansion, "/assets/directory", "assets", &source);
+
+    if (!name)
+        return -1;
+    json_object_del(assets, "directory");
+    json_object_set_new(assets, "bundle", app_reference(expansion->app, name));
+    return json_object_set(spec, "assets", assets);
+}
+
+static int want_migrations(const struct expansion *expansion, const char *binding, const char *path)
+{
+    struct app *app = expansion->app;
+    AUTO_FREE char *origin = xasprintf("/sqlite/%s/migrations", binding);
+    AUTO_FREE char *label = xasprintf("%s-migrations", binding);
+    AUTO_FREE char *folder = path_from(expansion->config->file.folder, path);
+    tako_artifact_source source = {TAKO_INIT, .form = FORM_MIGRATIONS, .folder = folder};
+    const char *set = want_artifact(expansion, origin, label, &source);
+
+    if (!set)
+        return -1;
+    expand_want(
+        expansion, origin,
+        (struct document){.form = FORM_MIGRATE,
+                          .name = app_part_name(app, "%s-schema%s", binding, strrchr(set, '-')),
+                          .spec = json_pack("{so so}", "database",
+                                            app_reference(app, app_data_name(app, binding)),
+                                            "migrationSet", app_reference(app, set)),
+                          .stage = STAGE_MIGRATE});
+    return 0;
+}
+
+/* Keeps the list sorted, so that the order of lines in tako.yaml is no change. Takes `item`. */
+static void insert_sorted(json_t *spec, const char *field, const char *pointer, json_t *item)
+{
+    json_t *list = json_object_get(spec, field);
+    size_t at = 0;
+
+    if (!list)
+        json_object_set_new(spec, field, list = json_array());
+    while (at < json_array_size(list) && strcmp(tako_json_text(json_array_get(list, at), pointer),
+                                                tako_json_text(item, pointer)) < 0)
+        at++;
+    json_array_insert_new(list, at, item);
+}
+
+static void add_binding(json_t *spec, const char *field, const char *binding, json_t *reference)
+{
+    insert_sorted(spec, field, "/name",
+                  json_pack("{ss so}", "name", binding, "resource", reference));
+}
+
+static json_t *data_spec(const struct app *app, const struct data_kind *kind, json_t *given)
+{
+    if (kind->is_class)
+        return json_pack("{so sO}", "worker", app_reference(app, app->name), "className", given);
+
+    json_t *spec = json_is_object(given) ? json_copy(given) : json_object();
+
+    json_object_del(spec, "migrations");
+    json_object_del(spec, "consume");
+    return spec;
+}
+
+static bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding)
+{
+    return kind->is_class && !json_object_get(app->resources, app_data_name(app, binding));
+}
+
+bool config_has_new_class(const struct config *config, const struct app *app)
+{
+    const char *binding;
+    json_t *given;
+
+    for (const struct data_kind *kind = data_kinds; kind->key; kind++)
+        json_object_foreach(json_object_get(config->root, kind->key), binding, given)
+            if (is_new_class(app, kind, binding))
+                return true;
+    return false;
+}
+
+static int add_data(json_t *spec, const struct expansion *expansion, const struct data_kind *kind)
+{
+    struct app *app = expansion->app;
+    json_auto_t *bindings = config_names(expansion->config, kind->key);
+    const char *binding;
+    json_t *origin;
+
+    json_object_foreach(bindings, binding, origin) {
+        json_t *given = json_pointer_get(expansion->config->root, json_string_value(origin));
+        const char *name = app_data_name(app, binding),
+                   *migrations = json_get_text(given, "migrations");
+
+        if (expansion->omits_new_classes && is_new_class(app, kind, binding))
+            continue;
+        expand_want(expansion, json_string_value(origin),
+                    (struct document){
+                        .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
+        add_binding(spec, kind->bindings, binding, app_reference(app, name));
+        if (migrations && want_migrations(expansion, binding, migrations) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_service(json_t *spec, const struct expansion *expansion, const char *binding,
+                       const char *target)
+{
+    struct app *app = expansion->app;
+    struct session *session = app->session;
+    AUTO_FREE char *origin = xasprintf("/services/%s", binding);
+    AUTO_RESOURCE worker = NULL;
+
+    if (streq(target, app->name)) {
+        add_binding(spec, "serviceBindings", binding, app_reference(app, target));
+        return 0;
+    }
+
+    int code = tako_resource_find(&worker, session->client, session->space, target, &session->api);
+
+    if (code < 0 && code != TAKO_ENOTFOUND && code != TAKO_EINVALID)
+        return api_failed(session);
+    if (!worker || !streq(worker->form, FORM_WORKER))
+        return config_fault(expansion->config, origin,
+                            "there is no app %s in the Space %s; deploy that one first", target,
+                            session->space);
+    add_binding(spec, "serviceBindings", binding, json_pack("{ss}", "resourceUid", worker->uid));
+    return 0;
+}
+
+json_t *secret_sources(const struct config *config)
+{
+    json_t *sources = json_object(), *name;
+    size_t i;
+
+    json_array_foreach(json_object_get(config->root, "secrets"), i, name)
+        json_object_set_new(sources, json_string_value(name), json_pack("{sO}", "env", name));
+    return sources;
+}
+
+static int fill_spec(json_t *spec, const struct expansion *expansion, json_t *sources)
+{
+    const json_t *root = expansion->config->root;
+    const char *name;
+    json_t *value;
+
+    if (add_code(spec, expansion) < 0 || add_assets(spec, expansion) < 0)
+        return -1;
+    if (json_object_size(value = json_object_get(root, "vars")))
+        json_object_set(spec, "vars", value);
+    json_object_foreach(sources, name, value)
+        insert_sorted(spec, "requiredSensitiveVars", "", json_string(name));
+    for (const struct data_kind *kind = data_kinds; kind->key; kind++)
+        if (add_data(spec, expansion, kind) < 0)
+            return -1;
+    json_object_foreach(json_object_get(root, "services"), name, value)
+        if (add_service(spec, expansion, name, json_string_value(value)) < 0)
+            return -1;
+    return 0;
+}
+
+/*
+ * Nothing that we could read depends on a secret, so the Host compares: it accepts an update of a
+ * Version only with the values that it holds, and a preview of that changes nothing.
+ */
+static int has_same_secrets(struct session *session, json_t *version, const json_t *sources)
+{
+    if (json_object_size(sources) == 0)
+        return true;
+
+    json_auto_t *values = private_inputs_read(sources, &session->error), *preview = NULL;
+    AUTO_RESOURCE resource = NULL;
+
+    if (!values)
+        return -1;
+    tako_resource_from_json(&resource, version, NULL);
+
+    tako_change change = {TAKO_INIT,
+                          .action = TAKO_UPDATE,
+                          .uid = resource->uid,
+                          .generation = resource->generation,
+                          .spec = resource->spec,
+                          .private_inputs = values};
+    int code = tako_change_preview(&preview, session->client, &change, &session->api);
+
+    if (code < 0 && code != TAKO_EREFUSED)
+        return api_failed(session);
+    return json_is_true(json_object_get(preview, "valid"));
+}
+
+/* One that serves, or the newest, may do. To go back to any other would confuse a rollback. */
+static int name_version(struct share *out, const struct app *app, const json_t *sources)
+{
+    json_t *newest = version_below(app, INT64_MAX);
+
+    for (json_t *version = newest; version; version = version_below(app, version_number(version))) {
+        if ((version != newest && !version_weight(app, version)) ||
+            !resource_is_in(version, "idle") ||
+            !json_same(json_object_get(version, "spec"), out->spec))
+            continue;
+
+        int same = has_same_secrets(app->session, version, sources);
+
+        out->name = json_get_text(version, "name");
+        if (same)
+            return same < 0 ? -1 : 0;
+    }
+    out->name = app_part_name(app, "v%" PRId64, version_number(newest) + 1);
+    return 0;
+}
+
+int expand_version(struct share *out, const struct expansion *expansion)
+{
+    struct app *app = expansion->app;
+    json_auto_t *sources = secret_sources(expansion->config);
+    json_auto_t *spec = json_pack("{so sO}", "worker", app_reference(app, app->name), "handlers",
+                                  expansion->code->handlers);
+
+    expand_want(expansion, "/name",
+                (struct document){.form = FORM_WORKER, .name = app->name, .spec = json_object()});
+    out->spec = spec;
+    if (fill_spec(spec, expansion, sources) < 0 || name_version(out, app, sources) < 0)
+        return -1;
+    expand_want(expansion, "",
+                (struct document){.form = FORM_VERSION,
+                                  .name = out->name,
+                                  .spec = TAKE(spec),
+                                  .sources = json_object_size(sources) ? TAKE(sources) : NULL});
+    return 0;
+}

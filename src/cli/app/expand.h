@@ -1,0 +1,29 @@
+/* From tako.yaml to the documents of a plan. */
+#pragma once
+
+#include "cli/app/app.h"
+#include "cli/app/code.h"
+
+struct expansion {
+    struct app *app;
+    const struct config *config;
+    const struct code *code;
+    struct plan *plan;
+    /* Leaves out the Actors and Workflows that do not exist yet; see deploy.c. */
+    bool omits_new_classes;
+};
+
+/* Whether the app has no Resource yet for one of its Actors or Workflows. */
+bool config_has_new_class(const struct config *config, const struct app *app);
+
+/* A new object: where the planner finds each secret. */
+json_t *secret_sources(const struct config *config);
+
+/* Plans the Worker, its data, its files and their Version, whose name and spec `out` borrows. */
+int expand_version(struct share *out, const struct expansion *expansion);
+
+/* attach.c. Plans the crons, consumers and domains, and to detach all others. */
+int expand_attachments(const struct expansion *expansion, const struct share *shares, size_t count);
+
+/* app_want() for what stands at `origin` in tako.yaml. */
+void expand_want(const struct expansion *expansion, const char *origin, struct document document);

@@ -1,0 +1,78 @@
+/*
+ * After a deploy, the Versions below the serving one are those that served before it, so that a
+ * rollback never lands on one that failed, was rolled back, or only had a trial.
+ */
+#include "cli/app/app.h"
+
+enum {
+    KEPT_FOR_ROLLBACK = 4
+};
+
+static bool is_doomed(const struct plan *plan, const json_t *resource)
+{
+    const struct document *document = plan_document_for(plan, resource);
+
+    return document && document->is_doomed;
+}
+
+static bool is_settled(const json_t *resource)
+{
+    return resource_is_in(resource, "idle") || resource_is_in(resource, "error");
+}
+
+static bool is_used(const struct app *app, const struct plan *plan, const json_t *target)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (!is_doomed(plan, resource) && resource_refers_to(resource, target))
+            return true;
+    return false;
+}
+
+void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (tako_form_takes_artifact(json_get_text(resource, "form")) && is_settled(resource) &&
+            !is_used(app, plan, resource))
+            app_doom(app, plan, resource, stage);
+}
+
+static void doom_versions(struct app *app, struct plan *plan, int64_t stable)
+{
+    const json_t *newest = version_below(app, INT64_MAX);
+    size_t kept = 0;
+
+    for (const json_t *version = newest; version;
+         version = version_below(app, version_number(version))) {
+        if (version_weight(app, version) || !is_settled(version))
+            continue;
+        /* The newest may be waiting for a migration to be mended. */
+        if (resource_is_in(version, "error") ||
+            (version_number(version) <= stable ? kept++ >= KEPT_FOR_ROLLBACK : version != newest))
+            app_doom(app, plan, version, STAGE_PREPARE);
+    }
+}
+
+void app_prune(struct app *app, int64_t stable, const struct plan *done)
+{
+    AUTO_PLAN plan;
+    const char *name;
+    json_t *resource;
+
+    app_plan(&plan, app);
+    plan.is_quiet = true;
+    doom_versions(app, &plan, stable);
+    /* A database keeps its own list of what has been applied to it. */
+    json_object_foreach(app->resources, name, resource)
+        if (resource_is(resource, FORM_MIGRATE) && is_settled(resource) &&
+            (done ? !plan_document_for(done, resource) : resource_is_in(resource, "error")))
+            app_doom(app, &plan, resource, STAGE_PREPARE);
+    doom_unused_artifacts(app, &plan, STAGE_PREPARE);
+    if (plan_from_manifest(&plan) == 0)
+        plan_run(&plan);
+}

@@ -1,0 +1,295 @@
+"""`tako deploy` and its companions, against a real Host."""
+
+import hashlib
+import json
+import signal
+
+import pytest
+
+from lib.apps import ACTORS, ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION, WORKFLOW
+from lib.cli import Tako
+from lib.deploy import Project, answering
+
+STORING = """
+export default {
+  async fetch(request, env) {
+    const value = new URL(request.url).searchParams.get("put");
+    if (value) await env.CACHE.put("k", value);
+    const stored = await env.CACHE?.get("k");
+    return new Response(stored ? new TextDecoder().decode(stored) : "nothing");
+  },
+};
+"""
+CLASSES = """
+export class Room {
+  fetch() { return new Response("room"); }
+  alarm() {} socketMessage() {} socketClose() {} socketError() {}
+}
+export class Flow { run() {} }
+"""
+
+
+@pytest.fixture
+def tako(tmp_path, shared_host, api):
+    return Tako(tmp_path / "home", shared_host, space=api.space)
+
+
+@pytest.fixture
+def shop(tako, api):
+    return Project(tako, api)
+
+
+def test_a_redeploy_keeps_the_address_and_an_unchanged_one_does_nothing(shop, api):
+    first = shop.page("one").deploy()
+    assert first == {"hostname": shop.site.hostname, "url": shop.site.url + "/"}
+    assert shop.answer() == "one"
+    with api.unchanged():
+        assert shop.deploy() == first
+        assert shop.tako.run("deploy", "shop").stdout == f"shop serves v1 at {first['url']}\n"
+    assert shop.page("two").deploy() == first
+    assert shop.answer() == "two"
+
+
+def test_data_outlives_its_line_and_goes_only_after_a_question(shop, tako, api):
+    shop.code(STORING, kv=["CACHE"]).deploy()
+    assert shop.answer("/?put=kept") == "kept"
+    assert "shop-cache is not in tako.yaml" in tako.run("deploy", shop.write(kv=None).name).stderr
+    assert shop.answer() == "nothing"
+    shop.write(kv=["CACHE"], buckets=["FILES"]).deploy()
+    assert shop.answer() == "kept"
+
+    with api.unchanged():
+        assert "shop-cache, shop-files will be lost" in tako.error("undeploy", "shop")
+        assert tako.on_terminal("undeploy", "shop", typed="n\n")[0] == 1
+    tako.run("undeploy", "shop", "--keep-data", "--yes")
+    assert sorted(shop.resources()) == ["shop-cache", "shop-files"]
+    del shop.site
+    shop.write(buckets=None).deploy()
+    tako.run("undeploy", "shop", "--unused", "--yes")
+    assert "shop-files" not in shop.resources() and shop.answer() == "kept"
+    assert tako.on_terminal("undeploy", "shop", typed="y\n")[0] == 0
+    assert shop.resources() == {}
+
+
+def test_a_secrets_value_is_a_change_that_leaves_no_trace(shop, api, tako):
+    shop.code("export default { fetch: (_, env) => new Response(env.KEY + env.N) };",
+              secrets=["KEY", "OTHER"], vars={"N": 1})
+    env = {"KEY": "hunter2-first", "OTHER": "x" * 20}
+    shop.deploy(env=env)
+    with api.unchanged():
+        shop.write(secrets=["OTHER", "KEY"]).deploy(env=env)
+        assert "tako.yaml:3: the secret KEY" in shop.refusal(env={**env, "KEY": ""})
+    shop.deploy(env={**env, "KEY": "hunter2-second"})
+    assert shop.answer() == "hunter2-second1"
+    versions = shop.resources(VERSION)
+    assert versions["shop.v1"]["spec"] == versions["shop.v2"]["spec"]
+    local = "".join(path.read_text() for path in tako.home.rglob("*") if path.is_file())
+    assert "hunter2" not in json.dumps(shop.resources()) + local
+    tako.run("rollback", "shop")
+    assert shop.answer() == "hunter2-first1"
+
+
+def test_broken_code_leaves_the_old_version_serving(shop):
+    shop.write({"lib/a.js": "export const a = 'good';"})
+    shop.code("import { a } from './lib/a.js';\nexport default { fetch: () => new Response(a) };")
+    shop.deploy()
+    before = shop.resources()
+    for source, cause in [("\n\nexport const a = = 1;", "SyntaxError"),
+                          ("export const a = 1;\n\nthrow new Error('no luck');", "no luck")]:
+        refusal = shop.write({"lib/a.js": source}).refusal()
+        assert "lib/a.js:3" in refusal and cause in refusal and "shop serves v1." in refusal
+        assert shop.answer() == "good"
+        assert sorted(shop.resources()) == sorted(before)
+
+
+def test_migrations_run_once_and_only_for_code_that_loads(shop):
+    counting = """export default { fetch: async (_, env) => new Response(
+        "%s " + (await env.DB.query("SELECT group_concat(n) AS n FROM t")).rows[0].n) };"""
+    shop.write({"sql/2_t.sql": "\ufeffCREATE TABLE t (n);\r\n", "sql/README.md": "notes",
+                "sql/10_rows.sql": "INSERT INTO t VALUES (1);", "sql/2_t.down.sql": "DROP TABLE t"})
+    shop.code(counting % "a", sqlite={"DB": {"migrations": "sql"}}).deploy()
+    shop.write({"sql/11_more.sql": "INSERT INTO t VALUES (2);"}).code("export default {fetch( }")
+    shop.refusal()
+    assert shop.answer() == "a 1"
+    shop.write({"sql/12_bad.sql": "\nINSERT INTO nowhere VALUES (3);"}).code(counting % "b")
+    refusal = shop.refusal()
+    assert "12_bad.sql:2" in refusal and "nowhere" in refusal
+    assert shop.answer() == "a 1,2"
+    shop.write({"sql/12_bad.sql": "INSERT INTO t VALUES (3);"}).deploy()
+    assert shop.answer() == "b 1,2,3"
+    assert sum(name.startswith("shop.db-") for name in shop.resources()) == 2
+
+
+def test_old_versions_and_their_files_are_pruned(shop, tako):
+    for number in range(1, 8):
+        shop.page(f"page {number}").deploy()
+    assert shop.traffic() == {"v7": 100, "v6": 0, "v5": 0, "v4": 0, "v3": 0}
+    assert len(shop.resources(ASSETS)) == 5
+    tako.run("rollback", "shop", "--to", "v3")
+    assert shop.answer() == "page 3"
+    assert "no Version before" in tako.error("rollback", "shop")
+    assert "no Version v2" in tako.error("rollback", "shop", "--to", "v2")
+
+
+def test_trials_and_rollbacks(shop, tako, api):
+    shop.page("stable").deploy("--weight", "10")
+    shop.page("trial").deploy("--weight", "12.5%")
+    assert shop.traffic() == {"v2": 12.5, "v1": 87.5}
+    shop.deploy("--weight", "50")
+    assert {shop.answer() for _ in range(40)} == {"stable", "trial"}
+    assert tako.json("rollback", "./shop")["hostname"] == shop.site.hostname
+    assert shop.traffic() == {"v2": 0, "v1": 100}
+    shop.page("mended").deploy()
+    assert shop.traffic() == {"v3": 100, "v1": 0}
+    tako.run("rollback", "shop")
+    assert shop.answer() == "stable"
+    with api.unchanged():
+        for weight in ["0", "101", "-5", "1e1", "0.001", "ten", ""]:
+            assert "--weight" in shop.refusal("--weight", weight)
+
+
+def test_two_apps_never_take_each_others_resources(shop, tako, api):
+    Project(tako, api, "shop-eu").code(answering("eu"), kv=["CACHE"]).deploy()
+    theirs = shop.resources()
+    shop.code("export default { fetch: (request, env) => env.OTHER.fetch(request) };",
+              services={"OTHER": "shop-eu"}, kv=["EU"])
+    with api.unchanged():
+        refusal = shop.refusal()
+        assert "tako.yaml:4: shop-eu" in refusal and "tako delete" not in refusal
+    shop.write(kv=["EU_CACHE"]).deploy()
+    assert shop.answer() == "eu"
+    with api.unchanged():
+        assert "shop.v1 refers to shop-eu" in tako.error("undeploy", "shop-eu", "--yes")
+    tako.run("undeploy", "shop", "--yes")
+    assert shop.resources() == theirs
+
+
+@pytest.mark.xfail(strict=True, reason="the Host serves no queues and crons yet")
+def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
+    attached = {"crons": ["0 0 1 1 *"],
+                "queues": {"JOBS": {"consume": {"deadLetterQueue": "DEAD"}}, "DEAD": None}}
+
+    def counts():
+        return [len(shop.resources(form)) for form in (CRON, CONSUMER, ENDPOINT)]
+
+    shop.code(answering("plain")).deploy()
+    shop.code(answering("busy", "scheduled() {}, queue() {}"), **attached)
+    with api.unchanged():
+        assert "which shop.v1 lacks" in shop.refusal("--weight", "10")
+        assert "tako.yaml:3" in shop.write(crons=["61 * * * *"]).refusal()
+    shop.write(**attached).deploy()
+    assert counts() == [1, 1, 1]
+    tako.run("rollback", "shop")
+    assert counts() == [0, 0, 1]
+    shop.write(crons=["0 0 2 1 *"]).deploy()
+    assert [cron["spec"]["cron"] for cron in shop.resources(CRON).values()] == ["0 0 2 1 *"]
+
+    shop.code("export default { scheduled() {} };", queues=None)
+    assert "Give up the address" in shop.refusal()
+    assert shop.deploy("--yes") == {"hostname": None, "url": None}
+    assert counts() == [1, 0, 0] and "shop-jobs" in shop.resources()
+    shop.code(answering("plain"), crons=None).deploy()
+    assert counts() == [0, 0, 1]
+
+
+@pytest.mark.xfail(strict=True, reason="the Host serves no Actors and Workflows yet")
+def test_classes_join_and_leave_a_running_app(shop, tako, api):
+    calling = "export default { fetch: (r, { ROOM }) => ROOM.get(ROOM.idFromName('a')).fetch(r) };"
+    shop.code(answering("plain")).deploy()
+    shop.code(CLASSES + calling, actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"})
+    with api.unchanged():
+        assert "without --weight" in shop.refusal("--weight", "10")
+    assert "class" in shop.code(calling).refusal()
+    assert shop.answer() == "plain"
+    shop.code(CLASSES + calling).deploy()
+    assert shop.answer() == "room"
+    assert shop.traffic() == {"v4": 100, "v1": 0}
+
+    assert "class" in shop.code(answering("plain"), actors=None, workflows=None).refusal()
+    shop.code(CLASSES + answering("idle")).deploy()
+    assert [*shop.resources(ACTORS), *shop.resources(WORKFLOW)] == ["shop-room", "shop-flow"]
+    tako.run("undeploy", "shop", "--unused", "--yes")
+    shop.code(answering("plain")).deploy()
+    assert shop.answer() == "plain"
+
+
+def test_imports_come_along_after_the_build(shop):
+    main = """
+        // import "./commented.js";
+        import text from "../shared/text.txt";
+        import bytes from "/shared/data.bin";
+        export * from "./cycle.js";
+        const app = { async fetch() { return new Response(`${text} ${bytes.byteLength} ${
+          (await import("./late.js")).default} import "./no.js"`); } };
+        export default Object.freeze(app);"""
+    shop.write({"src/main.js": main, "src/cycle.js": "import './index.js';",
+                "src/late.js": "export default 'late';", "src/unused.js": "",
+                "shared/text.txt": "text", "shared/data.bin": b"\xff\0"},
+               build="echo building && cp src/main.js src/index.js", main="./src/index.js").deploy()
+    assert shop.answer() == 'text 2 late import "./no.js"'
+    [bundle] = shop.resources(BUNDLE).values()
+    assert [file["path"] for file in bundle["observed"]["files"]] == [
+        "src/index.js", "shared/text.txt", "shared/data.bin", "src/cycle.js", "src/late.js"]
+
+
+def test_only_public_files_are_published(shop):
+    hidden = [".env", ".git/config", "a/.secret/x", "a/.DS_Store", ".well-known/.key"]
+    public = {"index.html": "text/html", ".well-known/security.txt": "text/plain",
+              "a/café 1.PNG": "image/png", "a/b.js": "text/javascript",
+              "a/none": "application/octet-stream"}
+    shop.write({path: path for path in [*hidden, *public]} | {"sql/1.sql": "CREATE TABLE t (n)"})
+    (shop.folder / "again.html").symlink_to("index.html")
+    shop.code(answering("code"), assets=".", sqlite={"DB": {"migrations": "sql"}}).deploy()
+    [bundle] = shop.resources(ASSETS).values()
+    assert {file["path"]: file["mediaType"] for file in bundle["observed"]["files"]} == {
+        **public, "again.html": "text/html"}
+    assert shop.answer("/a/caf%C3%A9%201.PNG") == "a/café 1.PNG"
+    assert shop.answer("/.env") == "code"
+
+
+def test_logs(shop, tako):
+    shop.code("""export default { fetch(request) {
+        console.warn("at " + new URL(request.url).pathname + "\\nmore \\x1b[2J");
+        return new Response("ok"); } };""").deploy()
+    follower = tako.start("logs", "shop", "-f")
+    try:
+        for path in ["/first", "/second"]:
+            shop.answer(path)
+            assert follower.stdout.readline().endswith(f" v1 warn  at {path}\n")
+            assert follower.stdout.readline().startswith("    more \\")
+        follower.send_signal(signal.SIGINT)
+        assert follower.communicate() == ("", "") and follower.returncode == 0
+    finally:
+        follower.kill()
+    assert [entry["message"][:6] for entry in tako.json("logs", "shop")] == ["at /fi", "at /se"]
+    assert "no app other" in tako.error("logs", "other")
+
+
+def test_init_describes_a_site_and_overwrites_nothing(tako, api):
+    blog = Project(tako, api, "My Blog!").page("mine")
+    (blog.folder / "tako.yaml").unlink()
+    assert tako.json("init", "My Blog!/") == {"name": "my-blog", "assets": "public"}
+    assert "exists already" in tako.error("init", "My Blog!")
+    blog.deploy()
+    assert Project(tako, api, "my-blog").answer() == "mine"
+
+
+def test_a_manifest_names_a_folder(shop, tako, api):
+    manifest = """
+    - {form: StaticAssetBundle@0.2.0, name: files, spec: {artifact: {folder: public}}}
+    - {form: WorkerBundle@0.2.0, name: code, spec: {artifact: {folder: js, entrypoint: a.js}}}"""
+    shop.write({"m.yaml": manifest, "public/a.css": "b{}", "js/a.js": answering("a")})
+    digest = hashlib.sha256(b"b{}").hexdigest()
+    tako.run("plan", "-f", "shop/m.yaml", status=2)
+    assert api.ext("POST", f"/spaces/{api.space}/artifacts", {"digests": [digest]}).ok()["missing"]
+    tako.run("apply", "-f", "shop/m.yaml")
+    assert shop.resources()["files"]["observed"]["files"] == [
+        {"path": "a.css", "sha256": digest, "mediaType": "text/css", "byteSize": 3}]
+    assert shop.resources()["code"]["observed"]["entrypoint"] == "a.js"
+    tako.run("plan", "-f", "shop/m.yaml")
+    shop.write({"js/b.js": ""})
+    assert "another name" in tako.error("apply", "-f", "shop/m.yaml")
+    (shop.folder / "public").rename(shop.folder / "moved")
+    assert "m.yaml:2: files: cannot read the folder" in tako.error("plan", "-f", "shop/m.yaml")
+    tako.run("destroy", "-f", "shop/m.yaml", "--yes")
+    assert shop.resources() == {}

@@ -1,0 +1,119 @@
+"""What people really put in an app's folder: it works, or is refused with its place and cause."""
+
+import os
+
+import pytest
+
+from lib.cli import Tako
+from lib.deploy import Project, answering
+from lib.proxy import Proxy
+
+CODE = "name: shop\nmain: index.js\n"
+SITE = "name: shop\nassets: public\n"
+
+
+@pytest.fixture
+def shop(tmp_path, shared_host, api):
+    project = Project(Tako(tmp_path / "home", shared_host, space=api.space), api)
+    return project.page("page").code(answering("code"))
+
+
+def test_a_file_as_people_save_it_is_no_change(shop, api):
+    clean = SITE + "main: index.js\nkv: [A, B]\nsqlite: {DB: {}}\nvars: {N: no}\n"
+    shop.write({"tako.yaml": clean}).deploy()
+    with api.unchanged():
+        for text in ["\ufeff" + clean.replace("\n", "\r\n"),
+                     f"# mine\n---\n{clean}\nbuckets:\ncrons: []\n\n---\n",
+                     "vars:\n  N: 'no'  \nsqlite:\n  DB:\n    migrations:\nkv:\n- B\n- A\n"
+                     "main: ./index.js\nassets: {directory: ./public/}\nname: shop",
+                     clean.replace("{DB: {}}", "DB").replace(": public", ": ../shop/public")]:
+            shop.write({"tako.yaml": text}).deploy()
+        shop.tako.run("deploy", "shop/tako.yaml")
+
+
+def test_a_bad_tako_yaml_is_refused_with_its_line(shop, api):
+    with api.unchanged():
+        for text, cause in [
+            ("", "tako.yaml is empty"),
+            ("name: shop\n", "tako.yaml:1: an app needs `main`"),
+            ("main: index.js\nname: My.Shop\n", "tako.yaml:2: name must be"),
+            (CODE + "---\n" + CODE, "tako.yaml:4: a second document"),
+            (CODE + "bucket: [A]\n", "tako.yaml:3: /bucket "),
+            (CODE + "crons: [*/5 * * * *]\n", "tako.yaml:3: "),
+            (CODE + "kv: [my-cache]\n", 'tako.yaml:3: kv: "my-cache" must be'),
+            (CODE + "kv: [A]\nbuckets: [A]\n", "tako.yaml:4: env.A is in both kv and buckets"),
+            (CODE + "kv: [A]\nbuckets: [a]\n", "tako.yaml:4: A and a would both be stored"),
+            (CODE + "secrets: [KEY=hunter2]\n", "tako.yaml:3: /secrets/0 must"),
+            (CODE + "vars:\n  A: 1\n  b c: 2\n", "tako.yaml:5: "),
+            (CODE + "services: {A: auth}\n", "tako.yaml:3: there is no app auth"),
+            (CODE + "sqlite: {DB: {migrations: public}}\n", "shop/public holds no .sql file"),
+            (CODE + "crons: ['* * * * *']\n", "tako.yaml:3: this needs a `scheduled` handler"),
+            (CODE + "build: exit 3\n", "tako.yaml:3: the build ended with status 3"),
+            (CODE + 'build: "true\\0"\n', "NUL"),
+            (SITE + "kv: [A]\n", "tako.yaml:3: kv is for code"),
+            ("name: shop\nassets: index.js\n", "tako.yaml:2: cannot read the folder shop/index.js"),
+            ("name: shop\nmain: index.ts\n", "tako.yaml:2: main must be a .js"),
+            ("name: shop\nmain: gone.js\n", "tako.yaml:2: shop/gone.js does not exist"),
+            ("name: shop\nmain: ../x.js\n", "tako.yaml:2: main must be a path within"),
+        ]:
+            refusal = shop.write({"tako.yaml": text}).refusal()
+            assert cause in refusal and "hunter2" not in refusal, text
+        assert "tako init" in shop.tako.error("deploy")
+
+
+def test_bad_code_is_refused_with_its_line(shop, api):
+    shop.write({"data.json": "{}", "lib.js": ""})
+    with api.unchanged():
+        for source, cause in [
+            ("\nimport { Hono } from 'hono';", ':2:22: "hono" is no path'),
+            ("import '../outside.js';", ':1:8: "../outside.js" is no path'),
+            ("\r\n\r\nexport * from './lib';", ':3:15: "./lib" does not exist'),
+            ("import data from './data.json';", ':1:18: "./data.json" is of a kind'),
+            ("\nexport default { fetc() {} };", ":2:1: the default export has no `fetch`"),
+            (b"\n// caf\xe9", ":2:7: this is not UTF-8"),
+        ]:
+            assert "shop/index.js" + cause in shop.code(source).refusal()
+
+
+def test_what_cannot_be_published_is_refused_by_name(shop, api):
+    shop.write({".env": "KEY=1", "public/.git/config": ""})
+    odd = shop.folder / "public/odd"
+    with api.unchanged():
+        for target, cause in [("../.env", "leads out of the folder"),
+                              (shop.tako.home.parent, "leads out of the folder"),
+                              (".git/config", "leads to a name that starts with a dot"),
+                              (".git", "leads to a name that starts with a dot"),
+                              (".", "is a symbolic link to a folder that holds it"),
+                              ("nowhere", "No such file")]:
+            odd.symlink_to(target)
+            refusal = shop.refusal()
+            assert "shop/public/odd" in refusal and cause in refusal
+            odd.unlink()
+        os.mkfifo(odd)
+        assert "odd is not a regular file" in shop.refusal()
+        odd.unlink()
+        odd.touch()
+        os.truncate(odd, (16 << 20) + 1)
+        assert "public/odd" in shop.refusal()
+        odd.unlink()
+        assert "a#b has a name that no artifact" in shop.write({"public/a#b": ""}).refusal()
+        shop.write({f"many/{n}": "" for n in range(513)}, assets="many")
+        assert "more than 512 files" in shop.refusal()
+
+
+def test_only_missing_files_are_sent(shop, shared_host, api, tmp_path):
+    with Proxy(shared_host, tmp_path) as proxy:
+        shop.tako = Tako(shop.tako.home, proxy, space=api.space)
+
+        def sent():
+            proxy.requests.clear()
+            shop.deploy()
+            return sorted(request.body for request in proxy.requests
+                          if "/artifacts/" in request.path and not request.body.startswith(b"{"))
+
+        shop.write({"public/e": "", **{f"public/{n}.txt": str(n % 12) for n in range(20)}},
+                   main=None)
+        assert sent() == sorted([b"", b"page", *(b"%d" % n for n in range(12))])
+        shop.write({"public/1.txt": "new", "public/copy.txt": "2"})
+        assert sent() == [b"new"]
+        assert (shop.answer("/1.txt"), shop.answer("/copy.txt")) == ("new", "2")
