@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["build/", "data/"] },
+  { ignores: ["build/", "data/", "examples/*/dist/"] },
   js.configs.recommended,
   {
     rules: {
@@ -18,7 +18,7 @@ export default [
   // Outside the console, JavaScript runs in workerd.
   { ignores: ["console/**"], languageOptions: { globals: globals.worker } },
   {
-    files: ["console/**"],
+    files: ["console/**", "examples/*/public/**"],
     languageOptions: { globals: globals.browser },
   },
 ];

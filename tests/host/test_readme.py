@@ -6,24 +6,48 @@ import subprocess
 
 import pytest
 
-from lib.host import ROOT, Host
+from lib.apps import Site
+from lib.cli import Tako
+from lib.host import BIN, ROOT, Host
 from lib.waiting import PATIENCE
 
 
-def shell(line, folder):
-    done = subprocess.run(["sh", "-c", line], cwd=folder, capture_output=True, check=True,
-                          timeout=PATIENCE)
-    return json.loads(done.stdout)
+def shell(lines, folder, env=None):
+    done = subprocess.run(["sh", "-ec", lines], cwd=folder, env=env, capture_output=True,
+                          text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def site_in(host, output):
+    url = output.split()[-1]
+    site = Site(host.api, re.match(r"https://([^:/]+)", url)[1])
+    assert url == site.url + "/"
+    return site
+
+
+def test_the_readme_deploys_an_app(new_host, tmp_path):
+    host = new_host(args=[])
+    (host.folder / "examples").symlink_to(ROOT / "examples")
+    (host.folder / "build/release").mkdir(parents=True)
+    (host.folder / "build/release/bin").symlink_to(BIN)
+    example = re.search(r"^export PATH.*?(?=```)", (ROOT / "README.md").read_text(), re.M | re.S)[0]
+    site = site_in(host, shell(example.replace("https://localhost:8443", host.origin), host.folder,
+                               Tako(tmp_path).env))
+    assert "<h1" in site.fetch("/").text
+    assert [note["name"] for note in site.fetch("/api/book").json()["notes"]] == ["Tako"]
 
 
 @pytest.mark.parametrize("folder", ["plain", "it's a $folder"])
-def test_the_printed_curl_line_and_the_readmes_are_one_request(tmp_path, folder):
+def test_the_printed_lines_work(tmp_path, folder):
     (tmp_path / folder).mkdir()
     host = Host(tmp_path / folder).start()
     try:
-        printed = shell(re.search(r"curl .*", host.stdout)[0], "/")
-        assert printed["status"] == "succeeded"
-        example = re.search(r"^curl .*?(?=```)", (ROOT / "README.md").read_text(), re.M | re.S)[0]
-        assert shell(example.replace("https://localhost:8443", host.origin), host.folder) == printed
+        assert json.loads(shell(re.search(r"curl .*", host.stdout)[0], "/"))["status"] == "succeeded"
+        lines = "\n".join(re.findall(r".*/tako (?:login|init) .*", host.stdout))
+        site = site_in(host, shell(lines, tmp_path, Tako(tmp_path).env))
+        assert "<h1>Hello</h1>" in site.fetch("/").text
+        assert site.fetch("/api/visit").json() == {"last": None}
+        assert site.fetch("/api/visit").json()["last"]
     finally:
         host.close()

@@ -1,0 +1,20 @@
+// The parts of the bindings that the examples use. docs/forms/ has all of each.
+
+interface KVNamespace {
+  get(key: string): Promise<ArrayBuffer | null>;
+  put(key: string, value: string | ArrayBuffer): Promise<void>;
+}
+
+type SqlValue = null | number | string;
+type SqlResult = { rows: Record<string, SqlValue>[]; rowsWritten: number };
+
+interface SQLiteDatabase {
+  query(sql: string, params?: SqlValue[]): Promise<SqlResult>;
+  execute(sql: string, params?: SqlValue[]): Promise<SqlResult>;
+}
+
+interface ObjectBucket {
+  get(key: string): Promise<{ body: ReadableStream; contentType?: string } | null>;
+  put(key: string, body: ArrayBuffer, options?: { contentType?: string }): Promise<unknown>;
+  delete(key: string): Promise<void>;
+}

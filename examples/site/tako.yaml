@@ -1,0 +1,3 @@
+# A static site: the Host serves the files itself, and runs no code.
+name: site
+assets: public
