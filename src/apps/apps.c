@@ -1,6 +1,7 @@
 #include "apps/apps.h"
 
 #include "apps/artifacts/artifacts.h"
+#include "apps/duties.h"
 #include "apps/egress.h"
 #include "apps/items/items.h"
 #include "apps/sandbox.h"
@@ -23,6 +24,7 @@ static const struct {
     {.start = sweeper_start, .stop = sweeper_stop},
     {catalog_start, catalog_stop, catalog_hear},
     {.start = sandboxes_start, .stop = sandboxes_stop},
+    {duties_start, duties_stop, duties_hear},
 };
 
 const json_t *apps_setting(const char *pointer)

@@ -169,3 +169,19 @@ CREATE TABLE claims (
     PRIMARY KEY (kind, claimed)
 );
 CREATE INDEX claims_by_holder ON claims (holder);
+
+CREATE TABLE timers (
+    kind text COLLATE "C" NOT NULL,
+    owner text COLLATE "C" NOT NULL,
+    name bytea NOT NULL,
+    next bigint NOT NULL,
+    owed bigint NOT NULL,
+    wake bigint NOT NULL,
+    node bigint NOT NULL,
+    claim bigint NOT NULL,
+    attempts bigint NOT NULL,
+    PRIMARY KEY (kind, owner, name)
+);
+CREATE INDEX timers_by_wake ON timers (kind, wake) WHERE wake > 0;
+CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake > 0;
+CREATE INDEX timers_taken ON timers (node) WHERE node > 0;

@@ -160,3 +160,20 @@ CREATE TABLE claims (
     PRIMARY KEY (kind, claimed)
 ) WITHOUT ROWID;
 CREATE INDEX claims_by_holder ON claims (holder);
+
+-- Durable timers; store/timers.h explains the columns.
+CREATE TABLE timers (
+    kind TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    name BLOB NOT NULL,
+    next INTEGER NOT NULL,
+    owed INTEGER NOT NULL,
+    wake INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    claim INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    PRIMARY KEY (kind, owner, name)
+) WITHOUT ROWID;
+CREATE INDEX timers_by_wake ON timers (kind, wake) WHERE wake > 0;
+CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake > 0;
+CREATE INDEX timers_taken ON timers (node) WHERE node > 0;

@@ -1,0 +1,328 @@
+/* One fiber takes what is due, in a write, and sleeps until the earliest of the rest. */
+#include "apps/duties.h"
+
+#include "store/timers.h"
+
+#include <sys/param.h>
+
+static const struct duty_kind *const kinds[] = {
+    NULL,
+};
+
+enum {
+    PAGE = 64,
+    STORE_PAUSE_MILLISECONDS = 250,
+    FIRST_PAUSE_MILLISECONDS = 1000,
+    LONGEST_PAUSE_MILLISECONDS = 3600000,
+    LONGEST_SLEEP_MILLISECONDS = 60000 /* in case the clock is set */
+};
+
+/* One round of taking. The loop fills it in, the writer works on it, and the loop starts the runs.
+ */
+struct round {
+    json_t *counts; /* of runs, under each kind's name and each owner's UID */
+    LIST_HEAD(, duty) taken;
+    bool sweeps, crowded;
+    int64_t now, earliest;
+};
+
+static struct {
+    struct fiber *fiber;
+    LIST_HEAD(, duty) running;
+    struct waiters ended;
+    bool woken, sweeps, crowded;
+} taker;
+
+/* For the writer's thread: the taker will have another round by then. */
+static int64_t planned;
+
+static void wake(void *sweeps)
+{
+    taker.woken = true;
+    taker.sweeps |= sweeps != NULL;
+    fiber_wake(taker.fiber);
+}
+
+/* The round is a later write than this one, so it sees the row. */
+static void save(struct txn *txn, struct timer_row *row)
+{
+    if (!row->owed)
+        row->wake = row->next;
+    store_put_timer(txn, row);
+    if (row->wake && row->wake < planned) {
+        planned = row->wake;
+        loop_post(wake, NULL);
+    }
+}
+
+static struct timer_row load(struct txn *txn, const struct duty_kind *kind, const char *owner,
+                             struct str name)
+{
+    struct timer_row row = {kind->name, owner, .name = {name.len ? name.ptr : "", name.len}};
+
+    store_get_timer(txn, &row);
+    return row;
+}
+
+void duty_set(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name,
+              int64_t next)
+{
+    struct timer_row row = load(txn, kind, owner, name);
+
+    if (row.next == next)
+        return;
+    row.next = next;
+    save(txn, &row);
+}
+
+void duty_advance(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name,
+                  int64_t next)
+{
+    struct timer_row row = load(txn, kind, owner, name);
+
+    if (row.next && row.next <= next)
+        return;
+    row.next = next;
+    save(txn, &row);
+}
+
+int64_t duty_next(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name)
+{
+    return load(txn, kind, owner, name).next;
+}
+
+static bool load_own(struct txn *txn, const struct duty *duty, struct timer_row *row)
+{
+    *row = load(txn, duty->kind, duty->owner, duty->name);
+    return row->node == apps.engine->node && row->claim == duty->claim;
+}
+
+bool duty_stands(struct txn *txn, const struct duty *duty)
+{
+    struct timer_row row;
+
+    return load_own(txn, duty, &row);
+}
+
+void duty_end(struct txn *txn, const struct duty *duty)
+{
+    struct timer_row row;
+
+    if (!load_own(txn, duty, &row))
+        return;
+    row.owed = row.node = row.claim = row.attempts = 0;
+    save(txn, &row);
+}
+
+void duty_drop(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name)
+{
+    store_put_timer(
+        txn, &(struct timer_row){kind->name, owner, .name = {name.len ? name.ptr : "", name.len}});
+}
+
+static void let_go(struct txn *txn, void *context)
+{
+    const struct duty *duty = context;
+    int64_t pause = (int64_t)FIRST_PAUSE_MILLISECONDS << MIN(duty->attempts - 1, 16);
+    struct timer_row row;
+
+    if (!load_own(txn, duty, &row))
+        return;
+    row.node = row.claim = 0;
+    row.wake =
+        duty->retry_at ? duty->retry_at : clock_now() + MIN(pause, LONGEST_PAUSE_MILLISECONDS);
+    save(txn, &row);
+}
+
+static void finish(void *argument)
+{
+    struct duty *duty = argument;
+    AUTO_POOL pool = {0};
+
+    if (fiber_is_cancelled() && !duty->retry_at)
+        duty->retry_at = clock_now();
+    /* If the Host stops first, its duties are released when it is found gone. */
+    while (await_write(&pool, let_go, duty) != STORE_OK && taker.fiber) {
+        fiber_shield(true);
+        fiber_sleep(STORE_PAUSE_MILLISECONDS);
+    }
+    LIST_REMOVE(duty, link);
+    pool_free(&duty->pool);
+    free(duty);
+    waiters_wake_all(&taker.ended);
+    if (taker.crowded)
+        wake(NULL);
+}
+
+static void run(void *argument)
+{
+    struct duty *duty = argument;
+
+    if (!fiber_is_cancelled())
+        duty->kind->run(duty);
+    finish(duty);
+}
+
+static size_t count_of(const struct round *round, const char *key)
+{
+    return (size_t)json_integer_value(json_object_get(round->counts, key));
+}
+
+static void count_in(struct round *round, const struct duty *duty)
+{
+    const char *keys[] = {duty->kind->name, duty->owner};
+
+    for (size_t i = 0; i < COUNT(keys); i++)
+        json_object_set_new(round->counts, keys[i],
+                            json_integer((json_int_t)count_of(round, keys[i]) + 1));
+}
+
+static void take(struct txn *txn, struct round *round, const struct duty_kind *kind,
+                 struct timer_row *row)
+{
+    struct duty *duty = xcalloc(1, sizeof *duty);
+
+    if (!row->owed) {
+        row->owed = row->next;
+        row->next = 0;
+    }
+    row->wake = 0;
+    row->node = apps.engine->node;
+    duty->claim = row->claim = ++apps.engine->claims;
+    duty->attempts = ++row->attempts;
+    store_put_timer(txn, row);
+
+    duty->kind = kind;
+    duty->owner = pool_copy(&duty->pool, row->owner, strlen(row->owner));
+    duty->name = (struct str){pool_copy(&duty->pool, row->name.ptr, row->name.len), row->name.len};
+    duty->due = row->owed;
+    LIST_INSERT_HEAD(&round->taken, duty, link);
+    count_in(round, duty);
+}
+
+static size_t room_for(const struct round *round, const char *key, unsigned limit)
+{
+    return limit - MIN(count_of(round, key), limit);
+}
+
+/* Takes the first of the kind, or of one owner's. False if it stopped at an owner that has no room.
+ */
+static bool take_first(struct txn *txn, struct round *round, const struct duty_kind *kind,
+                       const char *owner)
+{
+    struct timer_row rows[PAGE];
+    size_t room = room_for(round, kind->name, kind->at_once);
+
+    if (owner)
+        room = MIN(room, room_for(round, owner, kind->at_once_per_owner));
+    size_t count = store_first_timers(txn, kind->name, owner, MIN(room + 1, PAGE), rows);
+    for (size_t i = 0; i < count; i++) {
+        if (rows[i].wake > round->now || i == PAGE - 1) {
+            round->earliest = MIN(round->earliest, rows[i].wake);
+            break;
+        }
+        if (i == room || !room_for(round, rows[i].owner, kind->at_once_per_owner)) {
+            round->crowded = true;
+            return i == room;
+        }
+        take(txn, round, kind, &rows[i]);
+    }
+    return true;
+}
+
+static void take_due(struct txn *txn, void *context)
+{
+    struct round *round = context;
+
+    round->now = clock_now();
+    if (round->sweeps)
+        store_release_orphaned_timers(txn, apps.engine->node);
+    for (const struct duty_kind *const *kind = kinds; *kind; kind++) {
+        if (take_first(txn, round, *kind, NULL))
+            continue;
+        for (const char *owner = ""; (owner = store_next_timer_owner(txn, (*kind)->name, owner));)
+            take_first(txn, round, *kind, owner);
+    }
+    planned = round->earliest;
+}
+
+/* Returns when the next is needed. */
+static int64_t have_round(void)
+{
+    json_auto_t *counts = json_object();
+    struct round round = {counts, .sweeps = taker.sweeps, .earliest = NEVER};
+    AUTO_POOL pool = {0};
+    struct duty *duty;
+
+    taker.woken = taker.sweeps = false;
+    taker.crowded = true; /* so that a run that ends meanwhile is not missed */
+    LIST_FOREACH(duty, &taker.running, link)
+        count_in(&round, duty);
+    bool committed = await_write(&pool, take_due, &round) == STORE_OK;
+
+    taker.crowded = round.crowded;
+    while ((duty = LIST_FIRST(&round.taken))) {
+        LIST_REMOVE(duty, link);
+        LIST_INSERT_HEAD(&taker.running, duty, link);
+        /* A commit that failed may have held, so those are let go. */
+        duty->fiber = fiber_start(committed ? run : finish, duty);
+    }
+    if (committed)
+        return round.earliest;
+    taker.sweeps |= round.sweeps;
+    fiber_sleep(STORE_PAUSE_MILLISECONDS);
+    return 0;
+}
+
+static void take_duties(void *unused)
+{
+    (void)unused;
+    while (!fiber_is_cancelled()) {
+        int64_t next = have_round();
+
+        while (!taker.woken && !fiber_is_cancelled() && next > clock_now())
+            fiber_park(next == NEVER
+                           ? NEVER
+                           : clock_steady() + MIN(next - clock_now(), LONGEST_SLEEP_MILLISECONDS));
+    }
+}
+
+/* NULL is every owner. Returns whether there was any. */
+static bool cancel_runs(const char *owner)
+{
+    struct duty *duty;
+    bool any = false;
+
+    LIST_FOREACH(duty, &taker.running, link) {
+        if (!owner || streq(duty->owner, owner)) {
+            fiber_cancel(duty->fiber);
+            any = true;
+        }
+    }
+    return any;
+}
+
+void duties_halt(const char *owner)
+{
+    while (cancel_runs(owner) && waiters_wait(&taker.ended, NEVER))
+        ;
+}
+
+void duties_hear(int64_t form)
+{
+    if (form == 0)
+        loop_post(wake, &taker);
+}
+
+void duties_start(void)
+{
+    taker.sweeps = true;
+    taker.fiber = fiber_fork(take_duties, NULL);
+}
+
+void duties_stop(void)
+{
+    fiber_cancel(taker.fiber);
+    fiber_join(TAKE(taker.fiber));
+    duties_halt(NULL);
+}
