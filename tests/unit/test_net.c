@@ -1,8 +1,9 @@
 /* The loop, and HTTP/1.1 over a pair of sockets. cmocka's checks stay off the loop's thread. */
+#include "json_check.h"
 #include "net/message.h"
 #include "net/spool.h"
-#include "testing.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 static unsigned seed = 1;
@@ -50,7 +51,8 @@ static void read_requests(void *argument)
         if ((reading->result = incoming_read_request(&request, stream)))
             break;
         struct str x = incoming_header(&request, "x");
-        buf_printf(&reading->seen, "%s %s [%s] ", request.method, request.target.ptr, x.ptr ? x.ptr : "");
+        buf_printf(&reading->seen, "%s %s [%s] ", request.method, request.target.ptr,
+                   x.ptr ? x.ptr : "");
         reading->result = incoming_collect(&request, &reading->seen, 1000);
         buf_puts(&reading->seen, reading->result ? "!" : ";");
     }
@@ -68,9 +70,11 @@ static void requests_read_the_same_however_they_are_cut(void **state)
         const char *seen;
         int result;
     } cases[] = {
-        {STR("GET /a?b HTTP/1.1\r\nX: \t1 2 \r\n\r\nPUT * HTTP/1.0\r\n\r\n"), "GET /a?b [1 2] ;PUT * [] ;", -1},
+        {STR("GET /a?b HTTP/1.1\r\nX: \t1 2 \r\n\r\nPUT * HTTP/1.0\r\n\r\n"),
+         "GET /a?b [1 2] ;PUT * [] ;", -1},
         {STR(POST "content-length: 3\r\n\r\nabc" POST "\r\n"), "POST / [] abc;POST / [] ;", -1},
-        {STR(CHUNKED "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nT: 1\r\n\r\n" POST "\r\n"), "POST / [] ab0123456789;POST / [] ;", -1},
+        {STR(CHUNKED "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nT: 1\r\n\r\n" POST "\r\n"),
+         "POST / [] ab0123456789;POST / [] ;", -1},
         {STR(POST "Content-Length: 4\r\n\r\nabc"), "POST / [] abc!", -1},
         {STR(POST "Content-Length: 1001\r\n\r\n"), "POST / [] !", 1},
         {STR(CHUNKED "2\r\nab\r\n"), "POST / [] ab!", -1},
@@ -232,6 +236,7 @@ static int start(void **state)
     struct error error;
 
     (void)state;
+    signal(SIGPIPE, SIG_IGN);
     return loop_start(&error);
 }
 
