@@ -51,7 +51,9 @@ class Benchmarks:
     _running: Host | None = None
 
     @contextlib.contextmanager
-    def _profiled(self, name: str) -> Iterator[None]:
+    def _measured(self, name: str) -> Iterator[None]:
+        if self._running:
+            self._running.warm()
         if self.perf is None or not self._running:
             yield
             return
@@ -86,7 +88,7 @@ class Benchmarks:
     def _change(self, name: str, client: Client, requests: Sequence[str], proof: str,
                 connections: int = load.CONNECTIONS) -> Figure:
         load.send_all(client, requests[:WARM_UP_CHANGES], proof)
-        with self._profiled(name):
+        with self._measured(name):
             return _rate(load.send(client, requests[WARM_UP_CHANGES:], self.seconds, proof,
                                    connections))
 
@@ -94,7 +96,7 @@ class Benchmarks:
               paths: Callable[[], Sequence[str]]) -> Iterator[Figure]:
         for _ in range(self.runs):
             requests = [client.request("GET", path) for path in paths()]
-            with self._profiled(name):
+            with self._measured(name):
                 run = load.send(client, requests, self.seconds)
             yield _rate(run)
 
@@ -143,7 +145,7 @@ class Benchmarks:
             for _ in range(self.runs):
                 with self._host() as host:
                     requests = host.greetings(min(GREETINGS_A_SECOND * self.seconds, SMALL))
-                    with self._profiled(name):
+                    with self._measured(name):
                         run = load.send_all(host, requests, takod.ACCEPTED)
                         host.drain()
                         seconds = time.monotonic() - run.began
@@ -179,7 +181,7 @@ class Benchmarks:
                             for node in nodes]
                     for node in nodes:
                         load.send_all(node, node.entries(WARM_UP_CHANGES // count), takod.SUCCEEDED)
-                    with self._profiled(name):
+                    with self._measured(name):
                         run = load.send_spread(work, self.seconds, takod.SUCCEEDED)
                     yield _rate(run)
         return Measure(name, runs)

@@ -46,6 +46,7 @@ function init(args)
   collectgarbage()
   print("ready")
   io.flush()
+  io.read() -- until the others are ready too
 end
 
 function request()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Barrier
 
 from server import ROOT, WORK, Client, Void
 
@@ -26,10 +27,11 @@ class Run:
 
 
 def send(client: Client, requests: Sequence[str], seconds: int, proof: str | None = None,
-         connections: int = CONNECTIONS) -> Run:
+         connections: int = CONNECTIONS, start: Barrier | None = None) -> Run:
     """
     Without `proof`, goes round the requests for that long. With it, sends each at most once, stops
-    early if they run out, and requires that text in every answer.
+    early if they run out, and requires that text in every answer. `start` is for sends that
+    must begin together.
     """
     client.close()
     file = WORK / f"requests-{client.port}"
@@ -37,10 +39,13 @@ def send(client: Client, requests: Sequence[str], seconds: int, proof: str | Non
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=10",
                f"--script={ROOT}/bench/load.lua", f"https://127.0.0.1:{client.port}",
                "--", str(file), *([proof] if proof else [])]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                          text=True) as wrk:
-        assert wrk.stdout
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True) as wrk:
+        assert wrk.stdin and wrk.stdout
         report = wrk.stdout.readline()
+        if start:
+            start.wait()
+        wrk.stdin.close()
         began = time.monotonic()
         file.unlink()  # before the kernel writes it to the disk that the server syncs
         report += wrk.stdout.read()
@@ -54,9 +59,10 @@ def send(client: Client, requests: Sequence[str], seconds: int, proof: str | Non
 
 def send_spread(work: Sequence[tuple[Client, Sequence[str]]], seconds: int, proof: str) -> Run:
     """One wrk for each server, with a share of the connections. p99 is the worst server's."""
+    start = Barrier(len(work), timeout=60)
     with ThreadPoolExecutor(len(work)) as pool:
         sends = [pool.submit(send, client, requests, seconds, proof,
-                             (CONNECTIONS + index) // len(work))
+                             (CONNECTIONS + index) // len(work), start)
                  for index, (client, requests) in enumerate(work)]
     runs = [each.result() for each in sends]
     began = min(run.began for run in runs)

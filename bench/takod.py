@@ -33,7 +33,12 @@ class Host(Client):
 
     def __init__(self, port: int, data: Path, pid: int) -> None:
         super().__init__(port, data / "ca.pem", (data / "admin.token").read_text().strip())
-        self.pid = pid
+        self.pid, self.data = pid, data
+
+    def warm(self) -> None:
+        """Has the kernel cache the whole store. Some virtual machines soon drop an idle file."""
+        for path in self.data.glob("tako.db"):
+            subprocess.run(["cat", path], check=True, stdout=subprocess.DEVNULL)
 
     def resident_mib(self, field: str) -> float:
         """VmRSS for now, VmHWM for the peak."""
