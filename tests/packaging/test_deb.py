@@ -2,6 +2,7 @@
 
 import configparser
 import hashlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -44,9 +45,20 @@ def check_contents(package):
     assert names >= {f"./usr/{name}" for name in (
         "bin/takod", "bin/tako", "bin/tako-driver-postgres", "bin/terraform-provider-tako",
         "include/tako/tako.h", "lib/libtako.so.0",
-        "share/doc/tako/install.md", "share/man/man1/tako.1")}
+        "share/man/man1/tako.1", "share/doc/tako/docs/install.md",
+        "share/doc/tako/drivers/postgres/specification.md")}
     # dpkg would remove on purge what the package lists.
     assert not any(name.startswith("./var") for name in names)
+
+
+def check_manual(root):
+    docs = root / "usr/share/doc/tako"
+    links = [(page, link) for page in [docs / "README.md", *docs.glob("docs/**/*.md")]
+             for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    takod = (root / "usr/share/man/man8/takod.8").read_text()
+    assert r"\-\-store URL" in takod and "/usr/share/doc/tako/docs" in takod and "@" not in takod
 
 
 def service_command(root):
@@ -67,6 +79,7 @@ def test_the_package_is_complete_and_serves(new_host, tmp_path, monkeypatch):
     output("dpkg-deb", "--raw-extract", package, root)
     check_control(package, root)
     check_contents(package)
+    check_manual(root)
     assert service_command(root) == ["/usr/bin/takod", "--data", "/var/lib/tako",
                                      "--config", "/etc/tako/config.yaml"]
 

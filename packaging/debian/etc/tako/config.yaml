@@ -1,4 +1,4 @@
-# Every key is optional, and /usr/share/doc/tako/configuration.md has them all.
+# Every key is optional, and /usr/share/doc/tako/docs/configuration.md has them all.
 # After a change: systemctl restart takod
 
 # Without a certificate of yours, takod makes a CA: /var/lib/tako/ca.pem.
