@@ -1,4 +1,7 @@
-/* The path of every request: authenticate, route, parse, run, answer. */
+/*
+ * The path of every request: authenticate, route, parse, run, answer. A connection's thread serves
+ * many, so it reads SQLite but never waits for a server.
+ */
 #include "api/exchange.h"
 
 #include "base/clock.h"
@@ -23,18 +26,44 @@ static bool skip_word(struct str *text, const char *word)
     return true;
 }
 
-static int authenticate(struct exchange *exchange)
+static bool suspend(struct exchange *exchange)
+{
+    if (http_suspend(exchange->request))
+        return true;
+    refuse(&exchange->task.problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
+    return false;
+}
+
+static void resume_head(struct task *task)
+{
+    http_resume(CONTAINER(task, struct exchange, task)->request);
+}
+
+/* Returns whether the request must wait for another thread. */
+static bool authenticate(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
     struct str value;
 
     if (http_header(exchange->request, "Authorization", &value) != 1 ||
-        !skip_word(&value, "Bearer "))
-        return refuse(&task->problem, UNAUTHENTICATED,
-                      "send one header, Authorization: Bearer TOKEN; see %s/docs/access",
-                      exchange->api->origin);
-    task->caller = caller_authenticate(task->engine, value, &task->problem);
-    return task->caller ? 0 : -1;
+        !skip_word(&value, "Bearer ")) {
+        refuse(&task->problem, UNAUTHENTICATED,
+               "send one header, Authorization: Bearer TOKEN; see %s/docs/access",
+               exchange->api->origin);
+        return false;
+    }
+    task->caller = caller_recall(task->engine, value);
+    if (task->caller->principal.name)
+        return false;
+    if (!store_is_shared(task->engine->store)) {
+        task_read(task);
+        return false;
+    }
+    if (!suspend(exchange))
+        return false;
+    task->done = resume_head;
+    task_read_apart(task, false);
+    return true;
 }
 
 static bool is_under(struct str path, struct str root)
@@ -42,11 +71,9 @@ static bool is_under(struct str path, struct str root)
     return path.len >= root.len && memcmp(path.ptr, root.ptr, root.len) == 0;
 }
 
-/* A stranger learns nothing of the API's routes, and gets no memory for a body. */
-static size_t begin(void *context, struct http_request *request)
+static struct exchange *open_exchange(struct api *api, struct http_request *request)
 {
     struct exchange *exchange = xcalloc(1, sizeof *exchange);
-    struct api *api = context;
 
     request->context = exchange;
     exchange->task.engine = api->engine;
@@ -54,8 +81,20 @@ static size_t begin(void *context, struct http_request *request)
     exchange->request = request;
     exchange->began = clock_steady_us();
     route_find(exchange);
-    if (is_under(request->path, STR("/apis/")))
-        authenticate(exchange);
+    return exchange;
+}
+
+/* A stranger learns nothing of the API's routes, and gets no memory for a body. */
+static size_t begin(void *context, struct http_request *request)
+{
+    struct exchange *exchange = request->context;
+    struct api *api = context;
+
+    if (!exchange) {
+        exchange = open_exchange(api, request);
+        if (is_under(request->path, STR("/apis/")) && authenticate(exchange))
+            return 0;
+    }
     if (exchange->task.problem.code || !exchange->task.caller)
         return 0;
     if (exchange->route->max_body)
@@ -261,16 +300,14 @@ static bool start_route(struct exchange *exchange)
     task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
     task->done = resume;
-    bool reads_here = !writes && !is_long && (!sound || !store_is_shared(task->engine->store));
+    bool reads_here = !writes && !is_long && !store_is_shared(task->engine->store);
     if (reads_here) {
         task_read(task);
         if (!route->finish || task->problem.code)
             return false;
     }
-    if (!http_suspend(exchange->request)) {
-        refuse(&task->problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
+    if (!suspend(exchange))
         return false;
-    }
     exchange->waiting = true;
     if (reads_here)
         resume(task);

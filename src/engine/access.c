@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/id.h"
-#include "engine/task.h"
 
 #include <sodium.h>
 
@@ -102,14 +101,21 @@ static void remember(struct callers *callers, const char *hash, struct caller *c
     pthread_mutex_unlock(&callers->mutex);
 }
 
-static struct caller *look_up(struct callers *callers, struct txn *txn, const char *hash,
-                              struct problem *problem)
+static struct caller *caller_new(const char *hash)
 {
     struct caller *caller = xmalloc(sizeof *caller);
-    struct pool *pool = txn_pool(txn);
 
     *caller = (struct caller){.references = 1};
     memcpy(caller->token_hash, hash, TOKEN_HASH_BYTES);
+    return caller;
+}
+
+static struct caller *look_up(struct callers *callers, struct txn *txn, const char *hash,
+                              struct problem *problem)
+{
+    struct caller *caller = caller_new(hash);
+    struct pool *pool = txn_pool(txn);
+
     txn_use_pool(txn, &caller->pool);
     caller->epoch = store_access_epoch(txn);
     const char *name = store_token_holder(txn, (struct str){hash, TOKEN_HASH_BYTES});
@@ -122,20 +128,13 @@ static struct caller *look_up(struct callers *callers, struct txn *txn, const ch
     return caller;
 }
 
-struct caller *caller_authenticate(struct engine *engine, struct str token, struct problem *problem)
+struct caller *caller_recall(struct engine *engine, struct str token)
 {
     char hash[TOKEN_HASH_BYTES];
 
     hash_token(hash, token);
     struct caller *caller = recall(engine->callers, hash);
-    if (caller)
-        return caller;
-
-    struct txn *txn = store_read_begin(engine->store, NULL);
-    caller = look_up(engine->callers, txn, hash, problem);
-    if (check_store(store_read_end(engine->store, txn), problem) < 0)
-        caller_release(TAKE(caller));
-    return caller;
+    return caller ? caller : caller_new(hash);
 }
 
 int caller_confirm(struct engine *engine, struct txn *txn, struct caller **caller,
@@ -143,7 +142,7 @@ int caller_confirm(struct engine *engine, struct txn *txn, struct caller **calle
 {
     struct caller *earlier = *caller;
 
-    if (earlier->epoch == store_access_epoch(txn))
+    if (earlier->principal.name && earlier->epoch == store_access_epoch(txn))
         return 0;
     *caller = look_up(engine->callers, txn, earlier->token_hash, problem);
     caller_release(earlier);

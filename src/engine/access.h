@@ -17,9 +17,11 @@ struct caller {
     struct pool pool;
 };
 
-/* The caller may be out of date, so nothing may rest on it until it is confirmed. */
-struct caller *caller_authenticate(struct engine *engine, struct str token,
-                                   struct problem *problem);
+/*
+ * Without the store, so nothing may rest on the caller until it is confirmed. For a token that was
+ * not seen lately, its principal has no name yet.
+ */
+struct caller *caller_recall(struct engine *engine, struct str token);
 /* Replaces a caller that is older than the last change of access; with NULL if it is revoked. */
 int caller_confirm(struct engine *engine, struct txn *txn, struct caller **caller,
                    struct problem *problem);

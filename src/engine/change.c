@@ -41,7 +41,10 @@ static void describe_request(struct buf *text, const struct change *change)
     json_write_canonical(text, change->spec);
 }
 
-/* A Resource never changes its Form, so what is read here still holds in the write. */
+/*
+ * A Resource never changes its Form, so what is read here still holds in the write. This is the
+ * connection's thread, which must never wait for a server.
+ */
 static const struct form *form_ahead(struct task *task, const struct change *change)
 {
     struct store *store = task->engine->store;
@@ -49,7 +52,7 @@ static const struct form *form_ahead(struct task *task, const struct change *cha
 
     if (change->action == ACTION_CREATE)
         return form_by_url(task->engine, change->form_url);
-    if (change->spec_text.len < LARGE_SPEC_BYTES)
+    if (change->spec_text.len < LARGE_SPEC_BYTES || store_is_shared(store))
         return NULL;
     struct txn *txn = store_read_begin(store, &task->pool);
     bool found = store_get_resource(txn, change->uid, &resource);

@@ -16,7 +16,6 @@
 struct opening {
     struct engine *engine;
     enum engine_mode mode;
-    const char *used_path; /* of the file that says that a Host has run in the folder */
     bool first;
     struct buf admin_token;
     struct error *error;
@@ -72,14 +71,8 @@ static int prepare_start(struct opening *opening, struct txn *txn)
     const char *folder = engine->store_options.folder, *host_id = store_get_meta(txn, "host");
 
     opening->first = !host_id;
-    if (opening->first && access(opening->used_path, F_OK) == 0)
-        return error_set(
-            opening->error,
-            "a Host has run in %s, but its store is now missing or empty. Restore it; or, "
-            "to begin again with nothing, remove %s",
-            folder, opening->used_path);
-    if (opening->first && opening->mode != ENGINE_SERVE)
-        return error_set(opening->error, "no Host has run in %s yet", folder);
+    if (opening->first && engine->store_options.if_missing)
+        return error_set(opening->error, "%s", engine->store_options.if_missing);
     if (opening->mode == ENGINE_REPLACE_KEYS && cluster_has_others(engine, txn))
         return error_set(
             opening->error,
@@ -105,12 +98,31 @@ static void start(struct txn *txn, void *context)
         write_start(opening, txn);
 }
 
+/* Why this may not be a Host's first start, or NULL. `used_path` marks a folder that had one. */
+static const char *forbid_first(struct engine *engine, enum engine_mode mode, const char *used_path)
+{
+    const struct store_options *store = &engine->store_options;
+    AUTO_FREE char *why = NULL;
+
+    if (access(used_path, F_OK) == 0)
+        why = xasprintf("a Host has run in %s, but its store is now missing or empty. %s; or, to "
+                        "begin again with nothing, remove %s",
+                        store->folder,
+                        store->url ? "Check the URL in --store, or restore it" : "Restore it",
+                        used_path);
+    else if (mode != ENGINE_SERVE)
+        why = xasprintf("no Host has run in %s yet%s", store->folder,
+                        store->url ? ", nor on this database; check the URL in --store" : "");
+    return why ? pool_copy(&engine->pool, why, strlen(why)) : NULL;
+}
+
 static int open_all(struct engine *engine, enum engine_mode mode, struct error *error)
 {
     AUTO_FREE char *used_path = xasprintf("%s/used", engine->store_options.folder);
-    struct opening opening = {engine, mode, used_path, .admin_token.secret = true, .error = error};
+    struct opening opening = {engine, mode, .admin_token.secret = true, .error = error};
     AUTO_POOL pool = {0};
 
+    engine->store_options.if_missing = forbid_first(engine, mode, used_path);
     engine->store = store_open(&engine->store_options, error);
     if (!engine->store)
         return -1;

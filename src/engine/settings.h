@@ -26,5 +26,5 @@ struct settings {
 static inline struct store_options store_options_of(const char *folder,
                                                     const struct settings *settings)
 {
-    return (struct store_options){folder, settings->store_url, settings->lease_seconds};
+    return (struct store_options){folder, settings->store_url, settings->lease_seconds, NULL};
 }

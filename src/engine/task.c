@@ -21,7 +21,7 @@ static void run_in(struct task *task, struct txn *txn)
     task->txn = txn;
     if (task->caller)
         caller_confirm(task->engine, txn, &task->caller, &task->problem);
-    if (!task->problem.code)
+    if (task->run && !task->problem.code)
         task->run(task);
     task->txn = NULL;
 }

@@ -13,7 +13,7 @@ struct task {
     struct problem problem;
     struct pool pool;
     void (*foresee)(struct task *task); /* may be NULL */
-    int (*run)(struct task *task);      /* left out if there is a problem already */
+    int (*run)(struct task *task);      /* may be NULL; left out after a problem */
     void (*done)(struct task *task);    /* on the store's thread, if the task ran there */
     int64_t woken_form;
     struct job job;

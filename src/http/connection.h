@@ -33,6 +33,8 @@ void handshakes_stop(struct handshakes *all);
 void *transport_open(struct handshakes *all, struct MHD_Connection *connection);
 /* A request has ended, so the next has its own time to arrive. */
 void transport_rest(struct MHD_Connection *connection);
+/* The answer about to be sent has a body, so its head may wait for that. */
+void transport_expect_body(struct MHD_Connection *connection);
 /* Breaks off those that wait, and are out of time at that clock_steady(). */
 void handshakes_expire(struct handshakes *all, int64_t now);
 

@@ -15,20 +15,21 @@ enum {
     MAX_DRAINED_BYTES = 16 << 20
 };
 
-struct request {
-    struct http_request visible;
-    struct http_server *server;
-    struct MHD_Connection *connection;
-    size_t body_limit, received;
-    bool begun, counted, corked, failed;
-    char target[];
-};
-
 struct head {
     size_t bytes;
     int lengths, encodings;
     int64_t declared;
     bool malformed, expects;
+};
+
+struct request {
+    struct http_request visible;
+    struct http_server *server;
+    struct MHD_Connection *connection;
+    size_t body_limit, received;
+    struct head head;
+    bool begun, suspended, admitted, counted, corked, failed;
+    char target[];
 };
 
 static struct request *request_of(const struct http_request *visible)
@@ -96,8 +97,7 @@ static enum MHD_Result scan_header(void *context, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
-/* Returns whether to read the body before answering. */
-static bool begin(struct request *request, const char *method)
+static void read_head(struct request *request, const char *method)
 {
     struct http_server *server = request->server;
     struct http_request *visible = &request->visible;
@@ -118,15 +118,30 @@ static bool begin(struct request *request, const char *method)
         visible->fault = HTTP_HEAD_TOO_LARGE;
     else if (!request->counted)
         visible->fault = HTTP_TOO_LATE;
+    request->head = head;
+}
 
-    request->body_limit = server->options.handler.begin(server->options.handler.context, visible);
-    if ((size_t)head.declared > request->body_limit && !visible->fault)
+/* Returns whether the answer must wait: for the body, or until the handler resumes. */
+static bool begin(struct request *request, const char *method)
+{
+    const struct http_handler *handler = &request->server->options.handler;
+    struct http_request *visible = &request->visible;
+    const struct head *head = &request->head;
+
+    if (!request->begun)
+        read_head(request, method);
+    request->suspended = false;
+    request->body_limit = handler->begin(handler->context, visible);
+    if (request->suspended)
+        return true;
+    request->admitted = true;
+    if ((size_t)head->declared > request->body_limit && !visible->fault)
         visible->fault = HTTP_BODY_TOO_LARGE;
     if (visible->fault == HTTP_BAD_FRAMING)
         return false;
     /* A client that asked first has sent nothing yet. */
     return !visible->fault ||
-           (!head.expects && (size_t)head.declared <= request->body_limit + MAX_DRAINED_BYTES);
+           (!head->expects && (size_t)head->declared <= request->body_limit + MAX_DRAINED_BYTES);
 }
 
 static bool receive(struct request *request, const char *data, size_t size)
@@ -149,7 +164,7 @@ enum MHD_Result request_advance(void *server, struct MHD_Connection *connection,
     struct request *request = *state;
 
     (void)server, (void)connection, (void)url, (void)version;
-    if (!request->begun && begin(request, method))
+    if (!request->admitted && begin(request, method))
         return MHD_YES;
     if (*size > 0) {
         bool within_bounds = receive(request, data, *size);
@@ -223,6 +238,9 @@ void http_respond(struct http_request *request, unsigned status, const char *con
         release(bytes);
         return;
     }
+    if (len > 0 && status != MHD_HTTP_NO_CONTENT && status != MHD_HTTP_NOT_MODIFIED &&
+        strcasecmp(request->method, "HEAD") != 0)
+        transport_expect_body(whole->connection);
     if (len > TLS_RECORD_BYTES)
         set_cork(whole, true);
     for (; *headers; headers += 2)
@@ -247,7 +265,10 @@ const char *http_reason(unsigned status)
 
 bool http_suspend(struct http_request *request)
 {
-    return connection_suspend(request_of(request)->server, request_of(request)->connection);
+    struct request *whole = request_of(request);
+
+    whole->suspended = connection_suspend(whole->server, whole->connection);
+    return whole->suspended;
 }
 
 void http_resume(struct http_request *request)

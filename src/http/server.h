@@ -31,7 +31,10 @@ struct http_request {
 /* All of these run on the connection's thread. */
 struct http_handler {
     void *context;
-    /* The headers are in. Returns the most body that it wants; 0 throws the body away. */
+    /*
+     * The headers are in. Returns the most body that it wants; 0 throws the body away. Or it calls
+     * http_suspend(), and runs again after http_resume().
+     */
     size_t (*begin)(void *context, struct http_request *request);
     /* The body is in. Calls http_respond() or http_suspend(); after http_resume(), runs again. */
     void (*handle)(struct http_request *request);

@@ -26,8 +26,12 @@ struct backend {
     /* A writer's transaction excludes every other writer's, so jobs see no concurrent change. */
     void (*begin)(struct txn *txn);
     void (*end)(struct txn *txn);
+    /* Whether it had to wait for another node's. May be NULL. */
+    bool (*waited)(struct txn *txn);
     /* Whether the transaction has changed a row. */
     bool (*changed)(struct txn *txn);
+    /* Whether the server has stopped answering. On any thread, and may be NULL. */
+    bool (*is_silent)(void);
     /* Between transactions. Returns the clock_steady() time to call it again by. May be NULL. */
     int64_t (*tidy)(struct txn *txn);
 
@@ -48,7 +52,7 @@ struct backend {
                            resource_visitor *visit, void *context);
     /* Takes ?1 the viewer, ?2 the Space, ?3 the statuses, ?4 the seq to stay below, ?5 the limit.
      */
-    const char *operation_page, *operation_page_in_space;
+    const char *operation_page;
 };
 
 extern const struct backend sqlite_backend, postgres_backend;

@@ -77,11 +77,9 @@ void store_put_operation(struct txn *txn, struct operation *record)
 void store_list_operations(struct txn *txn, const struct operation_filter *filter,
                            operation_visitor *visit, void *context)
 {
-    const struct backend *backend = txn->backend;
     AUTO_ROWS rows =
-        sql_query(txn, filter->space ? backend->operation_page_in_space : backend->operation_page,
-                  V(restricted_to(filter->viewer)), V(filter->space), V(filter->statuses),
-                  V(filter->before), V(filter->limit));
+        sql_query(txn, txn->backend->operation_page, V(restricted_to(filter->viewer)),
+                  V(filter->space), V(filter->statuses), V(filter->before), V(filter->limit));
 
     for (struct operation record; read_operation(&rows, &record) && visit(&record, context);)
         ;
@@ -90,8 +88,9 @@ void store_list_operations(struct txn *txn, const struct operation_filter *filte
 int64_t store_count_operations(struct txn *txn, enum op_status status)
 {
     return sql_int(0, txn,
-                   "SELECT count(*) FROM operations WHERE status = ?"
-                   " AND space IN (SELECT name FROM spaces WHERE unfinished > 0)",
+                   "SELECT CAST(coalesce(sum((SELECT count(*) FROM operations"
+                   " WHERE space = spaces.name AND status = ?)), 0) AS bigint)"
+                   " FROM spaces WHERE unfinished > 0",
                    V(status));
 }
 

@@ -69,6 +69,15 @@ static void finish_jobs(struct job *jobs, enum store_result result)
     }
 }
 
+/* Those that came while the batch waited for its turn would otherwise wait for another. */
+static size_t run_latecomers(struct store *store, struct job *jobs)
+{
+    while (jobs->next)
+        jobs = jobs->next;
+    queue_take(&store->writes, true, 0, &jobs->next);
+    return run_jobs(store->writer, jobs->next);
+}
+
 static void run_batch(struct store *store, struct job *jobs)
 {
     struct txn *txn = store->writer;
@@ -77,6 +86,8 @@ static void run_batch(struct store *store, struct job *jobs)
 
     sql_begin(txn);
     size_t count = run_jobs(txn, jobs);
+    if (txn->backend->waited && txn->backend->waited(txn))
+        count += run_latecomers(store, jobs);
     bool changed = txn->backend->changed(txn);
     enum store_result result = sql_end(txn, &error);
     if (changed || result != STORE_OK)
@@ -212,6 +223,8 @@ struct store_stats store_stats(struct store *store)
     pthread_mutex_lock(&store->mutex);
     struct store_stats stats = store->stats;
     pthread_mutex_unlock(&store->mutex);
+    if (store->writer->backend->is_silent && store->writer->backend->is_silent())
+        stats.writable = false;
     return stats;
 }
 

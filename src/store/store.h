@@ -36,7 +36,7 @@ struct job {
 
 struct store_stats {
     uint64_t commits, jobs, failures, commit_microseconds;
-    bool writable; /* false from a failed write until one succeeds */
+    bool writable; /* false from a failed write until one succeeds, and while a server is silent */
 };
 
 #define STORE_FILE "tako.db"
@@ -45,7 +45,11 @@ struct store_options {
     const char *folder;
     const char *url; /* PostgreSQL's; NULL for SQLite in the folder */
     int64_t lease_seconds;
+    const char *if_missing; /* why no store may be created; NULL if one may */
 };
+
+/* Whether it is a PostgreSQL URL, and no error could quote a part of its password. */
+bool store_url_is_sound(const char *url);
 
 /* Opens or creates the store, and migrates an older format. The options are borrowed. */
 struct store *store_open(const struct store_options *options, struct error *error);

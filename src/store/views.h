@@ -28,6 +28,24 @@
     " AND grants.space = resources.space AND permissions & 1 <> 0))"
 #define OF_FORM "(?4 = 0 OR form = ?4)"
 
+/*
+ * Operations lie in one run of their index for each Space, status and principal. These are the runs
+ * that ?1 may read, in the Space ?2 unless that is NULL, whose status has its bit in ?3.
+ */
+/* clang-format off */
+#define NEXT_PRINCIPAL(space, status, after)                                                       \
+    "(SELECT min(principal) FROM operations"                                                       \
+    " WHERE space = " space " AND status = " status " AND principal > " after ")"
+#define OPERATION_RUNS                                                                             \
+    "(WITH RECURSIVE runs (space, status, principal) AS"                                           \
+    " (SELECT visible.name, column1, " NEXT_PRINCIPAL("visible.name", "column1", "''")             \
+    " FROM " SPACES_WITH(3) " AS visible, (VALUES (0), (1), (2), (3), (4), (5)) AS statuses"       \
+    " WHERE (?2 IS NULL OR visible.name = ?2) AND (?3 >> column1) & 1 = 1 UNION ALL"               \
+    " SELECT space, status, " NEXT_PRINCIPAL("runs.space", "runs.status", "runs.principal")        \
+    " FROM runs WHERE principal IS NOT NULL)"                                                      \
+    " SELECT * FROM runs WHERE principal = ?1 OR space IN " SPACES_WITH(1) ") AS runs"
+/* clang-format on */
+
 /* The value of ?1 above. */
 static inline const char *restricted_to(const struct principal *viewer)
 {

@@ -196,8 +196,9 @@ static int read_store(struct config *config, const char *url, struct error *erro
     if (url && config->command == COMMAND_RESTORE)
         return error_set(error,
                          "restore does not take --store; restore to a folder, then migrate it");
-    if (url && !after_prefix(url, "postgres://") && !after_prefix(url, "postgresql://"))
-        return error_set(error, "--store must start with postgres:// or postgresql://");
+    if (url && !store_url_is_sound(url))
+        return error_set(error, "--store must be postgres://USER@HOST:PORT/DATABASE, with any "
+                                "special character percent-encoded, and only libpq's parameters");
     config->settings.store_url = url;
     return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._:-"
 
@@ -36,12 +37,20 @@ static char *cli_command(void)
     return after_prefix(folder, "/usr/") ? xstrdup("tako") : shell_word(folder, "/tako");
 }
 
+/* A cluster's later nodes have none, and an operator may have moved it. */
+static char *token_file(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s/admin.token", folder);
+
+    return access(path, F_OK) == 0 ? shell_word(path, "") : xstrdup("YOUR_TOKEN_FILE");
+}
+
 void welcome_print(const struct config *config, const char *origin)
 {
     AUTO_FREE char *absolute = realpath(config->data_folder, NULL);
     const char *folder = absolute ? absolute : config->data_folder;
     AUTO_FREE char *ca = shell_word(folder, "/ca.pem");
-    AUTO_FREE char *token = shell_word(folder, "/admin.token");
+    AUTO_FREE char *token = token_file(folder);
     AUTO_FREE char *host = shell_word(origin, "");
     AUTO_FREE char *resources = shell_word(origin, API_ROOT "/resources");
     AUTO_FREE char *cli = cli_command();

@@ -1,4 +1,7 @@
-"""The database goes away, or a connection to it breaks in the middle of a change."""
+"""The database goes away or hangs, or a connection to it breaks in the middle of a change."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -105,3 +108,34 @@ def test_so_does_a_greeting_whose_snapshot_is_a_commit_too(linked, commits):
     uid = node.api.wait(change.find(node.api))["resourceUid"]
     assert node.api.get(uid)["output"] == {"text": "welcome"}
     assert snapshots(node) == {f"{uid}.1"}
+
+
+def test_a_database_that_hangs_holds_up_only_the_requests_that_need_it(new_cluster, server):
+    [node] = new_cluster(lease=600).start(1).nodes
+    api, unseen = node.api, node.api.user("read")
+    entry = api.entry()
+    large = entry["spec"] | {"value": "x" * 4000}
+    needs = [lambda: api.but().v2("GET", f"/resources/{entry['uid']}"),
+             lambda: api.but().v2("GET", "/resources"),
+             lambda: api.but().v2("GET", "/no-such-route"),
+             lambda: api.but().update(entry["uid"], 1, large),
+             lambda: unseen.but().ext("GET", "/whoami"),
+             lambda: api.but(token="unknown").ext("GET", "/whoami")]
+
+    with ThreadPoolExecutor(len(needs)) as pool, server.frozen():
+        answers = [pool.submit(need) for need in needs]
+        passed = 0
+        while not any(answer.done() for answer in answers):
+            assert api.request("GET", "/healthz").status == 200
+            assert api.request("GET", "/readyz").status in (200, 503)
+            passed += 1
+            time.sleep(0.1)
+        assert passed > 3, "probes were answered only as the others were"
+        for answer in [answer.result() for answer in answers] + [need() for need in needs]:
+            answer.refused("temporarily_unavailable")
+        assert api.request("GET", "/readyz").status == 503
+        assert b"\ntako_store_writable 0\n" in api.request("GET", "/metrics").body
+
+    node.wait_ready()
+    assert unseen.get(entry["uid"]) == entry
+    api.but(token="unknown").ext("GET", "/whoami").refused("unauthenticated")

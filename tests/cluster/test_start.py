@@ -7,13 +7,15 @@ from functools import partial
 import pytest
 
 from lib.api import unique
-from lib.host import StartFailed
+from lib.database import Database
+from lib.host import StartFailed, run
 from lib.waiting import together
 
 
 def test_only_the_first_node_has_the_token_and_each_has_its_own_authority(shared_cluster):
     nodes = shared_cluster.nodes
     assert [(node.data / "admin.token").exists() for node in nodes] == [True, False, False]
+    assert ["admin.token" in node.stdout for node in nodes] == [True, False, False]
     assert len({node.ca.read_bytes() for node in nodes}) == 3
     assert not any(path for node in nodes for path in node.data.glob("tako.db*"))
 
@@ -96,12 +98,33 @@ def test_a_database_that_cannot_be_used_is_refused_without_its_password(new_clus
             (server.url(port=closed.getsockname()[1]), "refused"),
             (server.url("absent"), "absent"),
             (server.url(database.name, password=wrong), "password"),
-            (database.url + "?no_such_parameter=1", "--store"),
-            (server.url(database.name, password=wrong).replace("@", "%zz@"), "--store"),
         ]:
             assert cause in node.refusal()
     assert server.password not in node.log and wrong not in node.log
     assert not [*node.data.glob("keys/*"), *node.data.glob("admin.token")]
+
+
+@pytest.mark.parametrize("url", [
+    "postgres://me:SECRET/SECRET@127.0.0.1/tako", "postgres://me:12/SECRET@127.0.0.1/tako",
+    "postgres://me:SECRET@SECRET@127.0.0.1/tako", "postgres://me:SECRET%zz@127.0.0.1/tako",
+    "postgres://me:SECRET/tako", "postgres://127.0.0.1?password=SECRET@SECRET",
+    "postgres://127.0.0.1/tako?password=SECRET&SECRET", "postgres://127.0.0.1/tako?unknown=1",
+    "postgres://me:SECRET@[::1/tako", "host=127.0.0.1 password=SECRET", ""])
+def test_a_malformed_url_is_a_mistake_of_usage_and_is_not_quoted(tmp_path, url):
+    result = run("takod", "--data", tmp_path / "data", "--store", url)
+    assert result.returncode == 2 and "--store" in result.stderr
+    assert "SECRET" not in result.stderr and not (tmp_path / "data").exists()
+
+
+def test_a_mistyped_database_is_left_empty(new_cluster, database):
+    [node] = new_cluster().start(1).nodes
+    node.stop()
+    other = Database(database.server)
+    node.store = other.url
+    assert "Check the URL" in node.refusal()
+    for command in "admin-token", "check":
+        assert "heck the URL" in run("takod", command, *node.place).stderr
+    assert other.query("SELECT count(*) FROM pg_namespace WHERE nspname = 'tako'") == [["0"]]
 
 
 def test_an_ordinary_role_is_enough_and_other_tables_are_left_alone(new_cluster, database):

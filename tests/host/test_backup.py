@@ -166,7 +166,7 @@ def test_what_could_not_be_restored_is_not_backed_up(new_host, tmp_path):
 
     key.with_suffix(".away").rename(key)
     sql(host.data / "tako.db", "PRAGMA writable_schema = ON; UPDATE sqlite_master"
-        " SET sql = replace(sql, '(space, status)', '(space, effect)')")
+        " SET sql = replace(sql, '(space, status,', '(space, effect,')")
     assert "operations_by_status" in refusal("backup", host.data, tmp_path / "backup")
     assert not contents(tmp_path)
 

@@ -83,7 +83,7 @@ def test_damaged_storage_is_named_and_left_as_it_is(data):
     with closing(sqlite3.connect(store)) as db:
         [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'links_by_target'")
     with open(store, "r+b") as file:
-        os.pwrite(file.fileno(), b"\xff" * 4096, (page - 1) * 4096)
+        os.pwrite(file.fileno(), b"\xff" * 2048, (page - 1) * 2048)
     content = store.read_bytes()
     faults = check(data)
     assert faults and all(fault.startswith("tako.db: ") for fault in faults)

@@ -1,6 +1,8 @@
 """HTTP itself, on raw connections: the traps of the server library, and what must work."""
 
 import gzip
+import socket
+import time
 
 import pytest
 
@@ -155,6 +157,28 @@ def test_pipelined_requests_are_answered_in_order(api):
         for count in (1, 2, 3):
             assert wire.response().ok()["action"] == "create"
             assert len(wire.response().ok()["items"]) == count
+
+
+def test_records_that_come_in_one_packet_are_all_read(api):
+    request = create_head(api, "Content-Length: 300") + entry_body(api, 300)
+    with Wire(api) as wire:
+        wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, True)
+        for at in range(0, len(request), 3):
+            wire.send(request[at:at + 3])
+        wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, False)
+        assert wire.response().ok()["status"] == "succeeded"
+
+
+def test_a_client_that_reads_late_gets_every_answer_whole(api):
+    """They are more than the kernel holds, so some are sent in parts."""
+    entry = api.entry("v" * 4000)
+    path = f"{V2}/resources/{entry['uid']}"
+    expected = exchange(api, head(api, "GET", path)).body
+    with Wire(api) as wire:
+        wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
+        wire.send(head(api, "GET", path) * 700)
+        time.sleep(0.3)
+        assert all(wire.response().body == expected for _ in range(700))
 
 
 def test_a_connection_outlives_changes_and_refusals(api):

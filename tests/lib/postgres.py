@@ -16,9 +16,9 @@ import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 from urllib.parse import quote
 
 from .waiting import PATIENCE, eventually
@@ -129,13 +129,30 @@ class Postgres:
         process.send_signal(how)
         process.wait(PATIENCE)
 
-    def crash(self) -> None:
-        """SIGKILL for the server and for each of its children, which share no process group."""
+    def _halt(self) -> set[int]:
+        """Stops the server from making children, and returns them. They share no process group."""
         assert self.process, "PostgreSQL is not running"
         server = self.process.pid
         self.process.send_signal(signal.SIGSTOP)
         os.waitpid(server, os.WUNTRACED)
-        children = {pid for pid, parent in living_processes().items() if parent == server}
+        return {pid for pid, parent in living_processes().items() if parent == server}
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """The kernel still accepts connections and data, but nothing answers."""
+        assert self.process, "PostgreSQL is not running"
+        everyone = [*self._halt(), self.process.pid]
+        try:
+            for pid in everyone:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in everyone:
+                os.kill(pid, signal.SIGCONT)
+
+    def crash(self) -> None:
+        """SIGKILL for the server and for each of its children."""
+        children = self._halt()
         for pid in children:
             os.kill(pid, signal.SIGKILL)
         self.stop(signal.SIGKILL)

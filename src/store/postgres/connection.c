@@ -13,11 +13,12 @@
 
 enum {
     RETRY_MILLISECONDS = 200,
+    PLAN_MILLISECONDS = 250,
     SILENCE_SECONDS = 10, /* besides a lease, for which a stopped node may hold the writers' lock */
 };
 
 /*
- * Plans are made once, perhaps while the tables are empty, so they must not depend on their sizes.
+ * Plans are kept, and made for any parameters, so each must be a walk of indexes.
  * A server that doesn't sync its commits by default has to for ours.
  */
 static const char settings[] =
@@ -27,6 +28,16 @@ static const char settings[] =
     " set_config('enable_hashjoin', 'off', false), set_config('enable_mergejoin', 'off', false),"
     " set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', "
     "'on'), false)";
+
+/* Just after the lock, which takes far less than this when it is free. */
+static const char lock_was_slow[] = "SELECT clock_timestamp() > now() + '250 microseconds'";
+
+atomic_bool postgres_is_silent;
+
+static bool is_silent(void)
+{
+    return postgres_is_silent;
+}
 
 static bool is_passing(const char *sqlstate)
 {
@@ -79,6 +90,10 @@ bool postgres_connect(struct postgres *pg)
                                        NULL};
     const char *values[] = {"5", "15", "30000", "takod", pg->options->url, "UTF8", NULL};
 
+    if (postgres_is_silent && !pg->watcher) {
+        txn_fail(&pg->txn, STORE_UNAVAILABLE, NO_ANSWER);
+        return false;
+    }
     if (pg->conn && !was_closed(pg->conn))
         return true;
     postgres_hang_up(pg);
@@ -99,6 +114,15 @@ bool postgres_connect(struct postgres *pg)
     return !txn_has_failed(&pg->txn);
 }
 
+/* On a small table any index looks as good as the right one, and ANALYZE may be a minute away. */
+static void renew_plans(struct postgres *pg)
+{
+    if (clock_steady() < pg->replan_at)
+        return;
+    sql_exec(&pg->txn, "DISCARD PLANS");
+    pg->replan_at = clock_steady() + PLAN_MILLISECONDS;
+}
+
 static void begin(struct txn *txn)
 {
     struct postgres *pg = postgres_of(txn);
@@ -108,11 +132,13 @@ static void begin(struct txn *txn)
     if (pg->writer) {
         sql_exec(txn, "BEGIN ISOLATION LEVEL READ COMMITTED");
         sql_exec(txn, "LOCK TABLE format IN EXCLUSIVE MODE");
+        sql_foresee(txn, STATEMENT(lock_was_slow));
         /* A newer node may have migrated the store since this one started. */
         sql_exec_one(txn, "SELECT FROM format WHERE version = ?", V(pg->format));
     } else {
         sql_exec(txn, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
     }
+    renew_plans(pg);
     pg->changed = false;
 }
 
@@ -130,6 +156,11 @@ static void end(struct txn *txn)
     postgres_drop_answers(pg);
     if (txn_has_failed(txn))
         postgres_hang_up(pg);
+}
+
+static bool waited(struct txn *txn)
+{
+    return sql_int(0, txn, lock_was_slow);
 }
 
 static bool changed(struct txn *txn)
@@ -164,27 +195,14 @@ static struct txn *open_reader(const struct store_options *options)
     return &pg->txn;
 }
 
-/* libpq's own message would quote the URL, and with it a password. */
-static bool is_well_formed(const char *url)
-{
-    PQconninfoOption *options = PQconninfoParse(url, NULL);
-
-    PQconninfoFree(options);
-    return options != NULL;
-}
-
 static struct txn *open_writer(const struct store_options *options, struct error *error)
 {
     struct txn *txn = open_reader(options);
 
     postgres_of(txn)->writer = true;
-    if (!is_well_formed(options->url))
-        error_set(error, "--store must be postgres://USER@HOST:PORT/DATABASE, with any special "
-                         "character percent-encoded, and only libpq's parameters");
-    else if (postgres_migrate(postgres_of(txn), error) == 0)
+    if (postgres_migrate(postgres_of(txn), error) == 0)
         return txn;
-    else
-        error_prefix(error, "cannot open the PostgreSQL store");
+    error_prefix(error, "cannot open the PostgreSQL store");
     disconnect(txn);
     return NULL;
 }
@@ -196,7 +214,9 @@ const struct backend postgres_backend = {
     .disconnect = disconnect,
     .begin = begin,
     .end = end,
+    .waited = waited,
     .changed = changed,
+    .is_silent = is_silent,
     .start = postgres_start,
     .send = postgres_send,
     .await = postgres_await,
@@ -208,5 +228,4 @@ const struct backend postgres_backend = {
     .close = postgres_close,
     .list_resources = postgres_list_resources,
     .operation_page = postgres_operation_page,
-    .operation_page_in_space = postgres_operation_page,
 };

@@ -96,7 +96,7 @@ struct txn *server_inspect(const struct store_options *options, struct pool *poo
 
     int64_t version = postgres_stored_format(txn);
     if (version == 0)
-        txn_break(txn, "no Host has run on it");
+        txn_break(txn, "no Host has run on it; check the URL in --store");
     else if (format_check("postgres", version, error) < 0)
         txn_break(txn, error->message);
     if (!txn_has_failed(txn))

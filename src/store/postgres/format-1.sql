@@ -65,6 +65,8 @@ CREATE TABLE resources (
 CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
 CREATE INDEX resources_by_place ON resources (space, form, seq) WHERE name IS NOT NULL;
 CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
+-- Any Space may be large, whatever the average is, so no plan may look for a name by its Space.
+ALTER TABLE resources ALTER space SET (n_distinct = 1);
 
 CREATE TABLE links (
     source bigint NOT NULL,
@@ -106,7 +108,7 @@ CREATE TABLE operations (
     message text,
     resolved_by text COLLATE "C"
 );
-CREATE INDEX operations_by_status ON operations (space, status, seq);
+CREATE INDEX operations_by_status ON operations (space, status, principal, seq);
 CREATE INDEX operations_taken ON operations (node) WHERE node > 0;
 CREATE INDEX operations_due ON operations (form, space, due, seq) WHERE due > 0;
 CREATE INDEX operations_with_inputs ON operations (inputs_expire) WHERE inputs_expire > 0;

@@ -34,6 +34,8 @@ static void migrate(struct postgres *pg)
     int64_t version = postgres_stored_format(txn);
     if (format_check(FOLDER, version, &error) < 0)
         txn_break(txn, error.message);
+    if (version == 0 && pg->options->if_missing)
+        txn_break(txn, pg->options->if_missing);
     pg->format = version;
     for (const char *script; (script = format_script(FOLDER, pg->format + 1)); pg->format++) {
         if (pg->format > 0)

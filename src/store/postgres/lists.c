@@ -43,11 +43,9 @@ void postgres_list_resources(struct txn *txn, const struct resource_filter *filt
 
 /* clang-format off */
 const char postgres_operation_page[] =
-    SELECT_OPERATIONS "JOIN (SELECT run.seq FROM " SPACES_WITH(3) " AS visible (space),"
-    " generate_series(0, 5) AS wanted, LATERAL (SELECT seq FROM operations"
-    " WHERE space = visible.space AND status >= wanted AND (status, seq) < (wanted, ?4)"
-    " AND (space IN " SPACES_WITH(1) " OR principal = ?1)"
-    " ORDER BY status DESC, seq DESC LIMIT ?5) AS run"
-    " WHERE (?3 >> wanted) & 1 = 1 AND (?2 IS NULL OR visible.space = ?2)"
+    SELECT_OPERATIONS "JOIN (SELECT run.seq FROM " OPERATION_RUNS ","
+    " LATERAL (SELECT seq FROM operations WHERE space = runs.space AND status = runs.status"
+    " AND principal >= runs.principal AND (principal, seq) < (runs.principal, ?4)"
+    " ORDER BY principal DESC, seq DESC LIMIT ?5) AS run"
     " ORDER BY run.seq DESC LIMIT ?5) AS page USING (seq) ORDER BY seq DESC";
 /* clang-format on */

@@ -12,6 +12,7 @@
 enum {
     MAX_VALUES = 40,
     MAX_AWAITED = 4096,
+    LOOKS_A_SECOND = 10,
 };
 
 struct answer {
@@ -90,20 +91,28 @@ static void enqueue(struct postgres *pg, const struct statement *statement, stru
         awaited);
 }
 
+static bool await_socket(struct postgres *pg, struct pollfd *server)
+{
+    for (int64_t looks = pg->patience_seconds * LOOKS_A_SECOND; looks > 0; looks--) {
+        if (poll(server, 1, 1000 / LOOKS_A_SECOND) != 0)
+            return true;
+        if (postgres_is_silent && !pg->watcher)
+            break;
+    }
+    txn_fail(&pg->txn, STORE_UNAVAILABLE, NO_ANSWER);
+    return false;
+}
+
 /* Sends and receives until PQgetResult() would not block. */
 static bool await_result(struct postgres *pg)
 {
-    int patience = (int)pg->patience_seconds * 1000;
-
     while (PQisBusy(pg->conn)) {
         int unsent = PQflush(pg->conn);
         struct pollfd server = {PQsocket(pg->conn), POLLIN | (unsent > 0 ? POLLOUT : 0), 0};
 
         /* Flushing reads too. */
-        if (unsent >= 0 && PQisBusy(pg->conn) && poll(&server, 1, patience) == 0) {
-            txn_fail(&pg->txn, STORE_UNAVAILABLE, "the database does not answer");
+        if (unsent >= 0 && PQisBusy(pg->conn) && !await_socket(pg, &server))
             return false;
-        }
         if (unsent < 0 || !PQconsumeInput(pg->conn)) {
             postgres_fail(pg, NULL);
             return false;

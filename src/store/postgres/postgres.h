@@ -5,15 +5,17 @@
 #include "store/backend.h"
 
 #include <libpq-fe.h>
+#include <stdatomic.h>
 
 struct postgres {
     struct txn txn;
     const struct store_options *options;
-    bool writer, changed;
+    bool writer, watcher, changed;
     int64_t format;
     int64_t patience_seconds; /* with a server that says nothing */
     PGconn *conn;             /* in pipeline mode; NULL until needed, and again after any failure */
-    int64_t retry_at;   /* the clock_steady() time before which connecting is not tried again */
+    int64_t retry_at; /* the clock_steady() time before which connecting is not tried again */
+    int64_t replan_at;
     json_t *prepared;   /* the name for each statement's address */
     struct buf awaited; /* for each thing sent and not yet answered, a `struct awaited` */
     bool unsettled;     /* one of those must be answered before COMMIT is sent */
@@ -27,6 +29,10 @@ static inline struct postgres *postgres_of(struct txn *txn)
 }
 
 /* connection.c */
+
+/* Set by the watch. While it is, no other connection of the process waits for the server. */
+extern atomic_bool postgres_is_silent;
+#define NO_ANSWER "the database does not answer"
 
 /* Unless it is connected. False, with the transaction failed, if it cannot. */
 bool postgres_connect(struct postgres *pg);

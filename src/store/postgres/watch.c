@@ -1,4 +1,7 @@
-/* A node's ear: a connection that listens, and looks after the writers' lock. */
+/*
+ * A node's ear: a connection that listens, and looks after the writers' lock. It also finds out
+ * when the server has fallen silent, and is then the only one that waits for it.
+ */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -8,14 +11,15 @@
 #include <poll.h>
 
 enum {
-    TICK_MILLISECONDS = 250
+    TICK_MILLISECONDS = 250,
+    SILENCE_SECONDS = 4
 };
 
 struct watch {
     struct postgres *pg;
     void (*hear)(int64_t form, void *context);
     void *context;
-    int64_t next_look;
+    int64_t asked_at; /* clock_steady() */
     pthread_t thread;
     struct bell stop;
 };
@@ -25,9 +29,9 @@ static void evict_silent_writer(struct watch *watch)
 {
     int64_t half_lease = watch->pg->options->lease_seconds * 500;
 
-    if (clock_steady() < watch->next_look)
+    if (clock_steady() < watch->asked_at + TICK_MILLISECONDS)
         return;
-    watch->next_look = clock_steady() + half_lease / 4;
+    watch->asked_at = clock_steady();
     if (sql_int(0, &watch->pg->txn,
                 "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
                 " WHERE datname = current_database() AND relation = 'format'::regclass"
@@ -61,12 +65,16 @@ static void *keep_listening(void *argument)
     struct postgres *pg = watch->pg;
 
     do {
+        watch->asked_at = clock_steady();
         if (postgres_connect(pg)) {
+            postgres_is_silent = false;
             sql_count(&pg->txn, "LISTEN tako");
             watch->hear(0, watch->context);
             while (bell_wait(&watch->stop, 0) && listen_once(watch))
                 ;
         }
+        if (txn_has_failed(&pg->txn) && clock_steady() - watch->asked_at >= SILENCE_SECONDS * 1000L)
+            postgres_is_silent = true;
         postgres_hang_up(pg);
         pg->txn.result = STORE_OK;
     } while (bell_wait(&watch->stop, TICK_MILLISECONDS));
@@ -80,6 +88,8 @@ struct watch *watch_start(const struct store_options *options,
 
     *watch = (struct watch){postgres_of(postgres_backend.open_reader(options)), hear, context,
                             .stop = BELL_INIT};
+    watch->pg->watcher = true;
+    watch->pg->patience_seconds = SILENCE_SECONDS;
     watch->thread = thread_start("watch", keep_listening, watch);
     return watch;
 }

@@ -1,34 +1,39 @@
-/* Connections to DIR/tako.db, their transactions, and checkpoints of its write-ahead log. */
-#include "base/clock.h"
+/* Connections to DIR/tako.db, and their transactions. */
 #include "base/file.h"
 #include "store/sqlite/sqlite.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 enum {
-    /* A long log lets a checkpoint write a busy page once; a prompt one keeps recovery short. */
-    CHECKPOINT_PAGES = 16000,
-    CHECKPOINT_MILLISECONDS = 2000,
     BUSY_PAUSE_MICROSECONDS = 50,
     LOCK_PAUSES = 10000,
     CHECKPOINT_PAUSES = 100, /* a long reader, such as a backup, must not hold up writes */
 };
 
-static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
+/* A commit writes whole pages for a few bytes in each, so they are small. */
+static const char writer_settings[] = "PRAGMA page_size = 2048;"
+                                      "PRAGMA journal_mode = WAL;"
                                       "PRAGMA synchronous = FULL;"
                                       "PRAGMA secure_delete = FAST;"
                                       "PRAGMA temp_store = MEMORY;"
-                                      "PRAGMA journal_size_limit = 134217728;"
+                                      "PRAGMA journal_size_limit = 268435456;"
                                       "PRAGMA cache_size = -56000;";
 static const char reader_settings[] = "PRAGMA query_only = ON;"
                                       "PRAGMA temp_store = MEMORY;"
                                       "PRAGMA cache_size = -16000;";
 
+/* It reads once, because until then a connection has no log to copy. */
+static const char copier_settings[] = "PRAGMA synchronous = FULL;"
+                                      "PRAGMA user_version;";
+
 static void configure_library(void)
 {
     /* Its statistics would put one lock around every allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite3_config(SQLITE_CONFIG_PCACHE2, &sqlite_page_cache);
     sqlite_register_gathering();
 }
 
@@ -41,29 +46,24 @@ static int pause_briefly(void *context, int pauses)
     return pauses < (sqlite->checkpointing ? CHECKPOINT_PAUSES : LOCK_PAUSES);
 }
 
-static int note_log_size(void *context, sqlite3 *db, const char *name, int pages)
+char *sqlite_plain_path(const char *path)
 {
-    struct sqlite *sqlite = context;
-
-    (void)db, (void)name;
-    if (sqlite->checkpoint_time == NEVER)
-        sqlite->checkpoint_time = clock_steady() + CHECKPOINT_MILLISECONDS;
-    sqlite->log_pages = pages;
-    return SQLITE_OK;
+    return xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
 }
 
 struct txn *sqlite_connect(const char *path, int flags, const char *vfs)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    /* SQLite would read a name that starts with "file:" as a URI. */
-    AUTO_FREE char *plain = xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
+    AUTO_FREE char *plain = sqlite_plain_path(path);
     struct sqlite *sqlite = xcalloc(1, sizeof *sqlite);
 
     pthread_once(&once, configure_library);
     sqlite->txn.backend = &sqlite_backend;
     if (sqlite_check(&sqlite->txn,
-                     sqlite3_open_v2(plain, &sqlite->db, flags | SQLITE_OPEN_NOMUTEX, vfs)))
+                     sqlite3_open_v2(plain, &sqlite->db, flags | SQLITE_OPEN_NOMUTEX, vfs))) {
         sqlite3_busy_handler(sqlite->db, pause_briefly, sqlite);
+        shortlist_register(sqlite);
+    }
     return &sqlite->txn;
 }
 
@@ -71,8 +71,10 @@ static void disconnect(struct txn *txn)
 {
     struct sqlite *sqlite = sqlite_of(txn);
 
-    for (size_t i = 0; i < STATEMENT_SLOTS; i++)
+    checkpoints_stop(sqlite->checkpoints);
+    for (size_t i = 0; i < sqlite->slots; i++)
         sqlite3_finalize(sqlite->prepared[i].statement);
+    free(sqlite->prepared);
     sqlite3_close(sqlite->db);
     free(sqlite);
 }
@@ -94,21 +96,30 @@ static int create_private(const char *path, struct error *error)
     return fd < 0 ? error_errno(error, "cannot open %s", path) : 0;
 }
 
+static int start_checkpoints(struct txn *writer, const char *path, struct error *error)
+{
+    struct txn *copier = sqlite_connect(path, SQLITE_OPEN_READWRITE, NULL);
+
+    sqlite_script(copier, copier_settings);
+    sqlite_of(writer)->checkpoints = checkpoints_start(writer, copier);
+    return sql_end(copier, error) == STORE_OK ? 0 : -1;
+}
+
 static struct txn *open_writer(const struct store_options *options, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("%s/" STORE_FILE, options->folder);
 
+    if (options->if_missing && access(path, F_OK) < 0 && errno == ENOENT) {
+        error_set(error, "%s", options->if_missing);
+        return NULL;
+    }
     if (create_private(path, error) < 0)
         return NULL;
     struct txn *txn = sqlite_connect(path, SQLITE_OPEN_READWRITE, GATHERING_VFS);
-    struct sqlite *sqlite = sqlite_of(txn);
-    sqlite->writer = true;
-    sqlite->checkpoint_page = CHECKPOINT_PAGES;
-    sqlite->checkpoint_time = NEVER;
+    sqlite_of(txn)->writer = true;
     if (sqlite_check_format(txn, error) == 0) {
         sqlite_script(txn, writer_settings);
-        sqlite3_wal_hook(sqlite->db, note_log_size, sqlite);
-        if (sqlite_migrate(txn, error) == 0)
+        if (sqlite_migrate(txn, error) == 0 && start_checkpoints(txn, path, error) == 0)
             return txn;
     }
     error_prefix(error, "cannot open %s", path);
@@ -149,20 +160,7 @@ static void end(struct txn *txn)
 
 static int64_t checkpoint(struct txn *txn)
 {
-    struct sqlite *sqlite = sqlite_of(txn);
-
-    if (sqlite->log_pages < sqlite->checkpoint_page && clock_steady() < sqlite->checkpoint_time)
-        return sqlite->checkpoint_time;
-
-    /* A failure loses nothing: the pages stay in the log, for the next attempt. */
-    sqlite->checkpointing = true;
-    int code = sqlite3_wal_checkpoint_v2(sqlite->db, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
-    sqlite->checkpointing = false;
-    if (code == SQLITE_OK)
-        sqlite->log_pages = 0;
-    sqlite->checkpoint_page = sqlite->log_pages + CHECKPOINT_PAGES;
-    sqlite->checkpoint_time = code == SQLITE_OK ? NEVER : clock_steady() + CHECKPOINT_MILLISECONDS;
-    return sqlite->checkpoint_time;
+    return checkpoints_advance(sqlite_of(txn)->checkpoints);
 }
 
 const struct backend sqlite_backend = {
@@ -182,5 +180,4 @@ const struct backend sqlite_backend = {
     .close = sqlite_close,
     .list_resources = sqlite_list_resources,
     .operation_page = sqlite_operation_page,
-    .operation_page_in_space = sqlite_operation_page_in_space,
 };

@@ -93,7 +93,7 @@ CREATE TABLE operations (
     message TEXT,
     resolved_by TEXT
 );
-CREATE INDEX operations_by_status ON operations (space, status);
+CREATE INDEX operations_by_status ON operations (space, status, principal);
 CREATE INDEX operations_due ON operations (form, space, due) WHERE due > 0;
 CREATE INDEX operations_with_inputs ON operations (inputs_expire) WHERE inputs_expire > 0;
 -- Statuses 4 and 5 are succeeded and failed.

@@ -12,30 +12,29 @@ enum {
     MISSES_PER_MATCH = 2
 };
 
-/* Parameters: ?1 the viewer, ?2 the Space, ?3 the name, ?4 the Form, ?5 the last seq, ?6 the limit.
- */
+/* Parameters: ?1 the viewer, ?2 the Space, ?3 the name, ?4 the Form, ?5 the last seq. */
 #define IN_SPACE "(?2 IS NULL OR space = ?2)"
 
 /*
- * resources_by_place holds one ascending run for each Space and Form. SQLite leaves a run at its
- * first row that cannot make the page, so a page costs the number of runs, not of Resources.
+ * These offer seqs to the shortlist, and their counts mean nothing.
+ * resources_by_place holds one ascending run for each Space and Form. We leave a run at its first
+ * row that cannot make the page, so a page costs the number of runs, not of Resources.
  */
-#define BY_PLACE                                                                                   \
-    "resources_by_place WHERE name IS NOT NULL AND form IN (SELECT id FROM forms WHERE ?4 IN (0, " \
-    "id))"
-#define BY_NAME "resources_by_name WHERE name = ?3 AND " OF_FORM " AND " READABLE
-
-/* SQLite never reorders a CROSS JOIN, and sorting a second time would cost a third more. */
-#define PAGE(search)                                                                               \
-    "SELECT " VIEW_COLUMNS " FROM (SELECT seq FROM resources INDEXED BY " search                   \
-    " AND seq > ?5 ORDER BY seq LIMIT ?6) CROSS JOIN resources USING (seq)"
+/* clang-format off */
+#define BY_PLACE(spaces)                                                                           \
+    "SELECT count(*) FROM " spaces " AS readable CROSS JOIN forms WHERE ?4 IN (0, forms.id) AND"      \
+    " (SELECT 1 FROM resources INDEXED BY resources_by_place WHERE name IS NOT NULL"               \
+    " AND space = readable.name AND form = forms.id AND seq > ?5 AND NOT offer(seq))"
+#define BY_NAME                                                                                    \
+    "SELECT count(offer(seq)) FROM resources INDEXED BY resources_by_name"                         \
+    " WHERE name = ?3 AND seq > ?5 AND " OF_FORM " AND " READABLE
+/* clang-format on */
 
 static const char *search_sql(const struct resource_filter *filter)
 {
     if (filter->name)
-        return filter->space ? PAGE(BY_NAME " AND space = ?2") : PAGE(BY_NAME);
-    return filter->space ? PAGE(BY_PLACE " AND space = ?2")
-                         : PAGE(BY_PLACE " AND space IN " SPACES_WITH(1));
+        return filter->space ? BY_NAME " AND space = ?2" : BY_NAME;
+    return filter->space ? BY_PLACE("(SELECT ?2 AS name)") : BY_PLACE(SPACES_WITH(1));
 }
 
 /* Advances `after`, and returns how many are still to be found. */
@@ -69,22 +68,22 @@ void sqlite_list_resources(struct txn *txn, const struct resource_filter *filter
     int64_t wanted =
         filter->name ? filter->span.limit : walk_table(txn, filter, &after, visit, context);
 
-    if (wanted > 0)
-        visit_views(sql_query(txn, search_sql(filter), V(restricted_to(filter->viewer)),
-                              V(filter->space), V(filter->name), V(filter->form), V(after),
-                              V(wanted)),
-                    visit, context);
+    if (wanted <= 0)
+        return;
+    AUTO_FREE int64_t *seqs = xcalloc(wanted, sizeof *seqs);
+
+    shortlist_begin(txn, seqs, wanted);
+    sql_count(txn, search_sql(filter), V(restricted_to(filter->viewer)), V(filter->space),
+              V(filter->name), V(filter->form), V(after));
+    visit_views(sql_query(txn, "SELECT " VIEW_COLUMNS " FROM shortlist CROSS JOIN resources"
+                               " ON seq = shortlist.rowid"),
+                visit, context);
 }
 
-/* Operations lie in one run for each Space and status. */
+/* SQLite leaves a run at its first row that cannot make the page. */
 /* clang-format off */
-#define OPERATION_PAGE(spaces)                                                                     \
-    SELECT_OPERATIONS "WHERE seq IN (SELECT seq FROM operations INDEXED BY operations_by_status"   \
-    " WHERE " spaces " AND status IN"                                                              \
-    " (SELECT column1 FROM (VALUES (0), (1), (2), (3), (4), (5)) WHERE ?3 >> column1 & 1)"         \
-    " AND seq < ?4 AND (space IN " SPACES_WITH(1) " OR principal = ?1)"                            \
-    " ORDER BY seq DESC LIMIT ?5) ORDER BY seq DESC"
+const char sqlite_operation_page[] =
+    SELECT_OPERATIONS "WHERE seq IN (SELECT seq FROM " OPERATION_RUNS
+    " CROSS JOIN operations INDEXED BY operations_by_status USING (space, status, principal)"
+    " WHERE seq < ?4 ORDER BY seq DESC LIMIT ?5) ORDER BY seq DESC";
 /* clang-format on */
-
-const char sqlite_operation_page[] = OPERATION_PAGE("space IN " SPACES_WITH(3));
-const char sqlite_operation_page_in_space[] = OPERATION_PAGE("space = ?2");

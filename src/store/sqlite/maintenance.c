@@ -57,12 +57,6 @@ static const char steps_to_store[] =
     " UNION ALL SELECT 'PRAGMA user_version = ' || user_version FROM pragma_user_version"
     " UNION ALL SELECT 'PRAGMA application_id = 0x54616b6f'"; /* "Tako" */
 
-/* SQLite would read a name that starts with "file:" as a URI. */
-static char *plain_path(const char *path)
-{
-    return xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
-}
-
 static struct txn *open_database(const char *path, int flags, struct pool *pool)
 {
     struct txn *txn = sqlite_connect(path, flags, NULL);
@@ -164,7 +158,7 @@ static struct str checksum_of(struct txn *txn)
 /* Copies the store into an empty file, and begins the archive's transaction there. */
 static struct txn *copy_from_file(const char *path, struct txn *source)
 {
-    AUTO_FREE char *plain = plain_path(path);
+    AUTO_FREE char *plain = sqlite_plain_path(path);
 
     sql_exec(source, "VACUUM INTO ?", value_text(plain));
     struct txn *copy = open_database(path, SQLITE_OPEN_READWRITE, source->pool);

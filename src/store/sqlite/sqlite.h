@@ -5,8 +5,9 @@
 
 #include <sqlite3.h>
 
-enum {
-    STATEMENT_SLOTS = 251
+struct shortlist {
+    sqlite3_vtab table;
+    int64_t *seqs, count, wanted;
 };
 
 struct sqlite {
@@ -14,13 +15,13 @@ struct sqlite {
     sqlite3 *db;
     bool writer, checkpointing;
     int64_t changes_before;
-    int log_pages;           /* in the write-ahead log */
-    int checkpoint_page;     /* the next checkpoint is at this many pages, */
-    int64_t checkpoint_time; /* or at this clock_steady() time */
+    struct checkpoints *checkpoints; /* the writer's */
+    struct shortlist shortlist;
     struct prepared {
         const char *sql;
         sqlite3_stmt *statement;
-    } prepared[STATEMENT_SLOTS];
+    } * prepared; /* a hash table */
+    size_t slots, used_slots;
 };
 
 static inline struct sqlite *sqlite_of(struct txn *txn)
@@ -28,6 +29,8 @@ static inline struct sqlite *sqlite_of(struct txn *txn)
     return CONTAINER(txn, struct sqlite, txn);
 }
 
+/* SQLite would read a name that starts with "file:" as a URI. The caller frees the result. */
+char *sqlite_plain_path(const char *path);
 /* If it cannot be opened, its first transaction has failed. */
 struct txn *sqlite_connect(const char *path, int flags, const char *vfs);
 
@@ -41,12 +44,24 @@ void sqlite_close(void *cursor);
 
 void sqlite_list_resources(struct txn *txn, const struct resource_filter *filter,
                            resource_visitor *visit, void *context);
-extern const char sqlite_operation_page[], sqlite_operation_page_in_space[];
+extern const char sqlite_operation_page[];
 
 /* Fails the transaction unless `code` is a success, and returns whether it is. */
 bool sqlite_check(struct txn *txn, int code);
 /* Runs statements that have no parameters and are not worth keeping. */
 void sqlite_script(struct txn *txn, const char *sql);
+
+void shortlist_register(struct sqlite *sqlite);
+/* Empties it. It keeps up to `wanted`, at least 1, in `seqs`, which it borrows. */
+void shortlist_begin(struct txn *txn, int64_t *seqs, int64_t wanted);
+
+extern const sqlite3_pcache_methods2 sqlite_page_cache;
+
+/* Takes over `copier`, a second connection. The rest run on the writer's thread. */
+struct checkpoints *checkpoints_start(struct txn *writer, struct txn *copier);
+/* Between transactions. Returns the clock_steady() time to call it again by. */
+int64_t checkpoints_advance(struct checkpoints *all);
+void checkpoints_stop(struct checkpoints *all);
 
 #define GATHERING_VFS "tako-gathering"
 /* Only for a connection whose every commit syncs. */

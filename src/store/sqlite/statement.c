@@ -32,18 +32,39 @@ void sqlite_script(struct txn *txn, const char *sql)
         sqlite_check(txn, sqlite3_exec(sqlite_of(txn)->db, sql, NULL, NULL, NULL));
 }
 
-static sqlite3_stmt *prepare(struct sqlite *sqlite, const char *sql)
+static struct prepared *slot_of(struct sqlite *sqlite, const char *sql)
 {
-    size_t at = (uintptr_t)sql % STATEMENT_SLOTS;
+    size_t at = (uintptr_t)sql % sqlite->slots;
 
     while (sqlite->prepared[at].sql && sqlite->prepared[at].sql != sql)
-        at = (at + 1) % STATEMENT_SLOTS;
+        at = (at + 1) % sqlite->slots;
+    return &sqlite->prepared[at];
+}
 
-    struct prepared *slot = &sqlite->prepared[at];
+static void add_slots(struct sqlite *sqlite)
+{
+    AUTO_FREE struct prepared *old = sqlite->prepared;
+    size_t count = sqlite->slots;
+
+    sqlite->slots = 2 * count + 61; /* odd, since the addresses are mostly even */
+    sqlite->prepared = xcalloc(sqlite->slots, sizeof *old);
+    for (size_t i = 0; i < count; i++)
+        if (old[i].sql)
+            *slot_of(sqlite, old[i].sql) = old[i];
+}
+
+static sqlite3_stmt *prepare(struct sqlite *sqlite, const char *sql)
+{
+    if (sqlite->used_slots >= sqlite->slots / 2)
+        add_slots(sqlite);
+
+    struct prepared *slot = slot_of(sqlite, sql);
     if (!slot->sql && sqlite_check(&sqlite->txn, sqlite3_prepare_v3(sqlite->db, sql, -1,
                                                                     SQLITE_PREPARE_PERSISTENT,
-                                                                    &slot->statement, NULL)))
+                                                                    &slot->statement, NULL))) {
         slot->sql = sql;
+        sqlite->used_slots++;
+    }
     return slot->statement;
 }
 

@@ -1,0 +1,76 @@
+"""PostgreSQL's plans: none may scan a large table, however stale its statistics are."""
+
+import itertools
+import time
+
+import pytest
+
+from lib.api import ENTRY, GREETING, ref
+from lib.waiting import eventually
+
+ROWS = 20_000
+PLAN_SECONDS = 0.25  # for which a node keeps a plan
+
+# Copies of an entry with its Operation, all in its Space, and older than any other.
+GROW = f"""
+SET search_path = tako;
+CREATE TEMP TABLE r AS SELECT resources.*, n FROM resources, generate_series(1, {ROWS}) AS n
+    WHERE uid = :'uid';
+UPDATE r SET seq = n, name = 'copy-' || n, uid = 'r-0' || n,
+    document = replace(convert_from(document, 'UTF8'), uid, 'r-0' || n)::bytea;
+ALTER TABLE r DROP n;
+INSERT INTO resources TABLE r;
+INSERT INTO entries SELECT space, name::bytea, seq, '' FROM r;
+INSERT INTO links SELECT seq, seq + 1, 1 FROM r WHERE seq < {ROWS};
+CREATE TEMP TABLE o AS SELECT operations.*, n FROM operations, generate_series(1, {ROWS}) AS n
+    WHERE resource_uid = :'uid';
+UPDATE o SET seq = n, id = 'o-0' || n, replay_key = int8send(n);
+ALTER TABLE o DROP n;
+INSERT INTO operations TABLE o;
+"""
+
+ROWS_READ = """
+SELECT indexrelname, idx_tup_read FROM pg_stat_user_indexes
+UNION ALL SELECT relname, seq_tup_read FROM pg_stat_user_tables
+"""
+
+
+def use_everything(admin, reader, writer, elsewhere):
+    entry = writer.wait(writer.create(ENTRY, {"key": "k", "value": "1"}))["resourceUid"]
+    admin.wait(admin.update(entry, 1, {"key": "k", "value": "2"}))
+    greeting = admin.make(GREETING, {"source": ref(admin.get(entry))})["uid"]
+    admin.ext("GET", f"/resources/{entry}/referrers").ok()
+    admin.request("GET", "/metrics")
+    for api, space in itertools.product([admin, reader, writer], [None, admin.space, elsewhere]):
+        for name, form in itertools.product([None, "absent"], [None, ENTRY, GREETING]):
+            query = {"space": space, "name": name, "form": form, "limit": 2}
+            api.v2("GET", "/resources", query={k: v for k, v in query.items() if v}).ok()
+        for status in None, "succeeded", "failed":
+            query = {"space": space, "status": status, "limit": 2}
+            api.ext("GET", "/operations", query={k: v for k, v in query.items() if v}).ok()
+    admin.wait(admin.delete(greeting, 1))
+    admin.wait(admin.delete(entry, 2))
+
+
+@pytest.mark.parametrize("analyzed", ["never", "small", "large"])
+def test_no_request_reads_in_proportion_to_the_store(new_cluster, database, analyzed):
+    [node] = new_cluster({"observation": {"intervalSeconds": 3600}}, lease=600).start(1).nodes
+    database.query("SELECT format('ALTER TABLE tako.%I SET (autovacuum_enabled = off)', tablename)"
+                   " FROM pg_tables WHERE schemaname = 'tako' \\gexec")
+    admin = node.api
+    callers = admin, admin.user("read"), admin.user("write"), admin.new_space().space
+    seed = admin.entry()["uid"]
+    if analyzed == "small":
+        database.query("ANALYZE")
+    use_everything(*callers)
+    database.query(GROW + ("ANALYZE" if analyzed == "large" else ""), uid=seed)
+    time.sleep(PLAN_SECONDS)
+    use_everything(*callers)
+
+    node.stop()  # a session reports its counts as it ends
+    eventually(lambda: database.query("SELECT count(*) FROM pg_stat_activity WHERE datname ="
+                                      " current_database() AND application_name = 'takod'")
+               == [["0"]])
+    counts = {name: int(count) for name, count in database.query(ROWS_READ)}
+    assert counts["resources_by_place"] > 0
+    assert {name: count for name, count in counts.items() if count >= ROWS} == {}
