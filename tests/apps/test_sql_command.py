@@ -108,6 +108,15 @@ def test_an_export_loads_back_exactly(tako, api, shared_host):
     assert call(api, source, "execute", sql="DELETE FROM later").status == 400
 
 
+def test_a_dump_by_sqlite_itself_loads(tako, api, shared_host):
+    source = make_database(api, SCHEMA + "; INSERT INTO item VALUES (1, 'a', 2), (2, 'b', 1)")
+    copy = api.make(DATABASE, {}, name="copy")
+    with connect(file_of(shared_host, source)) as file:
+        tako.run("sql", "load", "copy", "-", input="\n".join(file.iterdump()))
+    assert select(api, copy, "SELECT name FROM item") == ["a", "b"]
+    assert [entry["path"] for entry in tako.json("sql", "ledger", "copy")] == ["1.sql"]
+
+
 def test_an_export_may_be_longer_than_any_answer(tako, api):
     make_database(api, "CREATE TABLE t (v); " + counting(5) +
                   "INSERT INTO t SELECT randomblob(500000) FROM n", name="source")

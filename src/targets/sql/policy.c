@@ -116,8 +116,7 @@ static const char *judge_definition(const struct policy *policy, const char *tab
 static const char *judge(const struct policy *policy, int action, const char *first,
                          const char *second, const char *schema, const char *trigger)
 {
-    if (policy->rights & DB_RESTORING && is_named(first, LEDGER) &&
-        (action == SQLITE_INSERT || action == SQLITE_CREATE_TABLE))
+    if (policy->rights & DB_RESTORING && action == SQLITE_INSERT && is_named(first, LEDGER))
         return NULL;
     switch (action) {
     case SQLITE_SELECT:
@@ -169,7 +168,9 @@ static int authorize(void *context, int action, const char *first, const char *s
 
     if (!policy->on)
         return SQLITE_OK;
-    if (action == SQLITE_ANALYZE && is_named(first, LEDGER))
+    /* ANALYZE comes to every table, and a dump defines every table. */
+    if (is_named(first, LEDGER) && (action == SQLITE_ANALYZE || (action == SQLITE_CREATE_TABLE &&
+                                                                 policy->rights & DB_RESTORING)))
         return SQLITE_IGNORE;
 
     const char *refusal = judge(policy, action, first, second, schema, trigger);
