@@ -34,6 +34,7 @@ struct page {
 struct block {
     struct block *earlier;
     size_t size, used;
+    void (*release)(void *block);
 };
 
 struct sqlite3_pcache {
@@ -104,18 +105,24 @@ static void set_slots(sqlite3_pcache *cache, unsigned slots)
         enter(cache, cache->pages[i], cache->pages[i]->key);
 }
 
-/* Most caches serve one query, and stay small. */
-static void add_block(sqlite3_pcache *cache, size_t least)
+/*
+ * Most caches serve one query, and stay small. Whatever a capacity does not bound comes from
+ * SQLite's allocator, which may refuse: that is what limits the memory of a tenant's SQL.
+ */
+static bool add_block(sqlite3_pcache *cache, size_t least)
 {
-    size_t size = MIN(least * (cache->count + 2), HUGE_BYTES);
-    struct block *block = size < HUGE_BYTES ? malloc(size) : aligned_alloc(HUGE_BYTES, size);
+    size_t size = least * (cache->count + 2);
+    bool is_huge = size >= HUGE_BYTES && cache->purgeable && cache->count < cache->capacity;
 
+    size = is_huge ? HUGE_BYTES : MIN(size, HUGE_BYTES / 4);
+    struct block *block = is_huge ? aligned_alloc(size, size) : sqlite3_malloc64(size);
     if (!block)
-        abort();
-    if (size == HUGE_BYTES)
+        return false;
+    if (is_huge)
         madvise(block, size, MADV_HUGEPAGE);
-    *block = (struct block){cache->block, size, LINE_BYTES};
+    *block = (struct block){cache->block, size, LINE_BYTES, is_huge ? free : sqlite3_free};
     cache->block = block;
+    return true;
 }
 
 static struct page *cut_page(sqlite3_pcache *cache)
@@ -123,8 +130,9 @@ static struct page *cut_page(sqlite3_pcache *cache)
     size_t size = roundup(sizeof(struct page) + cache->extra_bytes + cache->page_bytes, LINE_BYTES);
 
     /* SQLite may read a little past the end of a damaged page. */
-    if (!cache->block || cache->block->used + size + LINE_BYTES > cache->block->size)
-        add_block(cache, size);
+    bool fits = cache->block && cache->block->used + size + LINE_BYTES <= cache->block->size;
+    if (!fits && !add_block(cache, size))
+        return NULL;
     cache->block->used += size;
     return (struct page *)((char *)cache->block + cache->block->used - size);
 }
@@ -135,8 +143,8 @@ static struct page *allocate(sqlite3_pcache *cache)
 
     if (page)
         cache->spare = page->next;
-    else
-        page = cut_page(cache);
+    else if (!(page = cut_page(cache)))
+        return NULL;
     if (cache->count == cache->slots)
         set_slots(cache, cache->slots * 2);
     *page =
@@ -168,6 +176,8 @@ static struct page *add(sqlite3_pcache *cache, unsigned key, bool insists)
     if (crowded && !insists)
         return NULL;
     struct page *page = crowded || cache->count < cache->capacity ? allocate(cache) : evict(cache);
+    if (!page)
+        return NULL;
     enter(cache, page, key);
     cache->highest = MAX(cache->highest, key);
     /* This is how SQLite tells a new page from one that it knows. */
@@ -237,7 +247,7 @@ static void destroy(sqlite3_pcache *cache)
 {
     for (struct block *block = cache->block, *earlier; block; block = earlier) {
         earlier = block->earlier;
-        free(block);
+        block->release(block);
     }
     free(cache->pages);
     free(cache->buckets);
