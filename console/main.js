@@ -129,7 +129,8 @@ async function show() {
 
 addEventListener("hashchange", show);
 addEventListener("unauthenticated", () => {
-  if (!storedToken()) return;
+  // Before signing in, it is only a token being tried.
+  if (!storedToken() && !session.me.name) return;
   forgetToken();
   askForToken("The Host no longer accepts your token.");
 });
@@ -139,7 +140,6 @@ addEventListener("offline", (event) => {
   if (offline.textContent !== text) fill(offline, text);
 });
 addEventListener("refused", (event) => {
-  if (!storedToken()) return;
   leaving.abort();
   fill(main, problemPage(/** @type {CustomEvent} */ (event).detail));
 });

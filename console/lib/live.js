@@ -31,7 +31,8 @@ export async function repeat(signal, milliseconds, step) {
     if (signal.aborted) return;
     if (document.hidden) continue;
     const began = performance.now();
-    await step().then(() => report(null), report);
+    const error = await step().catch((thrown) => thrown);
+    if (!signal.aborted) report(error);
     took = performance.now() - began;
   }
 }
@@ -51,12 +52,6 @@ function report(error) {
  */
 export async function live(signal, milliseconds, render) {
   const element = h("div", "stack", await render());
-  repeat(signal, milliseconds, async () => {
-    try {
-      patch(element, h("div", "", await render()));
-    } catch (error) {
-      if (!signal.aborted) throw error;
-    }
-  });
+  repeat(signal, milliseconds, async () => patch(element, h("div", "", await render())));
   return element;
 }

@@ -34,7 +34,7 @@ function weightsOf(deployment) {
 function switchTo(deployment, version, verb) {
   const versions = [{ workerVersion: { resourceUid: version.uid }, weight: FULL_WEIGHT }];
   const change = new Change("update", deployment, { spec: { ...deployment.spec, versions } });
-  ask(`${verb} to ${version.name}?`, {
+  ask(`Send all traffic to ${version.name}?`, {
     verb,
     async submit() {
       const { status, error } = await change.send().catch((error) => {
@@ -44,7 +44,7 @@ function switchTo(deployment, version, verb) {
       if (status === "failed") throw new Error(error?.message);
       toast(`Sending all traffic to ${version.name}`);
     },
-  }, h("p", "muted", "It gets all new traffic, and requests under way finish where they are. "
+  }, h("p", "muted", "Requests that are under way finish where they are. "
     + "Stored data and migrations stay as they are now."));
 }
 
@@ -65,7 +65,7 @@ function versionTable(versions, deployment) {
     && may("use", deployment.space);
   const rows = versions.map((version) => {
     const weight = weights.get(version.uid) ?? 0;
-    const verb = version.uid < newestServing ? "Roll back" : "Switch";
+    const verb = version.uid < newestServing ? "Roll back" : "Promote";
     const isIdle = version.phase === "idle";
     return {
       key: version.uid,
@@ -115,7 +115,7 @@ export async function appPage({ id, signal }) {
             h("span", "row tight address", outsideLink(url), copyButton(url, "the address")))
           : "It has no address until it has a WorkerEndpoint.",
       }),
-      h("div", "sided",
+      h("div", "sided level",
         card("Requests", "Last hour", trafficPlot(traffic, id)),
         card("Made of", null, facts([worker, ...parts.filter(({ form }) => form !== VERSION)].map(
           (part) => [kindOf(part.form), nameLink(part)])))),

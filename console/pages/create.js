@@ -58,7 +58,7 @@ export async function createPage({ space, query }) {
   const descriptor = descriptorOf(form);
   /** @type {Offering[]} */
   const offerings = session.hasOfferings ? await getAll(`${V2}/offerings`, { form, space }) : [];
-  const name = labelled("Name", nameInput(), NAME_RULE, h("span", "tag", "cannot change later"));
+  const name = labelled("Name", nameInput(), NAME_RULE, h("span", "tag", "immutable"));
   name.dataset.pointer = "/name";
   return [
     heading({ title: `New ${descriptor.kind}`, about: purposeOf(descriptor),

@@ -72,6 +72,7 @@ function outputs({ output }, names) {
 /** @param {Resource} resource */
 function details({ uid, form, generation, observedGeneration, offering }) {
   const isBehind = observedGeneration !== generation;
+  const segments = form.replace("https://", "").split(/(?<=\/)/);
   return card("Details", null, facts([
     ["Generation", generation],
     ["Confirmed generation", [observedGeneration || "None yet", " ",
@@ -79,7 +80,7 @@ function details({ uid, form, generation, observedGeneration, offering }) {
     offering && ["Offering", offering.id],
     ["Created", when(timeOf(uid))],
     ["UID", h("span", "row tight", h("code", "", uid), copyButton(uid, "the UID"))],
-    ["Form", outsideLink(form, form.replace("https://", ""))],
+    ["Form", outsideLink(form, segments.map((segment) => [segment, h("wbr")]))],
   ]));
 }
 

@@ -46,7 +46,7 @@ function secretsOf({ descriptor, exists }, spec) {
 function summary({ resource, editing }, { name, offering, spec, privateInputs }) {
   const changes = diff(resource?.spec ?? {}, spec, editing.names);
   return [
-    card("Review", "Nothing has been changed yet", facts([
+    card("Review", null, facts([
       ["Name", resource?.name ?? name],
       ["Space", editing.space],
       offering && ["Offering", offering.id],

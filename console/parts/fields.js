@@ -280,7 +280,7 @@ function field(editing, given) {
   const isLocked = isFixed && editing.exists;
   const tags = [
     !required && h("span", "tag", "optional"),
-    isFixed && h("span", "tag", isLocked ? "cannot change" : "cannot change later"),
+    isFixed && h("span", "tag", "immutable"),
   ];
   const control = single(editing, slot);
   if (control) {

@@ -92,7 +92,7 @@ export function drawGraph(graph) {
     const [state, tone] = STATES[stateOf(node)];
     const blocks = blockers.has(node.uid);
     return h("a", {
-      class: `node ${tone}${blocks ? " blocks" : ""}`, href: toResource(node), "data-key": node.uid,
+      class: `node ${tone}`, href: toResource(node), "data-key": node.uid,
       title: `${node.name}: ${state}${blocks ? ", blocks deletion" : ""}`,
       "aria-current": node === subject && "true",
       style: `left: ${100 * x / width}%; width: ${100 * WIDTH / width}%; top: ${y}px;`

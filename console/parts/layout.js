@@ -82,7 +82,7 @@ export function link(address, ...content) {
 /**
  * A link that leaves the console, or plain text unless it is an https URL.
  * @param {string} url
- * @param {string} label
+ * @param {Child} label
  */
 export function outsideLink(url, label = url) {
   if (!/^https:\/\/\S+$/.test(url)) return label;

@@ -22,8 +22,8 @@ export async function logs(worker, names, signal) {
 
   /** @param {Line} line */
   const show = ({ time, level, version, message }) => h("p", { "data-level": level },
-    h("time", { datetime: time }, clock(time, 8)), h("span", "level", level),
-    h("span", { class: "message", title: names.get(version)?.name ?? version }, message));
+    h("time", { datetime: time }, clock(time, 8)), h("span", "severity", level),
+    h("span", "message", message), h("small", "wide", names.get(version)?.name));
 
   async function poll() {
     if (paused) return;

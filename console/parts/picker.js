@@ -101,7 +101,7 @@ export function picker({ space, form, uid, names }) {
     element: h("div", "picker", input, menu),
     read() {
       const text = input.value.trim();
-      const named = [...names.values()].find((resource) => resource.name === text);
+      const named = [...names.values()].findLast((resource) => resource.name === text);
       return text ? { resourceUid: uid ?? named?.uid ?? text } : undefined;
     },
   };

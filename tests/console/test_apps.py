@@ -50,7 +50,7 @@ def test_an_app_is_watched_and_rolled_back(console, api):
     assert len(console.texts(".node")) == 4
     console.inspect("version")
     console.open_in(api.user("read"), f"apps/{app.worker['uid']}").find(".share")
-    assert not {"Switch", "Roll back", "Split traffic"} & set(console.texts("a, button"))
+    assert not {"Promote", "Roll back", "Split traffic"} & set(console.texts("a, button"))
     console.click("Overview")
     console.sees("App requests")
 

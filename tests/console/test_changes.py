@@ -118,7 +118,7 @@ def test_a_blocked_delete_shows_its_blockers(console, api):
     console.open_in(api, f"resources/{entry['uid']}")
     console.click("Delete")
     console.sees("It cannot be deleted yet")
-    assert console.texts(".node.blocks strong") == ["greeting"]
+    assert console.texts(".node[title$='blocks deletion'] strong") == ["greeting"]
     assert not console.look("button", "Delete source")
 
     console.click("Delete it first")
