@@ -73,7 +73,7 @@ export function picker({ space, form, uid, names }) {
     if (typeof page === "string") fill(note, page);
     else if (found.length) fill(note, page.nextCursor && "Type to find others.");
     else fill(note, `No ${kindOf(form)} in ${space}${text && " has such a name"}.`);
-    active = -1;
+    active = Math.min(active, found.length - 1);
     show(document.activeElement === input);
   }
 
@@ -81,6 +81,7 @@ export function picker({ space, form, uid, names }) {
   input.onblur = () => show(false);
   input.oninput = () => {
     uid = undefined;
+    active = -1;
     suggest(input.value.trim());
   };
   // Or the input loses the focus, and the menu closes, before the click lands.
