@@ -42,7 +42,7 @@ struct tako_client {
     size_t timer_count;
 
     pthread_mutex_t *shared; /* see client_share() */
-    pthread_cond_t turned;
+    LIST_HEAD(, follower) followers;
     bool sleeping; /* a thread is in curl_multi_poll(), without `shared` */
 };
 
@@ -62,7 +62,7 @@ void timer_set(tako_client *client, struct timer *timer, int64_t delay);
 void loop_until(tako_client *client, const bool *done);
 /*
  * Lets many threads use the client, each while it holds `mutex`. A thread lets go of that for as
- * long as it waits for the Host, and callbacks run on any of them.
+ * long as it waits for the Host, and callbacks run on any of them. Not for tako_client_run().
  */
 void client_share(tako_client *client, pthread_mutex_t *mutex);
 

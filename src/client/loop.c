@@ -8,6 +8,13 @@ enum {
     MAX_SLEEP_MS = 60000
 };
 
+/* A thread that leaves the loop to the one that sleeps in libcurl. */
+struct follower {
+    LIST_ENTRY(follower) link;
+    const bool *done;
+    pthread_cond_t woken;
+};
+
 void timer_set(tako_client *client, struct timer *timer, int64_t delay)
 {
     size_t at = client->timer_count++;
@@ -54,7 +61,6 @@ static bool ring_timers(tako_client *client)
 void client_share(tako_client *client, pthread_mutex_t *mutex)
 {
     client->shared = mutex;
-    pthread_cond_init(&client->turned, NULL);
 }
 
 static void sleep_for(tako_client *client, int milliseconds)
@@ -68,7 +74,7 @@ static void sleep_for(tako_client *client, int milliseconds)
     client->sleeping = false;
 }
 
-static void work_or_sleep(tako_client *client)
+static void turn(tako_client *client)
 {
     bool moved = ring_timers(client);
 
@@ -82,25 +88,34 @@ static void work_or_sleep(tako_client *client)
         sleep_for(client, sleep < MAX_SLEEP_MS ? (int)sleep : MAX_SLEEP_MS);
 }
 
-/* While one thread sleeps in libcurl, the others leave their work to it. */
-static void turn(tako_client *client)
+static void follow(tako_client *client, const bool *done)
 {
-    if (client->sleeping) {
-        if (client->in_flight < client->max_in_flight &&
-            (!TAILQ_EMPTY(&client->queued) || !STAILQ_EMPTY(&client->unrecorded)))
-            curl_multi_wakeup(client->multi);
-        pthread_cond_wait(&client->turned, client->shared);
-        return;
-    }
-    work_or_sleep(client);
-    if (client->shared)
-        pthread_cond_broadcast(&client->turned);
+    struct follower self = {.done = done, .woken = PTHREAD_COND_INITIALIZER};
+
+    curl_multi_wakeup(client->multi);
+    LIST_INSERT_HEAD(&client->followers, &self, link);
+    pthread_cond_wait(&self.woken, client->shared);
+    LIST_REMOVE(&self, link);
+    pthread_cond_destroy(&self.woken);
 }
 
 void loop_until(tako_client *client, const bool *done)
 {
-    while (!*done)
+    struct follower *follower;
+
+    while (!*done) {
+        if (client->sleeping) {
+            follow(client, done);
+            continue;
+        }
         turn(client);
+        LIST_FOREACH(follower, &client->followers, link)
+            if (*follower->done)
+                pthread_cond_signal(&follower->woken);
+    }
+    /* Someone has to lead. If this one is done too, it passes that on in turn. */
+    if (!client->sleeping && (follower = LIST_FIRST(&client->followers)))
+        pthread_cond_signal(&follower->woken);
 }
 
 void tako_client_run(tako_client *client)

@@ -211,6 +211,8 @@ int resource_apply(struct rpc *rpc)
         values_read(&job.config, rpc, &resource_block, request->config) < 0)
         return -1;
 
+    rpc->provider->is_applying = true;
+
     int result = apply(&job);
 
     response->state = values_write(rpc, result < 0 ? &job.prior : &job.next);

@@ -46,7 +46,7 @@ const struct block resource_block = {
         {"offering", STRING, OPTIONAL | COMPUTED,
          "An Offering's id; needed unless there is just one, and it has no terms."},
         {"spec", DYNAMIC, OPTIONAL, "An object, as the Form defines it; by default an empty one."},
-        {"private_inputs", "[\"map\"," STRING "]", OPTIONAL | SENSITIVE | WRITE_ONLY,
+        {"private_inputs", "[\"map\"," STRING "]", OPTIONAL | WRITE_ONLY,
          "Secrets, which are never stored."},
         {"private_inputs_version", STRING, OPTIONAL, "Change it to send private_inputs again."},
         {"timeouts", OBJECT(TEXT("create") "," TEXT("update") "," TEXT("delete")), NESTED,
@@ -87,11 +87,17 @@ const struct block artifact_data_block = {
                 "The value for a spec's artifact. The same files always give the same one."}),
 };
 
-json_t *attribute_type(const struct attribute *attribute)
+const json_t *attribute_type(const struct attribute *attribute)
 {
+    static json_t *parsed;
     struct error never;
 
-    return json_parse(str_of(attribute->type), 0, &never);
+    if (!parsed)
+        parsed = json_object();
+    if (!json_object_get(parsed, attribute->type))
+        json_object_set_new(parsed, attribute->type,
+                            json_parse(str_of(attribute->type), 0, &never));
+    return json_object_get(parsed, attribute->type);
 }
 
 static SchemaAttribute *describe_attribute(struct rpc *rpc, const struct attribute *attribute)
@@ -112,7 +118,7 @@ static SchemaAttribute *describe_attribute(struct rpc *rpc, const struct attribu
 static SchemaNestedBlock *describe_nested(struct rpc *rpc, const struct attribute *attribute)
 {
     SchemaNestedBlock *out = RPC_NEW(rpc, SchemaNestedBlock, SCHEMA_NESTED_BLOCK__INIT);
-    json_auto_t *type = attribute_type(attribute);
+    const json_t *type = attribute_type(attribute);
     AUTO_BUF attributes = {0};
     const char *name;
     json_t *member;

@@ -29,5 +29,5 @@ struct block {
 extern const struct block provider_block, resource_block;
 extern const struct block resource_data_block, offerings_data_block, artifact_data_block;
 
-/* A new value. */
-json_t *attribute_type(const struct attribute *attribute);
+/* Lent. Call it with the provider's mutex. */
+const json_t *attribute_type(const struct attribute *attribute);

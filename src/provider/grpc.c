@@ -1,8 +1,8 @@
 /*
  * Only the serving thread touches the connection. A call belongs to its stream until the request is
- * whole, then to its own thread, which hands it back through a pipe, and then to the stream again.
- * So a stream that is reset meanwhile frees nothing in use. A request that never ends, as the
- * tool's broker sends, is never answered, and keeps the tool from closing an idle connection.
+ * whole, then to a worker, and then to the stream again, so a stream that is reset meanwhile frees
+ * nothing in use. Calls go to the workers and back through two pipes. A request that never ends, as
+ * the tool's broker sends, is never answered, and keeps the tool from closing an idle connection.
  */
 #include "provider/grpc.h"
 
@@ -32,18 +32,17 @@ struct server {
     gnutls_session_t tls;
     nghttp2_session *session;
     LIST_HEAD(, call) calls;
+    struct buf workers; /* of pthread_t; at least one for each running call */
     size_t running;
-    int finished[2];
+    int started[2], finished[2];
 };
 
 struct call {
     LIST_ENTRY(call) link;
-    struct server *server;
     int32_t stream;
     struct buf path, request, response;
     size_t sent;
     enum grpc_status status;
-    pthread_t thread;
 };
 
 static void call_free(struct call *call)
@@ -55,10 +54,22 @@ static void call_free(struct call *call)
     free(call);
 }
 
-static void *call_run(void *argument)
+static void hand_over(int pipe, void *call)
 {
-    struct call *call = argument;
-    const struct grpc_service *service = call->server->service;
+    if (TEMP_FAILURE_RETRY(write(pipe, &call, sizeof call)) < 0)
+        abort();
+}
+
+/* NULL once the pipe is closed. */
+static struct call *take_over(int pipe)
+{
+    void *call;
+
+    return TEMP_FAILURE_RETRY(read(pipe, &call, sizeof call)) > 0 ? call : NULL;
+}
+
+static void call_run(struct call *call, const struct grpc_service *service)
+{
     struct str body = buf_str(&call->request);
 
     buf_add(&call->response, (char[PREFIX_BYTES]){0}, PREFIX_BYTES);
@@ -74,8 +85,16 @@ static void *call_run(void *argument)
     memcpy(call->response.ptr + 1, &length, sizeof length);
     if (call->status != GRPC_OK)
         buf_truncate(&call->response, 0);
-    if (write(call->server->finished[1], &argument, sizeof argument) < 0)
-        abort();
+}
+
+static void *work(void *context)
+{
+    const struct server *server = context;
+
+    for (struct call *call; (call = take_over(server->started[0]));) {
+        call_run(call, server->service);
+        hand_over(server->finished[1], call);
+    }
     return NULL;
 }
 
@@ -88,7 +107,7 @@ static int on_begin(nghttp2_session *session, const nghttp2_frame *frame, void *
 
     struct call *call = xmalloc(sizeof *call);
 
-    *call = (struct call){.server = server, .stream = frame->hd.stream_id, .request.secret = true};
+    *call = (struct call){.stream = frame->hd.stream_id, .request.secret = true};
     LIST_INSERT_HEAD(&server->calls, call, link);
     return nghttp2_session_set_stream_user_data(session, call->stream, call);
 }
@@ -121,8 +140,10 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
     if (!call || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
-    server->running++;
-    call->thread = thread_start("call", call_run, call);
+    if (++server->running > server->workers.len / sizeof(pthread_t))
+        buf_add(&server->workers, &(pthread_t){thread_start("worker", work, server)},
+                sizeof(pthread_t));
+    hand_over(server->started[1], call);
     return nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, NULL);
 }
 
@@ -156,25 +177,13 @@ static ssize_t read_response(nghttp2_session *session, int32_t stream, uint8_t *
                                                                     : (ssize_t)len;
 }
 
-static struct call *await_call(struct server *server)
+static int respond(struct server *server)
 {
-    void *finished;
-
-    if (TEMP_FAILURE_RETRY(read(server->finished[0], &finished, sizeof finished)) <= 0)
-        abort();
-
-    struct call *call = finished;
-
-    pthread_join(call->thread, NULL);
-    server->running--;
-    return call;
-}
-
-static int respond(struct server *server, struct call *call)
-{
+    struct call *call = take_over(server->finished[0]);
     nghttp2_nv headers[] = {HEADER(":status", "200"), HEADER("content-type", "application/grpc")};
     nghttp2_data_provider body = {.source.ptr = call, .read_callback = read_response};
 
+    server->running--;
     if (nghttp2_session_set_stream_user_data(server->session, call->stream, call) == 0)
         return nghttp2_submit_response(server->session, call->stream, headers, COUNT(headers),
                                        &body);
@@ -216,7 +225,7 @@ static void serve(struct server *server, int socket)
 
         if ((poll(fds, COUNT(fds), pending ? 0 : -1) < 0 && errno != EINTR) ||
             ((pending || fds[0].revents) && receive(server) < 0) ||
-            (fds[1].revents && respond(server, await_call(server)) < 0))
+            (fds[1].revents && respond(server) < 0))
             return;
     }
 }
@@ -242,15 +251,19 @@ int grpc_serve(struct channel *channel, const struct grpc_service *service, stru
 {
     struct server server = {.service = service, .tls = channel->tls};
 
-    if (pipe2(server.finished, O_CLOEXEC) < 0 || session_new(&server) < 0)
+    if (pipe2(server.started, O_CLOEXEC) < 0 || pipe2(server.finished, O_CLOEXEC) < 0 ||
+        session_new(&server) < 0)
         return error_errno(error, "cannot start serving");
     serve(&server, channel->fd);
     service->cancel(service->context);
-    while (server.running)
-        await_call(&server);
+    close(server.started[1]);
+    for (size_t i = 0; i < server.workers.len / sizeof(pthread_t); i++)
+        pthread_join(((pthread_t *)server.workers.ptr)[i], NULL);
+    buf_free(&server.workers);
     nghttp2_session_del(server.session);
     while (!LIST_EMPTY(&server.calls))
         call_free(LIST_FIRST(&server.calls));
+    close(server.started[0]);
     close(server.finished[0]);
     close(server.finished[1]);
     return 0;

@@ -1,4 +1,4 @@
-/* A gRPC server for unary calls on one connection. Each call runs on a thread of its own. */
+/* A gRPC server for unary calls on one connection. No call waits for another's thread. */
 #pragma once
 
 #include "base/buf.h"

@@ -61,8 +61,8 @@ static bool host_accepts(struct plan *plan, const tako_change *change, tako_erro
     size_t i;
 
     *refusal = (tako_error){0};
-    if (!client->discovery.previews || !is_wholly_known(change->spec) ||
-        !is_wholly_known(change->private_inputs) ||
+    if (!client->discovery.previews || plan->rpc->provider->is_applying ||
+        !is_wholly_known(change->spec) || !is_wholly_known(change->private_inputs) ||
         tako_change_preview(&preview, client, change, NULL) < 0)
         return false;
     json_array_foreach(json_object_get(preview, "errors"), i, item)

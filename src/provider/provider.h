@@ -19,6 +19,7 @@ struct provider {
     char *space;
     json_t *descriptors; /* the Host's, by URL; NULL without the extension routes */
     SLIST_HEAD(, form) forms;
+    bool is_applying;  /* so a plan only repeats one that the user has seen */
     json_t *offerings; /* the choices made so far */
 
     /* For provider/intents.h. */

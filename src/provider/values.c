@@ -29,7 +29,7 @@ static bool read_attribute(struct values *values, struct unpacker *in)
     json_pointer_add(&in->pointer, json_str(key));
 
     const char *start = in->rest.ptr;
-    json_auto_t *type = attribute_type(attribute), *value = unpack_value(in, type);
+    json_auto_t *value = unpack_value(in, attribute_type(attribute));
 
     if (!value)
         return false;
@@ -73,7 +73,6 @@ static void write_attributes(struct buf *out, const struct values *values)
     pack_map(out, count);
     for (const struct attribute *attribute = attributes; attribute->name; attribute++) {
         const json_t *packed = json_object_get(values->packed, attribute->name);
-        json_auto_t *type = packed ? NULL : attribute_type(attribute);
 
         pack_text(out, str_of(attribute->name));
         if (attribute->flags & WRITE_ONLY)
@@ -81,7 +80,7 @@ static void write_attributes(struct buf *out, const struct values *values)
         else if (packed)
             buf_put(out, json_str(packed));
         else
-            pack_value(out, type, values_get(values, attribute->name));
+            pack_value(out, attribute_type(attribute), values_get(values, attribute->name));
     }
 }
 
