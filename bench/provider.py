@@ -22,7 +22,8 @@ BUILT_IN = {"resource": {"terraform_data": {"entry": {"count": COUNT, "input": S
 def install() -> str:
     """Returns its version."""
     subprocess.run([ROOT / "scripts/install-opentofu"], check=True)
-    return output(TOFU, "version").splitlines()[0]
+    alone = "env", "-i", "CHECKPOINT_DISABLE=1", f"HOME={WORK}"
+    return output(*alone, TOFU, "version").splitlines()[0]
 
 
 def _apply(module: object, expected: int) -> Figure:

@@ -147,17 +147,9 @@ static int preview(struct session *session, const tako_change *change)
 
 static int hint_referrers(struct session *session, const char *uid)
 {
-    AUTO_FREE char *path = xasprintf("/resources/%s/referrers", uid);
-    json_auto_t *page = NULL;
     AUTO_BUF names = {0};
-    json_t *item;
-    size_t i;
 
-    tako_call_run(&page, session->client, &(tako_call){TAKO_INIT, .extension = true, .path = path},
-                  NULL);
-    json_array_foreach(json_object_get(page, "items"), i, item)
-        if (json_get_text(item, "name"))
-            buf_printf(&names, " %s", json_get_text(item, "name"));
+    referrers_put(&names, session->client, uid);
     return hint(session, "first delete or change what refers to it%s%s", names.len ? ":" : "",
                 buf_str(&names).ptr);
 }

@@ -131,6 +131,19 @@ int offering_find(json_t **out, tako_client *client, const char *form, const cha
     return refuse_choice(discovery, offerings, form, wanted, error);
 }
 
+void referrers_put(struct buf *out, tako_client *client, const char *uid)
+{
+    AUTO_FREE char *path = xasprintf("/resources/%s/referrers", uid);
+    json_auto_t *page = NULL;
+    json_t *item;
+    size_t i;
+
+    tako_call_run(&page, client, &(tako_call){TAKO_INIT, .extension = true, .path = path}, NULL);
+    json_array_foreach(json_object_get(page, "items"), i, item)
+        if (json_get_text(item, "name"))
+            buf_printf(out, " %s", json_get_text(item, "name"));
+}
+
 bool caller_may_read(const json_t *caller, const char *space)
 {
     json_t *grant = json_object_get(json_object_get(caller, "grants"), space), *permission;

@@ -29,5 +29,8 @@ int offering_find(json_t **out, tako_client *client, const char *form, const cha
 /* A tako_item_cb that collects into an array. */
 int item_append(json_t *item, void *items);
 
+/* Appends a space and the name of each Resource that refers to `uid`, if the Host tells. */
+void referrers_put(struct buf *out, tako_client *client, const char *uid);
+
 /* `caller` is from tako_whoami(). */
 bool caller_may_read(const json_t *caller, const char *space);

@@ -10,7 +10,7 @@ enum {
     DEFAULT_TIMEOUT_MS = 30 * 60 * 1000
 };
 
-static void job_free(struct job *job)
+void job_free(struct job *job)
 {
     values_free(&job->prior);
     values_free(&job->next);
@@ -90,33 +90,12 @@ int job_converge(struct job *job, bool rotates)
     return job_send(job, &change);
 }
 
-int job_delete(struct job *job)
+int job_report(struct job *job, const char *summary)
 {
-    int code = job_settle(job);
-    const tako_resource *current = job->current;
-
-    if (code < 0 || !current)
-        return code;
-
-    tako_change change = {TAKO_INIT,
-                          .action = TAKO_DELETE,
-                          .space = current->space,
-                          .name = current->name,
-                          .uid = current->uid,
-                          .generation = current->generation};
-    return job_send(job, &change);
-}
-
-static int report(struct job *job, const char *summary)
-{
-    const char *advice = NULL;
-
-    if (streq(job->error.problem, "dependency_conflict") && !job->next.plain)
-        advice = "Something still refers to it. To replace it while that stays, give the new "
-                 "Resource another name, and set create_before_destroy.";
-    else if (job->error.code <= TAKO_EUNCERTAIN)
-        advice = "The next apply goes on from wherever the Host has got.";
-    return rpc_failed(job->rpc, summary, &job->error, advice);
+    return rpc_failed(job->rpc, summary, &job->error,
+                      job->error.code <= TAKO_EUNCERTAIN
+                          ? "The next apply goes on from wherever the Host has got."
+                          : NULL);
 }
 
 static int apply_update(struct job *job)
@@ -129,7 +108,7 @@ static int apply_update(struct job *job)
     if (state_fetch(&job->current, job->rpc, &job->prior) < 0)
         return -1;
     if (job_settle(job) < 0)
-        return report(job, summary);
+        return job_report(job, summary);
     if (!job->current)
         return rpc_error(job->rpc, "", summary, "It has been deleted since the plan. Plan again.");
     if (job->current->generation != planned &&
@@ -140,40 +119,8 @@ static int apply_update(struct job *job)
                          planned, job->current->generation);
     if (job_converge(job, !json_same(values_get(&job->prior, "private_inputs_version"),
                                      values_get(&job->next, "private_inputs_version"))) < 0)
-        return report(job, summary);
+        return job_report(job, summary);
     return 0;
-}
-
-/* A failed create is in no state, so the tool cannot know that it has to go first. */
-static void delete_failed_referrers(const struct job *job)
-{
-    struct provider *provider = job->rpc->provider;
-
-    for (const tako_intent *intent = NULL;
-         (intent = intents_next_referrer(provider, intent, job->current->uid));) {
-        CLEANUP(job_free) struct job referrer = {.rpc = job->rpc, .deadline = job->deadline};
-
-        if (job_refresh(&referrer, intent->resource_uid) < 0 || job_settle(&referrer) < 0 ||
-            !referrer.current || !never_came_to_be(referrer.current))
-            continue;
-        if (job_delete(&referrer) == 0)
-            tako_journal_forget(provider->client, intent->change.key);
-        else if (job_refresh(&referrer, intent->resource_uid) == 0)
-            job_settle(&referrer); /* the delete of another of its targets may have been first */
-    }
-}
-
-static int apply_delete(struct job *job)
-{
-    if (state_fetch(&job->current, job->rpc, &job->prior) < 0)
-        return -1;
-
-    int code = job_delete(job);
-    if (code < 0 && job->current && streq(job->error.problem, "dependency_conflict")) {
-        delete_failed_referrers(job);
-        code = job_delete(job);
-    }
-    return code < 0 ? report(job, "Cannot delete the Resource") : 0;
 }
 
 static int apply(struct job *job)
@@ -189,7 +136,7 @@ static int apply(struct job *job)
         return -1;
     job->deadline = clock_steady() + timeout;
     if (deletes)
-        return apply_delete(job);
+        return job_destroy(job);
     /* The plan has what ignore_changes keeps, and the configuration what is write-only. */
     values_copy(&job->next, &job->config, "private_inputs");
     if (wish_read(&job->wish, rpc, &job->next) < 0 ||

@@ -12,6 +12,11 @@ struct job {
     tako_error error;
 };
 
+void job_free(struct job *job);
+
+/* Reports `error`, and returns -1. */
+int job_report(struct job *job, const char *summary);
+
 /* Each of these returns 0, or a tako_code with `error` set, and reports nothing. */
 
 /* Reads `current` again, by any UID. */
@@ -30,5 +35,6 @@ static inline bool never_came_to_be(const tako_resource *resource)
     return resource->phase == TAKO_PHASE_ERROR && resource->observed_generation == 0;
 }
 
-/* This one reports its errors. It leaves the new Resource in `current`. */
+/* A whole create, which leaves its Resource in `current`, and a whole delete. These do report. */
 int job_create(struct job *job);
+int job_destroy(struct job *job);

@@ -39,6 +39,15 @@ bool is_wholly_known(const json_t *value)
     return !json_holds(value, unknown_value());
 }
 
+bool is_known_at(const json_t *value, const char *pointer)
+{
+    AUTO_BUF token = {0};
+
+    while (!is_unknown(value) && (pointer = json_pointer_next(pointer, &token)))
+        value = json_child(value, buf_str(&token));
+    return is_wholly_known(value);
+}
+
 static bool is_kind(const json_t *type, const char *kind)
 {
     return str_equal(json_str(json_is_array(type) ? json_array_get(type, 0) : type), str_of(kind));

@@ -11,6 +11,8 @@
 json_t *unknown_value(void);
 bool is_unknown(const json_t *value);
 bool is_wholly_known(const json_t *value);
+/* Whether all that is at a JSON Pointer is known, or it is known that nothing is there. */
+bool is_known_at(const json_t *value, const char *pointer);
 
 struct unpacker {
     struct str rest;

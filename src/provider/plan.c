@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-#define UNKNOWN_YET "is not known until the apply"
 #define REFUSED "The Host would refuse this"
 
 struct plan {
@@ -107,14 +106,12 @@ static int check_form(struct plan *plan, bool sends_inputs)
 static int check_required_inputs(struct plan *plan)
 {
     const struct wish *wish = &plan->wish;
-    const struct descriptor *descriptor = wish->form->descriptor;
+    json_auto_t *possible = is_unknown(wish->inputs) ? NULL : wish_possible_inputs(wish);
     const char *name;
-    json_t *input;
+    json_t *flags;
 
-    if (!descriptor || is_unknown(wish->inputs))
-        return 0;
-    json_object_foreach((json_t *)descriptor->private_inputs, name, input)
-        if (descriptor_input_is(descriptor, name, "required") &&
+    json_object_foreach(possible, name, flags)
+        if (json_is_true(json_object_get(flags, "required")) &&
             !json_object_get(wish->inputs, name))
             return rpc_error(plan->rpc, "/private_inputs", REFUSED,
                              "The private input %s is required.", name);
@@ -148,15 +145,6 @@ static int plan_create(struct plan *plan)
                                                                 : report_refusal(plan, &refusal);
 }
 
-static bool is_under_unknown(const json_t *value, const char *pointer)
-{
-    AUTO_BUF token = {0};
-
-    while (value && !is_unknown(value) && (pointer = json_pointer_next(pointer, &token)))
-        value = json_child(value, buf_str(&token));
-    return is_unknown(value);
-}
-
 /* The tool marks no cause inside a dynamic value, so a warning names it. */
 static void replace_for_field(struct plan *plan, const char *field, const char *why)
 {
@@ -178,15 +166,12 @@ static void compare_immutable_fields(struct plan *plan)
     if (!descriptor)
         return;
     json_array_foreach(json_object_get(descriptor->document, "immutable"), i, field)
-        if (is_under_unknown(plan->wish.spec, json_string_value(field))) {
-            replace_for_field(plan, json_string_value(field), UNKNOWN_YET);
+        if (!is_known_at(plan->wish.spec, json_string_value(field))) {
+            replace_for_field(plan, json_string_value(field), "is not known until the apply");
             return;
         }
     if ((changed = descriptor_changed_immutable(descriptor, plan->prior_spec, plan->wish.spec)))
-        replace_for_field(plan, changed,
-                          is_wholly_known(json_pointer_get(plan->wish.spec, changed))
-                              ? "differs from the Resource's"
-                              : UNKNOWN_YET);
+        replace_for_field(plan, changed, "differs from the Resource's");
 }
 
 static int compare_identity(struct plan *plan)

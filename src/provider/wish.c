@@ -56,16 +56,27 @@ static int check_spec(struct rpc *rpc, const struct wish *wish)
     return rpc_error(rpc, pointer, INVALID_SPEC, "%s %s", pointer, violation.message);
 }
 
-static int check_inputs(struct rpc *rpc, const struct wish *wish)
+json_t *wish_possible_inputs(const struct wish *wish)
 {
     const struct descriptor *descriptor = wish->form ? wish->form->descriptor : NULL;
+    const char *names = descriptor ? descriptor_input_names(descriptor) : NULL;
+
+    if (!descriptor || (names && !is_known_at(wish->spec, names)))
+        return NULL;
+    return descriptor_inputs(descriptor, wish->spec);
+}
+
+static int check_inputs(struct rpc *rpc, const struct wish *wish)
+{
+    json_auto_t *possible = wish->inputs ? wish_possible_inputs(wish) : NULL;
     const char *name;
     json_t *value;
 
     json_object_foreach(wish->inputs, name, value)
-        if (descriptor && !json_object_get(descriptor->private_inputs, name))
+        if (possible && !json_object_get(possible, name))
             return rpc_error(rpc, "/private_inputs", INVALID_INPUTS,
-                             "%s is not a private input of %s", name, descriptor->kind);
+                             "%s is not a private input of this %s", name,
+                             wish->form->descriptor->kind);
     return 0;
 }
 

@@ -18,6 +18,9 @@ struct wish {
 int wish_read(struct wish *out, struct rpc *rpc, const struct values *config);
 void wish_free(struct wish *wish);
 
+/* descriptor_inputs(), or NULL if they are not known. */
+json_t *wish_possible_inputs(const struct wish *wish);
+
 /*
  * A new value: the `spec` of a block as it is sent. HCL says "leave it out" with null, so a null
  * member is dropped wherever the Form does not take one.

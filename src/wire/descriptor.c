@@ -308,11 +308,16 @@ bool descriptor_input_is(const struct descriptor *descriptor, const char *name, 
     return json_is_true(json_object_get(flags, flag));
 }
 
+const char *descriptor_input_names(const struct descriptor *descriptor)
+{
+    return json_get_text(json_object_get(descriptor->private_inputs, ANY_INPUT), "names");
+}
+
 json_t *descriptor_inputs(const struct descriptor *descriptor, const json_t *spec)
 {
     json_t *inputs = json_object(), *flags = json_object_get(descriptor->private_inputs, ANY_INPUT),
            *name;
-    const json_t *names = flags ? json_pointer_get(spec, json_get_text(flags, "names")) : NULL;
+    const json_t *names = flags ? json_pointer_get(spec, descriptor_input_names(descriptor)) : NULL;
     size_t i;
 
     json_array_foreach(names, i, name)

@@ -44,5 +44,7 @@ bool refusal_spares_references(const struct descriptor *descriptor, const json_t
 
 /* A flag of a private input: "required" or "kept". */
 bool descriptor_input_is(const struct descriptor *descriptor, const char *name, const char *flag);
+/* The pointer to the list in a spec that names further private inputs, or NULL. */
+const char *descriptor_input_names(const struct descriptor *descriptor);
 /* A new object, NAME: flags, of the private inputs that go with this spec. */
 json_t *descriptor_inputs(const struct descriptor *descriptor, const json_t *spec);

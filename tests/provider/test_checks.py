@@ -2,11 +2,11 @@
 
 import json
 
-from lib.api import ENTRY, GREETING, unique
+from lib.api import ENTRY, GREETING, ref, unique
 from lib.cli import Tako
 from lib.host import run
 from lib.manifests import by_name
-from lib.proxy import Proxy, rewrite
+from lib.proxy import Proxy, answer_with, problem, rewrite
 from lib.target import VAULT, WIDGET
 from lib.tofu import Tofu, entry, refer, resource
 
@@ -21,7 +21,7 @@ def test_errors_point_at_the_attribute_while_planning(tofu, api):
                     "tako_resource.good.uid", "/spec/parnet"),
         "needed": (resource("needed", VAULT), "{", "password is required"),
         "extra": (resource("extra", VAULT, more='private_inputs = { pin = "1" }'), '{ pin = "1" }',
-                  "pin is not a private input of Vault"),
+                  "pin is not a private input of this Vault"),
         "lacking": (resource("lacking", WIDGET + "9"), f'"{WIDGET}9"', "does not support"),
         "offered": (resource("offered", WIDGET, more='offering = "big"'), '"big"', "no Offerings"),
     }
@@ -112,6 +112,17 @@ def test_a_change_since_the_plan_is_not_overwritten(tofu, api):
     api.wait(api.update(tofu.state["a"]["uid"], 1, {"key": "a", "value": "theirs"}))
     with api.unchanged():
         assert "changed since the plan" in tofu.apply("plan", status=1).errors["a"]
+
+
+def test_a_delete_waits_for_a_passing_conflict_and_names_a_lasting_one(proxied, proxy, api):
+    proxied.write(entry("used"), entry("draining"))
+    proxied.apply()
+    api.make(GREETING, {"source": ref(proxied.state["used"])}, name="theirs")
+    draining = proxied.state["draining"]["uid"]
+    proxy.use(answer_with(problem(409, "dependency_conflict")), times=3, when=lambda request: (
+        request.method == "DELETE" and draining in request.path))
+    assert "These still refer to it: theirs" in str(proxied.destroy(status=1).errors)
+    assert set(by_name(api)) == {"used", "theirs"}
 
 
 def test_another_host_without_descriptors_that_reshapes_specs(tmp_path, shared_host, api):

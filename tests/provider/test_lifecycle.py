@@ -108,7 +108,8 @@ def test_values_of_any_shape_come_back_as_they_went(tofu, api):
         resource("late", WIDGET, "{ value = { in = [[tako_resource.typed.output]] }, parts = "
                  f"tolist([{refer('typed')}]) }}", name=names["late"]),
         resource("bare", WIDGET, "null", name=names["bare"]),
-        'output "same" { value = tako_resource.any.observed.value == tako_resource.any.spec.value }')
+        'output "same" { value = tako_resource.any.observed.value == '
+        "tako_resource.any.spec.value }")
     tofu.apply()
     found = {label: by_name(api)[name] for label, name in names.items()}
     assert found["any"]["spec"]["value"] == value
