@@ -9,6 +9,7 @@ import pytest
 from lib.apps import ACTORS, ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION, WORKFLOW
 from lib.cli import Tako
 from lib.deploy import Project, answering
+from lib.proxy import Proxy, is_change
 
 STORING = """
 export default {
@@ -139,13 +140,32 @@ def test_trials_and_rollbacks(shop, tako, api):
     assert {shop.answer() for _ in range(40)} == {"stable", "trial"}
     assert tako.json("rollback", "./shop")["hostname"] == shop.site.hostname
     assert shop.traffic() == {"v2": 0, "v1": 100}
-    shop.page("mended").deploy()
+    shop.code("export default {fetch( }").refusal()
+    assert shop.traffic() == {"v2": 0, "v1": 100}
+    shop.page("mended", main=None).deploy()
     assert shop.traffic() == {"v3": 100, "v1": 0}
     tako.run("rollback", "shop")
     assert shop.answer() == "stable"
     with api.unchanged():
         for weight in ["0", "101", "-5", "1e1", "0.001", "ten", ""]:
             assert "--weight" in shop.refusal("--weight", weight)
+
+
+def test_of_two_deploys_at_once_the_later_changes_nothing(shop, shared_host, api, tmp_path):
+    rival = Project(Tako(tmp_path / "rival", shared_host, space=api.space), api)
+
+    def overtake(request, forward):
+        rival.page("rival").deploy()
+        return forward(request)
+
+    shop.page("first").deploy()
+    with Proxy(shared_host, tmp_path) as proxy:
+        proxy.use(overtake, when=is_change, times=1)
+        shop.tako = Tako(shop.tako.home, proxy, space=api.space)
+        assert "someone else changed it" in shop.page("mine").refusal()
+        assert shop.answer() == "rival" and len(shop.resources(ASSETS)) == 2
+        shop.deploy()
+    assert shop.answer() == "mine"
 
 
 def test_two_apps_never_take_each_others_resources(shop, tako, api):

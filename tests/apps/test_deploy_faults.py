@@ -75,15 +75,20 @@ def test_a_kill_at_each_step_leaves_one_version_serving_and_all_data(tmp_path, n
         assert [share for share in shop.traffic().values() if share] == [100]
         shop.deploy()
         assert shop.site.fetch().json() == {"release": step, **data}
-    assert step > 7, "an upload, five changes, and pruning"
+    assert step == 8, "an upload, five changes, and pruning"
 
 
 def deploy_until_killed(shop, host, folder, step):
     """Kills the Host once it has answered that many writes. False if the deploy has fewer."""
-    writes, uploads, killed = itertools.count(1), itertools.count(), threading.Event()
+    writes, seen, killed = itertools.count(1), set(), threading.Event()
 
     def is_step(request):
-        return is_change(request) or ("/artifacts/" in request.path and next(uploads) == 0)
+        """Each create and update, the first upload, and the first delete."""
+        if request.method != "DELETE" and "/artifacts/" not in request.path:
+            return is_change(request)
+        is_first = request.method not in seen
+        seen.add(request.method)
+        return is_first
 
     def kill(request, forward):
         answer = forward(request)

@@ -43,7 +43,8 @@ def test_the_printed_lines_work(tmp_path, folder):
     (tmp_path / folder).mkdir()
     host = Host(tmp_path / folder).start()
     try:
-        assert json.loads(shell(re.search(r"curl .*", host.stdout)[0], "/"))["status"] == "succeeded"
+        created = json.loads(shell(re.search(r"curl .*", host.stdout)[0], "/"))
+        assert created["status"] == "succeeded"
         lines = "\n".join(re.findall(r".*/tako (?:login|init) .*", host.stdout))
         site = site_in(host, shell(lines, tmp_path, Tako(tmp_path).env))
         assert "<h1>Hello</h1>" in site.fetch("/").text

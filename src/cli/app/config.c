@@ -227,7 +227,9 @@ static int parse(struct config *config)
                     "give the folder that has the app's " CONFIG_FILE "; `tako init` writes one");
     }
     if (!(config->file.yaml = yaml_parse(buf_str(&text), path, &session->error)))
-        return -1;
+        return strstr(session->error.message, "alias")
+                   ? hint(session, "a cron that starts with * needs quotes around it")
+                   : -1;
     if (yaml_count(config->file.yaml) == 1)
         return 0;
     if (yaml_count(config->file.yaml) == 0)

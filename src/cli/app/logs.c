@@ -38,7 +38,7 @@ static void add_labels(json_t *labels, const struct app *app)
 static const char *label_of(json_t *labels, struct app *app, const char *uid)
 {
     if (!json_object_get(labels, uid)) {
-        json_object_set_new(labels, uid, json_string(uid));
+        json_object_set_new(labels, uid, json_string("deleted"));
         if (app_survey(app) == 0)
             add_labels(labels, app);
     }

@@ -44,16 +44,18 @@ void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage)
 
 static void doom_versions(struct app *app, struct plan *plan, int64_t stable)
 {
-    const json_t *newest = version_below(app, INT64_MAX);
-    size_t kept = 0;
+    size_t sound = 0, earlier = 0;
 
-    for (const json_t *version = newest; version;
+    for (const json_t *version = version_below(app, INT64_MAX); version;
          version = version_below(app, version_number(version))) {
+        bool is_kept = resource_is_in(version, "idle");
+        bool is_newest = is_kept && sound++ == 0; /* it may wait for a migration to be mended */
+
         if (version_weight(app, version) || !is_settled(version))
             continue;
-        /* The newest may be waiting for a migration to be mended. */
-        if (resource_is_in(version, "error") ||
-            (version_number(version) <= stable ? kept++ >= KEPT_FOR_ROLLBACK : version != newest))
+        if (is_kept)
+            is_kept = version_number(version) <= stable ? earlier++ < KEPT_FOR_ROLLBACK : is_newest;
+        if (!is_kept)
             app_doom(app, plan, version, STAGE_PREPARE);
     }
 }
