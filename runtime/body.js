@@ -6,6 +6,8 @@ import { call, checkBytes, namedError } from "./host.js";
 
 const { FixedLengthStream } = /** @type {any} */ (globalThis);
 
+const PIECE_BYTES = 256 << 10;
+
 const ignore = () => {};
 
 function wrongLength() {
@@ -33,25 +35,38 @@ async function nextChunk(reader, left) {
 }
 
 /**
- * The Host stores a body once it has the last byte. So that goes only after the stream has ended
- * well, and a stream that fails or runs over stores nothing.
+ * The stream's bytes in pieces of PIECE_BYTES, since each write has a cost. The Host stores a body
+ * once it has the last piece. So that comes only after the stream has ended well, and a stream that
+ * fails or runs over stores nothing.
  * @param {ReadableStreamDefaultReader<unknown>} reader
- * @param {WritableStreamDefaultWriter<Uint8Array>} writer
  * @param {number} left
  */
-async function pump(reader, writer, left) {
-  while (left > 0) {
-    let chunk = /** @type {Uint8Array} */ (await nextChunk(reader, left));
+async function* piecesOf(reader, left) {
+  const piece = new Uint8Array(Math.min(left, PIECE_BYTES));
+  let filled = 0;
+  for (let chunk; (chunk = await nextChunk(reader, left));) {
     left -= chunk.byteLength;
-    if (left === 0) {
-      chunk = new Uint8Array(chunk);
-      await nextChunk(reader, 0);
+    while (filled + chunk.byteLength > piece.byteLength) {
+      const room = piece.byteLength - filled;
+      piece.set(chunk.subarray(0, room), filled);
+      yield piece;
+      chunk = chunk.subarray(room);
+      filled = 0;
     }
-    try {
-      await writer.write(chunk);
-    } catch {
-      return; // The call has ended, and says why.
-    }
+    piece.set(chunk, filled);
+    filled += chunk.byteLength;
+  }
+  yield piece.subarray(0, filled);
+}
+
+/**
+ * A write fails only if the call has ended, and then the call says why.
+ * @param {AsyncIterable<Uint8Array>} pieces
+ * @param {WritableStreamDefaultWriter<Uint8Array>} writer
+ */
+async function pump(pieces, writer) {
+  for await (const piece of pieces) {
+    if (!await writer.write(piece).then(() => true, ignore)) return;
   }
   writer.close().catch(ignore);
 }
@@ -74,7 +89,7 @@ async function callWithStream(inner, method, args, stream, length) {
     const pipe = new FixedLengthStream(length);
     writer = pipe.writable.getWriter();
     const sent = call(inner, method, args, pipe.readable);
-    return (await Promise.all([sent, pump(reader, writer, length)]))[0];
+    return (await Promise.all([sent, pump(piecesOf(reader, length), writer)]))[0];
   } catch (error) {
     writer?.abort(error).catch(ignore);
     reader.cancel(error).catch(ignore);
