@@ -60,7 +60,8 @@ async function* piecesOf(reader, left) {
 }
 
 /**
- * A write fails only if the call has ended, and then the call says why.
+ * A write ends once its bytes are copied, so a piece can be used again. It fails only if the call
+ * has ended, and then the call says why.
  * @param {AsyncIterable<Uint8Array>} pieces
  * @param {WritableStreamDefaultWriter<Uint8Array>} writer
  */

@@ -39,6 +39,8 @@ static const struct {
      "SELECT 'a value or object of Resource ' || uid FROM items JOIN resources ON seq = collection"
      " WHERE size > 0 AND size <> coalesce(length(value),"
      " (SELECT sum(size) FROM parts WHERE content = items.content AND due = 0), 0)"},
+    {"it has values or objects, but no Resource",
+     "SELECT DISTINCT 'collection ' || collection FROM items WHERE collection NOT IN " LIVE(seq)},
     {"nothing needs it, but it is not due for removal",
      "SELECT 'part ' || id FROM parts WHERE due = 0"
      " AND content NOT IN (SELECT content FROM items WHERE content IS NOT NULL)"},

@@ -343,6 +343,7 @@ def test_a_large_object_streams_both_ways_and_a_read_outlives_it(lab):
     later = blobs(lab.host) - before - own
     call(lab.api, lab.resource, "delete", key=k + "later").ok()
     eventually(lambda: not later & blobs(lab.host), "the sweep")
+    assert own <= blobs(lab.host)
 
     began = time.monotonic()
     while piece := answer.read(MIB):

@@ -1,11 +1,13 @@
 """Namespaces and buckets as Resources, calls through the API, and what they leave behind."""
 
 import http.client
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lib.api import unique
 from lib.apps import BUCKET, KV
+from lib.backup import backup, check, restored
 from lib.data import QUICK_SWEEP, await_sweep, blobs, call, query, value_of
 from lib.disk import Disk
 from lib.waiting import eventually
@@ -108,6 +110,26 @@ def test_deleting_removes_all_of_its_own_and_nothing_else(new_host):
     assert api.get(kept["uid"])["observed"] == {**OBSERVED[BUCKET], "bucketExists": False}
     api.wait(api.delete(kept["uid"], 2))
     assert await_sweep(host) == set()
+
+
+@pytest.mark.sqlite
+def test_a_backup_has_objects_and_uploads_and_check_sees_damage(new_host, tmp_path):
+    host = new_host()
+    bucket = host.api.make(BUCKET, {})
+    for value in [LARGE[::-1], LARGE]:
+        call(host.api, bucket, "put", value, key="k").ok()
+    upload = begin_upload(host.api, bucket)
+    part = call(host.api, bucket, "uploadPart", b"new", partNumber=1, **upload).ok()["result"]
+
+    copy = restored(new_host, backup(host, tmp_path / "backup")).start()
+    call(copy.api, bucket, "completeMultipartUpload", json.dumps([part]).encode(), **upload).ok()
+    assert [value_of(copy.api, bucket, key) for key in ["k", upload["key"]]] == [LARGE, b"new"]
+    assert check(copy.data) == []
+    for damage, fault in [("UPDATE items SET size = size + 1", "do not add up"),
+                          ("UPDATE items SET collection = 1", "but no Resource"),
+                          ("DELETE FROM items", "not due for removal")]:
+        query(copy, damage)
+        assert fault in " ".join(check(copy.data))
 
 
 def test_an_abandoned_upload_goes(new_host):

@@ -49,6 +49,16 @@ BEHAVIOUR = {
            await other.delete(k);
            return [await other.get(k), (await other.list({prefix: k})).keys, await data.get(k)]""",
         [None, [], "bytes v"]),
+    "the Host checks what a patched shim sends": (
+        """const {stringify} = JSON, names = [];
+           for (const forged of [{key: "a".repeat(468)}, {key: k, uid: "another"}, {key: 1}]) {
+             JSON.stringify = () => stringify(forged);
+             const got = data.get(k);
+             JSON.stringify = stringify;
+             names.push(await fails(got));
+           }
+           return names""",
+        ["invalid_key", "TypeError", "TypeError"]),
     "at each limit": (
         f"""await data.put("é".repeat(233) + "a", "", {{expirationTtlSeconds: 315360000}});
             await data.put(k, "", {{metadata: {ENTRIES % 64}}});
