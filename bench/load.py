@@ -37,7 +37,7 @@ def send(client: Client, requests: Sequence[str], seconds: int, proof: str | Non
     file = WORK / f"requests-{client.port}"
     file.write_text("\0".join(requests) + "\0")
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=10",
-               f"--script={ROOT}/bench/load.lua", f"https://127.0.0.1:{client.port}",
+               f"--script={ROOT}/bench/load.lua", f"{client.scheme}://127.0.0.1:{client.port}",
                "--", str(file), *([proof] if proof else [])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True) as wrk:

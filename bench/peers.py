@@ -1,6 +1,7 @@
 """The servers that Tako is measured beside: kube-apiserver with etcd, and nginx."""
 
 import contextlib
+import getpass
 import re
 import secrets
 import shutil
@@ -40,6 +41,7 @@ ENTRY_DEFINITION = {
 
 NGINX_CONFIGURATION = """
 daemon off;
+user {user};
 worker_processes 1;
 pid nginx.pid;
 events {{}}
@@ -53,11 +55,14 @@ http {{
         ssl_protocols TLSv1.3;
         ssl_certificate certificate.pem;
         ssl_certificate_key key.pem;
+        {answer}
+    }}
+}}
+"""
+NGINX_FROM_MEMORY = """
         default_type application/json;
         if ($http_authorization != "Bearer {token}") {{ return 401; }}
         return 200 "{body}";
-    }}
-}}
 """
 
 
@@ -191,12 +196,15 @@ def cached_reads(client: Client) -> list[str]:
 
 
 @contextlib.contextmanager
-def nginx() -> Iterator[Client]:
-    """One worker that checks the token, and answers any path with 600 bytes from memory."""
+def nginx(files: Path | None = None) -> Iterator[Client]:
+    """One worker. It serves those files, or checks the token and sends 600 bytes from memory."""
     folder = empty(WORK / "nginx")
     client = _credentials(folder, *_free_ports(1))
+    answer = f'root "{files}"; open_file_cache max=100; location = / {{ return 200; }}' if files \
+        else NGINX_FROM_MEMORY.format(token=client.token, body="x" * 600)
+    client.token = "" if files else client.token
     (folder / "nginx.conf").write_text(
-        NGINX_CONFIGURATION.format(port=client.port, token=client.token, body="x" * 600))
+        NGINX_CONFIGURATION.format(user=getpass.getuser(), port=client.port, answer=answer))
     with process([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as child:
         _wait_for(child, client, "/")
         yield client

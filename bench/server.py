@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import shutil
+import socket
 import ssl
 import subprocess
 import time
@@ -80,16 +81,26 @@ def copy(store: Path) -> Path:
 
 
 class Client:
-    """One caller of an HTTPS server on loopback."""
+    """One caller of a server on loopback, whatever its name. Without a `ca`, it has no TLS."""
 
-    def __init__(self, port: int, ca: Path, token: str) -> None:
-        self.port, self.ca, self.token = port, ca, token
-        self.origin = f"https://localhost:{port}"
-        self._connection = http.client.HTTPSConnection(
-            "localhost", port, timeout=60, context=ssl.create_default_context(cafile=ca))
+    def __init__(self, port: int, ca: Path | None, token: str, name: str = "localhost") -> None:
+        self.port, self.ca, self.token, self.name = port, ca, token, name
+        self.scheme = "https" if ca else "http"
+        self.origin = f"{self.scheme}://{name}:{port}"
+        self._connection = http.client.HTTPConnection(name, port)
+
+    def _connect(self) -> socket.socket:
+        plain = socket.create_connection(("127.0.0.1", self.port), 60)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not self.ca:
+            return plain
+        tls = ssl.create_default_context(cafile=self.ca)
+        return tls.wrap_socket(plain, server_hostname=self.name)
 
     def _headers(self, body: str) -> dict[str, str]:
-        headers = {"Host": f"localhost:{self.port}", "Authorization": f"Bearer {self.token}"}
+        headers = {"Host": f"{self.name}:{self.port}"}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
         if body:
             headers |= {"Content-Type": "application/json", "Content-Length": str(len(body))}
         return headers
@@ -106,6 +117,7 @@ class Client:
         """Sends a request now, and returns the body of its 2xx answer."""
         body = "" if document is None else json.dumps(document)
         try:
+            self._connection.sock = self._connection.sock or self._connect()
             self._connection.request(method, path, body or None, self._headers(body))
             response = self._connection.getresponse()
             answer = response.read().decode()

@@ -1,0 +1,6 @@
+name: bench
+main: index.js
+assets: public
+kv: [KV]
+sqlite: {DB: {migrations: migrations}}
+buckets: [FILES]

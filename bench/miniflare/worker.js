@@ -1,0 +1,29 @@
+// The work of ../app/index.js, with Cloudflare's KV, D1 and R2.
+const VALUE = "v".repeat(100);
+const OBJECT = "o".repeat(4096);
+
+/** @type {Record<string, (env: any, key: string) => Promise<BodyInit | null> | string>} */
+const works = {
+  hello: () => "hello",
+  "kv-get": (env, key) => env.KV.get(key, "arrayBuffer"),
+  "kv-put": (env, key) => env.KV.put(key, VALUE).then(() => "stored"),
+  "sql-select": (env, key) =>
+    env.DB.prepare("SELECT body FROM notes WHERE id = ?").bind(Number(key)).first("body"),
+  async "sql-insert"(env) {
+    await env.DB.prepare("INSERT INTO notes (body) VALUES (?)").bind(VALUE).run();
+    return "stored";
+  },
+  "object-get": async (env, key) => (await env.FILES.get(key)).body,
+  "object-put": (env, key) => env.FILES.put(key, OBJECT).then(() => "stored"),
+};
+
+export default {
+  /**
+   * @param {Request} request
+   * @param {any} env
+   */
+  async fetch(request, env) {
+    const [work, key] = request.url.split("/").slice(3);
+    return new Response(await works[work](env, key));
+  },
+};
