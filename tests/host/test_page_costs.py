@@ -1,4 +1,4 @@
-"""A page reads in proportion to itself, not to SQLite's store. cluster/test_plans.py is its twin."""
+"""A page reads in proportion to itself, not to the store. cluster/test_plans.py is PostgreSQL's."""
 
 import re
 from pathlib import Path

@@ -58,8 +58,8 @@ static struct page *find(sqlite3_pcache *cache, unsigned key)
     struct page *page = *bucket_of(cache, key);
 
     /* SQLite reads these next, and they are as cold as the key. */
-    for (uintptr_t line = 1; line < 4; line++)
-        __builtin_prefetch((const void *)((uintptr_t)page + line * LINE_BYTES));
+    for (size_t line = 1; page && line < 4; line++)
+        __builtin_prefetch((const char *)page + line * LINE_BYTES);
     while (page && page->key != key)
         page = page->next;
     return page;
