@@ -292,8 +292,10 @@ def test_limits_end_one_call_and_hold_up_no_other_database(new_host):
     db = Caller(api, DB=first, OTHER=second)
     failed(db.execute("INSERT INTO t VALUES (zeroblob(1000000)), (zeroblob(1000000))"),
            "backend_unavailable", "databases.sizeMiB")
-    failed(db.query(counting(10**6) + "SELECT zeroblob(100000) || i FROM n ORDER BY random()"),
-           part="databases.memoryMiB")
+    for hungry in ("SELECT zeroblob(100000) || i FROM n ORDER BY random()",
+                   "SELECT count(DISTINCT i || zeroblob(100000)) FROM n",
+                   ", m AS MATERIALIZED (SELECT randomblob(100000) FROM n) SELECT 1 FROM m"):
+        failed(db.query(counting(10**6) + hungry), part="databases.memoryMiB")
     with connect(file_of(host, second)) as outsider:
         outsider.execute("BEGIN IMMEDIATE")
         endless, locked = db.together(["DB", "execute", ["INSERT INTO t " + FOREVER]],

@@ -1,6 +1,7 @@
 /* A connection's settings, the Host's own statements on it, and what SQLite's errors mean. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/sqlite/sqlite.h"
 #include "targets/sql/internal.h"
 
 #include <inttypes.h>
@@ -151,8 +152,7 @@ int db_commit(struct database *database, struct db_failure *failure)
 
 int db_connect(sqlite3 **out, const char *path)
 {
-    /* SQLite would read a name that starts with "file:" as a URI. */
-    AUTO_FREE char *plain = xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
+    AUTO_FREE char *plain = sqlite_plain_path(path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
     int code = sqlite3_open_v2(plain, out, flags, NULL);
 
