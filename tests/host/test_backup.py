@@ -2,7 +2,6 @@
 
 import resource
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,8 +10,6 @@ import pytest
 from lib.api import ENTRY, GREETING, ref, unique
 from lib.backup import backup, check, refusal, restored, slow_backup, sql
 from lib.changes import Change, signature, snapshots
-from lib.disk import Disk
-from lib.host import BIN
 from lib.target import VAULT, WIDGET
 from lib.waiting import PATIENCE, eventually
 
