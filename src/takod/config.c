@@ -69,9 +69,9 @@ static const char help[] =
     "  --version           print the version\n"
     "\n"
     "Commands:\n"
-    "  backup FILE         write the store and its keys to one private file, while serving\n"
+    "  backup FILE         write the store, keys and data to one private file, while serving\n"
     "  restore FILE        make a new or empty data folder from such a file\n"
-    "  check               look for damage in the store and its keys, while serving\n"
+    "  check               look for damage in the store, keys and data, while serving\n"
     "  migrate             copy DIR's SQLite store into the empty database of --store\n"
     "  admin-token         issue a new token for the principal admin\n"
     "  replace-keys        make new keys for a store that has lost its own\n";

@@ -9,6 +9,7 @@ import pytest
 from lib.apps import ASSETS, BUNDLE, MIGRATION_SETS, artifact, upload
 from lib.artifacts import blob, digest, failure, fresh, listing, missing, remove
 from lib.backup import check
+from lib.disk import Disk
 from lib.waiting import eventually, together
 
 MIB = 1 << 20
@@ -203,6 +204,20 @@ def test_a_failed_create_is_recovered_by_an_update(api):
     upload(api, content)
     api.wait(api.update(uid, 1, spec))
     assert api.get(uid)["observed"]["totalBytes"] == len(content)
+
+
+@pytest.mark.parametrize("fault", ["full", "broken"])
+def test_an_upload_that_the_disk_refuses_is_not_acknowledged(new_host, fault):
+    host, content = new_host(start=False), fresh()
+    disk = Disk(host, "blobs")
+    api = host.start().api
+    upload(api, fresh())
+    with disk.being(fault):
+        put(api, digest(content), content).refused("temporarily_unavailable")
+    assert missing(api, content) == [content]
+    assert list((host.data / "blobs/.drafts").iterdir()) == []
+    upload(api, content)
+    assert missing(api, content) == []
 
 
 def test_unused_uploads_have_a_limit_in_each_space(new_host):

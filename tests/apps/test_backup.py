@@ -9,7 +9,8 @@ from lib.api import ref
 from lib.apps import (ASSETS, BUCKET, DATABASE, KV, MIGRATION_SETS, App, Site, artifact, bind, edge,
                       upload)
 from lib.artifacts import blob, digest, fresh, missing, remove
-from lib.backup import backup, check, restored, slow_backup
+from lib.backup import backup, check, migrate, restored, slow_backup
+from lib.data import QUICK_SWEEP, call
 from lib.host import run
 from lib.origin import Origin
 from lib.waiting import PATIENCE, eventually
@@ -58,17 +59,19 @@ def test_a_restored_host_serves_the_same_app_and_data(new_host):
 
     copy = restored(new_host, backup(host, host.folder / "backup"))
     assert check(copy.data) == []
-    site = Site(copy.start().api, app.site.hostname)
+    assert not [path for path in copy.data.rglob("*.db") if path.stat().st_mode & 0o077]
+    copy = migrate(copy, copy.database) if copy.database else copy.start()
+    site = Site(copy.api, app.site.hostname)
     assert (site.fetch("/a.html").text, site.fetch("/empty").status) == ("page", 200)
     for path, content in notes.items():
         assert site.fetch(path).json() == [digest(content), digest(content), len(content), "hush"]
     assert site.fetch("/new", "PUT", b"more").status == 200
-    assert not [path for path in copy.data.rglob("*.db") if path.stat().st_mode & 0o077]
 
 
 def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_path):
     with Origin(tmp_path / "ca.pem") as origin:
-        host = new_host({"artifacts": {"origins": [origin.url], "caFile": str(origin.ca)}})
+        host = new_host({"artifacts": {"origins": [origin.url], "caFile": str(origin.ca)},
+                         **QUICK_SWEEP})
         api, deleted, uploaded, late = host.api, fresh(), fresh(), fresh()
         bundle = api.make(ASSETS, origin.assets(origin.serve(deleted)))
     app = App(api).deploy("""export default { async fetch(request, env) {
@@ -77,6 +80,7 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
     } }""", bucketBindings=bind(FILES=api.make(BUCKET, {})))
     old, new = os.urandom(100000), os.urandom(100000)
     assert app.fetch("/", "PUT", old).body == old
+    (part,) = (host.data / "blobs/parts").iterdir()
     upload(api, uploaded)
 
     file, disk, start = slow_backup(host, new_host)
@@ -87,7 +91,7 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
         remove(api, bundle)
         upload(api, late)
         api.make(DATABASE, {})
-        eventually(lambda: not blob(host, deleted).exists())
+        eventually(lambda: not blob(host, deleted).exists() and not part.exists())
     assert process.wait(PATIENCE) == 0
     assert files(host.data / "blobs/.removed") == set()
     assert os.listdir(file.parent) == [file.name]
@@ -104,12 +108,15 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
     api, lost, cut, changed, sound = host.api, fresh(), fresh(), fresh(), fresh()
     api.make(ASSETS, artifact(api, {"a": lost, "b": cut, "c": changed, "d": sound}))
     broken, whole = (f"databases/{api.make(DATABASE, {})['uid']}.db" for _ in range(2))
+    call(api, api.make(BUCKET, {}), "put", bytes(100000), key="a").ok()
+    (part,) = files(host.data / "blobs/parts")
     upload(api, b"unused")
     host.stop()
     blob(host, b"unused").unlink()
     assert check(host.data, *host.place[2:]) == []
 
     blob(host, lost).unlink()
+    (host.data / "blobs/parts" / part).unlink()
     blob(host, cut).write_bytes(cut[1:])
     blob(host, changed).write_bytes(changed[::-1])
     (host.data / broken).write_bytes(b"not a database" * 1000)
@@ -117,11 +124,28 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
     assert "not a database" in faults.pop(broken)
     assert "no longer has that digest" in faults.pop(f"blobs/artifacts/{digest(changed)}")
     assert faults == {f"blobs/artifacts/{digest(lost)}": "it is missing",
+                      f"blobs/parts/{part}": "it is missing",
                       f"blobs/artifacts/{digest(cut)}": "it has 31 bytes, and should have 32"}
 
     result = run("takod", "backup", *host.place, host.folder / "backup")
-    assert result.returncode == 1 and "without the 3 files above" in result.stderr
+    assert result.returncode == 1 and "without the 4 files above" in result.stderr
     copy = restored(new_host, host.folder / "backup")
     assert blob(copy, sound).read_bytes() == sound
     with closing(sqlite3.connect(copy.data / whole)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_database_is_copied_between_two_of_its_transactions(new_host):
+    """The file is laid out as an Actor's, and this test is its writer."""
+    host = new_host()
+    owner = host.api.make(DATABASE, {})["uid"]
+    name = f"actors/{owner}/one.db"
+    (host.data / name).parent.mkdir(parents=True)
+    with closing(sqlite3.connect(host.data / name, isolation_level=None)) as database:
+        database.executescript("""PRAGMA journal_mode = WAL; CREATE TABLE t (a);
+            INSERT INTO t VALUES ('committed'); PRAGMA cache_size = 1;
+            BEGIN; INSERT INTO t VALUES (zeroblob(1000000));""")
+        copy = restored(new_host, backup(host, host.folder / "backup"))
+    assert files(copy.data / "actors") == {f"{owner}/one.db"}
+    with closing(sqlite3.connect(copy.data / name)) as database:
+        assert database.execute("SELECT a FROM t").fetchall() == [("committed",)]

@@ -22,6 +22,10 @@ def plain(form, spec, *needs):
     return {"form": form, "spec": spec, "invalid": {**spec, "unknown": 1}, "needs": needs}
 
 
+def code(api):
+    return artifact(api, {"a.js": "export default { fetch() {} }"}, entrypoint="a.js")
+
+
 def site(api):
     """A Worker that is deployed without code, as needs: worker, assets, version, deployment."""
     assets = {"bundle": named("assets"), "runWorkerFirst": False, "notFoundHandling": "none"}
@@ -46,14 +50,16 @@ def migration(api, version):
 
 # Each makes a fixture (see docs/conform.md), given a client to upload with.
 FIXTURES = {
-    "WorkerBundle": lambda api: plain(
-        BUNDLE, artifact(api, {"a.js": "export default {}"}, entrypoint="a.js")),
+    "WorkerBundle": lambda api: plain(BUNDLE, code(api)),
     "StaticAssetBundle": lambda api: plain(ASSETS, artifact(api, PAGES)),
     "SQLiteMigrationSet-0.2.0": lambda api: plain(MIGRATION_SETS[0], artifact(api, SCHEMA)),
     "SQLiteMigrationSet-0.3.0": lambda api: plain(MIGRATION_SETS[1], artifact(api, SCHEMA)),
     "SQLiteMigrationSet-0.4.0": lambda api: plain(MIGRATION_SETS[2], artifact(api, SCHEMA)),
     "ModuleWorker": lambda api: plain(WORKER, {}),
     "WorkerVersion": lambda api: last_of(site(api)[:3]),
+    "WorkerVersion-with-code": lambda api: plain(
+        VERSION, {"worker": named("worker"), "handlers": ["fetch"], "bundle": named("bundle")},
+        need("worker", WORKER, {}, True), need("bundle", BUNDLE, code(api), True)),
     "WorkerDeployment": lambda api: last_of(site(api)),
     "WorkerEndpoint": lambda api: plain(ENDPOINT, {"worker": named("worker")}, *site(api)),
     "EdgeKVNamespace": lambda api: plain(KV, {}),
