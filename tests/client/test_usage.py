@@ -86,7 +86,7 @@ def test_output_that_cannot_be_written_is_an_error(tako):
 
 
 @pytest.mark.parametrize("words, found", [
-    (["lo"], ["login", "logout"]),
+    (["lo"], ["login", "logout", "logs"]),
     (["admin", "tokens", ""], ["list", "create", "revoke"]),
     (["list", "--al"], ["--all-spaces"]),
     (["list", "-o", "j"], ["json"]),
