@@ -35,6 +35,11 @@ struct binding_kind {
     const struct method *methods; /* ends with a zeroed row */
     /* Gets each request that is not for a method, as the Worker made it. May be NULL. */
     void (*forward)(struct binding_call *call);
+    /*
+     * Its Resources keep files on one node, their home, and every call is run there. `version` and
+     * `sandbox` are NULL for one that comes from another node.
+     */
+    bool has_home;
 };
 
 /* The URLs of methods start so. */
