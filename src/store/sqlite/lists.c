@@ -21,10 +21,15 @@ enum {
  * row that cannot make the page, so a page costs the number of runs, not of Resources.
  */
 /* clang-format off */
-#define BY_PLACE(spaces)                                                                           \
-    "SELECT count(*) FROM " spaces " AS readable CROSS JOIN forms WHERE ?4 IN (0, forms.id) AND"      \
-    " (SELECT 1 FROM resources INDEXED BY resources_by_place WHERE name IS NOT NULL"               \
-    " AND space = readable.name AND form = forms.id AND seq > ?5 AND NOT offer(seq))"
+#define PLACED                                                                                     \
+    " FROM resources INDEXED BY resources_by_place WHERE name IS NOT NULL AND space = readable.name"
+#define RUN(form) "(SELECT 1" PLACED " AND form = " form " AND seq > ?5 AND NOT offer(seq))"
+#define ONE_FORM(spaces) "SELECT count(" RUN("?4") ") FROM " spaces " AS readable"
+/* Most Spaces use few of the Forms. */
+#define ANY_FORM(spaces)                                                                           \
+    "SELECT count(" RUN("forms.id") ") FROM " spaces " AS readable CROSS JOIN forms"               \
+    " WHERE forms.id BETWEEN (SELECT min(form)" PLACED ") AND (SELECT max(form)" PLACED ")"
+#define ONE_SPACE "(SELECT ?2 AS name)"
 #define BY_NAME                                                                                    \
     "SELECT count(offer(seq)) FROM resources INDEXED BY resources_by_name"                         \
     " WHERE name = ?3 AND seq > ?5 AND " OF_FORM " AND " READABLE
@@ -34,7 +39,9 @@ static const char *search_sql(const struct resource_filter *filter)
 {
     if (filter->name)
         return filter->space ? BY_NAME " AND space = ?2" : BY_NAME;
-    return filter->space ? BY_PLACE("(SELECT ?2 AS name)") : BY_PLACE(SPACES_WITH(1));
+    if (filter->form)
+        return filter->space ? ONE_FORM(ONE_SPACE) : ONE_FORM(SPACES_WITH(1));
+    return filter->space ? ANY_FORM(ONE_SPACE) : ANY_FORM(SPACES_WITH(1));
 }
 
 /* Advances `after`, and returns how many are still to be found. */
