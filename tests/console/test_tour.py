@@ -2,6 +2,7 @@
 
 from lib.api import ENTRY, GREETING, ref
 from lib.console import offered, starved, stuck, tamper
+from lib.contract import EXTENSION
 from lib.target import WIDGET
 
 
@@ -72,3 +73,12 @@ def test_every_page(console, hasty_host, console_target, server):
     console.click("Save")
     console.sees("Their changes")
     console.inspect("conflict")
+
+
+def test_every_form_gets_a_field_for_each_property(console, api):
+    console.open(api)
+    for form in api.items(EXTENSION + "/forms"):
+        console.go(f"#/spaces/{api.space}/new?form={form['url']}")
+        labels = console.texts(
+            "[data-pointer='/spec'] > * > .field > :first-child :is(label, .label)")
+        assert labels == list(form["schema"].get("properties", {})), form["url"]
