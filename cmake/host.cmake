@@ -1,6 +1,6 @@
 tako_library(tako_host
   FOLDERS net store engine targets apps forms http api gateway takod
-  PACKAGES libmicrohttpd gnutls sqlite3 libpq md4c-html libcurl>=7.85)
+  PACKAGES gnutls sqlite3 libpq md4c-html libcurl>=7.85)
 target_link_libraries(tako_host PUBLIC tako_common)
 tako_embed(tako_host host_files forms/*.json forms/edge/*.json docs/*.md docs/forms/*.md
            src/takod/*.json src/store/*/*.sql)

@@ -26,21 +26,30 @@ static bool skip_word(struct str *text, const char *word)
     return true;
 }
 
-static bool suspend(struct exchange *exchange)
+static void resume(struct task *task)
 {
-    if (http_suspend(exchange->request))
-        return true;
-    refuse(&exchange->task.problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
-    return false;
+    errand_finish(&CONTAINER(task, struct exchange, task)->errand);
 }
 
-static void resume_head(struct task *task)
+/* Runs the task. Only a short read of a local store is done on this thread. */
+static void visit_store(struct exchange *exchange, bool writes, bool is_long)
 {
-    http_resume(CONTAINER(task, struct exchange, task)->request);
+    struct task *task = &exchange->task;
+
+    if (!writes && !is_long && !store_is_shared(task->engine->store)) {
+        task_read(task);
+        return;
+    }
+    exchange->errand = ERRAND_INIT;
+    task->done = resume;
+    if (writes)
+        task_write(task);
+    else
+        task_read_apart(task, is_long);
+    errand_wait(&exchange->errand);
 }
 
-/* Returns whether the request must wait for another thread. */
-static bool authenticate(struct exchange *exchange)
+static void authenticate(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
     struct str value;
@@ -50,20 +59,11 @@ static bool authenticate(struct exchange *exchange)
         refuse(&task->problem, UNAUTHENTICATED,
                "send one header, Authorization: Bearer TOKEN; see %s/docs/access",
                exchange->api->origin);
-        return false;
+        return;
     }
     task->caller = caller_recall(task->engine, value);
-    if (task->caller->principal.name)
-        return false;
-    if (!store_is_shared(task->engine->store)) {
-        task_read(task);
-        return false;
-    }
-    if (!suspend(exchange))
-        return false;
-    task->done = resume_head;
-    task_read_apart(task, false);
-    return true;
+    if (!task->caller->principal.name)
+        visit_store(exchange, false, false);
 }
 
 static bool is_under(struct str path, struct str root)
@@ -71,45 +71,14 @@ static bool is_under(struct str path, struct str root)
     return path.len >= root.len && memcmp(path.ptr, root.ptr, root.len) == 0;
 }
 
-static struct exchange *open_exchange(struct api *api, struct http_request *request)
+/* A stranger gets no memory for a body. */
+static size_t body_limit(const struct exchange *exchange)
 {
-    struct exchange *exchange = xcalloc(1, sizeof *exchange);
-
-    request->context = exchange;
-    exchange->task.engine = api->engine;
-    exchange->api = api;
-    exchange->request = request;
-    exchange->began = clock_steady_us();
-    route_find(exchange);
-    return exchange;
-}
-
-/* A stranger learns nothing of the API's routes, and gets no memory for a body. */
-static size_t begin(void *context, struct http_request *request)
-{
-    struct exchange *exchange = request->context;
-    struct api *api = context;
-
-    if (!exchange) {
-        exchange = open_exchange(api, request);
-        if (is_under(request->path, STR("/apis/")) && authenticate(exchange))
-            return 0;
-    }
     if (exchange->task.problem.code || !exchange->task.caller)
         return 0;
     if (exchange->route->max_body)
         return exchange->route->max_body;
-    return (size_t)api->engine->settings->max_request_bytes;
-}
-
-static void end(struct http_request *request)
-{
-    struct exchange *exchange = request->context;
-
-    json_decref(exchange->body);
-    buf_free(&exchange->out);
-    task_free(&exchange->task);
-    free(exchange);
+    return (size_t)exchange->task.engine->settings->max_request_bytes;
 }
 
 static int check_transport(struct exchange *exchange)
@@ -127,8 +96,8 @@ static int check_transport(struct exchange *exchange)
         return refuse(problem, TEMPORARILY_UNAVAILABLE, "the Host is stopping");
     if (request->fault == HTTP_HEAD_TOO_LARGE)
         return refuse(problem, REQUEST_TOO_LARGE,
-                      "the request line and headers are over the limit of %d bytes",
-                      HTTP_MAX_HEAD_BYTES);
+                      "the request line and headers are over the limit of %d bytes or %d fields",
+                      HTTP_MAX_HEAD_BYTES, MAX_HEADERS);
     if (request->has_body && !(exchange->route->flags & (BODY | RAW_BODY)))
         return refuse(problem, INVALID_REQUEST, "this request takes no body");
     if (request->fault == HTTP_BODY_TOO_LARGE && exchange->route->max_body)
@@ -187,7 +156,7 @@ static void write_problem(struct buf *out, const struct problem *problem)
 
     buf_truncate(out, 0);
     buf_printf(out, "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%u,\"code\":\"%s\"",
-               http_reason(status), status, problem_name(problem->code));
+               status_reason(status), status, problem_name(problem->code));
     buf_puts(out, ",\"detail\":");
     json_write_string(out, str_of(problem->detail.message));
     if (problem->operation_id)
@@ -240,7 +209,7 @@ static void respond(struct exchange *exchange)
     if (!exchange->content_type || problem->code)
         buf_putc(&exchange->out, '\n');
     metrics_count(exchange, status);
-    http_respond(exchange->request, status, headers, &exchange->out);
+    http_respond(exchange->request, status, headers, buf_str(&exchange->out));
 }
 
 static int run_route(struct task *task)
@@ -256,17 +225,6 @@ static void finish_route(void *argument)
     struct exchange *exchange = argument;
 
     exchange->route->finish(exchange);
-    http_resume(exchange->request);
-}
-
-static void resume(struct task *task)
-{
-    struct exchange *exchange = CONTAINER(task, struct exchange, task);
-
-    if (exchange->route->finish && !task->problem.code)
-        loop_post(finish_route, exchange);
-    else
-        http_resume(exchange->request);
 }
 
 static void foresee_route(struct task *task)
@@ -286,36 +244,22 @@ static int prepare(struct exchange *exchange)
     return route->prepare ? route->prepare(exchange) : 0;
 }
 
-/* Returns whether the answer must wait for another thread. */
-static bool start_route(struct exchange *exchange)
+static void follow_route(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
     struct task *task = &exchange->task;
     bool sound = prepare(exchange) == 0;
-    bool writes = sound && route->write, is_long = sound && (route->flags & LONG_READ);
 
     /* A refusal too goes by the store, because a revoked token gets 401 before anything else. */
     if (!task->caller && !(sound && route->read))
-        return false;
+        return;
     task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
-    task->done = resume;
-    bool reads_here = !writes && !is_long && !store_is_shared(task->engine->store);
-    if (reads_here) {
-        task_read(task);
-        if (!route->finish || task->problem.code)
-            return false;
-    }
-    if (!suspend(exchange))
-        return false;
-    exchange->waiting = true;
-    if (reads_here)
-        resume(task);
-    else if (writes)
-        task_write(task);
-    else
-        task_read_apart(task, is_long);
-    return true;
+    visit_store(exchange, sound && route->write, sound && (route->flags & LONG_READ));
+    if (sound && (route->flags & WITHOUT_STORE))
+        task->problem.code = NO_PROBLEM;
+    if (route->finish && !task->problem.code)
+        loop_call(finish_route, exchange);
 }
 
 /* The bodies of these routes hold no secret. */
@@ -329,20 +273,33 @@ static void audit(const struct exchange *exchange)
              exchange->segments[0], "id", exchange->segments[1], "request", body.ptr);
 }
 
-static void handle(struct http_request *request)
+static void exchange_free(struct exchange *exchange)
 {
-    struct exchange *exchange = request->context;
+    json_decref(exchange->body);
+    buf_free(&exchange->out);
+    task_free(&exchange->task);
+}
 
-    if (!exchange->waiting && start_route(exchange))
+static void handle(void *context, struct http_request *request)
+{
+    struct api *api = context;
+    CLEANUP(exchange_free)
+    struct exchange exchange = {
+        .task.engine = api->engine, .api = api, .request = request, .began = clock_steady_us()};
+
+    route_find(&exchange);
+    /* Its refusal replaces a 404, so a stranger learns nothing of the API's routes. */
+    if (is_under(request->path, STR("/apis/")))
+        authenticate(&exchange);
+    if (http_receive(request, body_limit(&exchange)) < 0)
         return;
-    if (exchange->waiting && (exchange->route->flags & WITHOUT_STORE))
-        exchange->task.problem.code = NO_PROBLEM;
-    if (exchange->route->audit && !exchange->task.problem.code)
-        audit(exchange);
-    respond(exchange);
+    follow_route(&exchange);
+    if (exchange.route->audit && !exchange.task.problem.code)
+        audit(&exchange);
+    respond(&exchange);
 }
 
 struct http_handler api_handler(struct api *api)
 {
-    return (struct http_handler){.context = api, .begin = begin, .handle = handle, .end = end};
+    return (struct http_handler){api, handle};
 }

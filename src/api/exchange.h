@@ -40,7 +40,7 @@ struct exchange {
     const struct route *route;
     size_t route_index;
     int64_t began;
-    bool waiting; /* for the store or the loop */
+    struct errand errand; /* to the store */
 
     const char *segments[MAX_SEGMENTS];     /* what the path has for the route's stars */
     const char *parameters[MAX_PARAMETERS]; /* in the route's order; see query_get() */
@@ -77,9 +77,9 @@ struct route {
     void (*foresee)(struct exchange *exchange); /* see store/records.h */
     int (*read)(struct exchange *exchange);     /* with task.txn */
     int (*write)(struct exchange *exchange);    /* with task.txn, on the writer's thread */
-    int (*finish)(struct exchange *exchange);   /* as a fiber; stopping the Host waits for it */
-    size_t max_body;                            /* if not limits.maxRequestBytes */
-    const char *audit;                          /* logged once the write is committed */
+    int (*finish)(struct exchange *exchange); /* on the applications' loop; stopping waits for it */
+    size_t max_body;                          /* if not limits.maxRequestBytes */
+    const char *audit;                        /* logged once the write is committed */
 };
 
 /* Each table ends with a zeroed row. */

@@ -69,11 +69,11 @@ static void write_latencies(struct buf *out, const struct route *route,
     buf_printf(out, "tako_http_request_seconds_count{%s} %" PRIu64 "\n", labels, count);
 }
 
-static void write_connections(struct buf *out, struct http_connections connections)
+static void write_connections(struct buf *out, const struct census *connections)
 {
-    single(out, "connections", "gauge", "Connections that are open.", connections.open);
+    single(out, "connections", "gauge", "Connections that are open.", connections->open);
     single(out, "connections_refused_total", "counter", "Connections past limits.maxConnections.",
-           (double)connections.refused);
+           (double)connections->refused);
 }
 
 static void write_work(struct buf *out, const struct engine *engine)

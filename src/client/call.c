@@ -143,7 +143,7 @@ static bool retry_later(struct call *call, const tako_response *response)
         (call->terms.deadline && clock_now() + delay >= call->terms.deadline))
         return false;
     call->backoff = call->backoff * 2 < MAX_BACKOFF_MS ? call->backoff * 2 : MAX_BACKOFF_MS;
-    timer_set(call->client, &call->timer, delay);
+    loop_schedule(call->client, &call->timer, delay);
     return true;
 }
 

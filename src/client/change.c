@@ -163,7 +163,7 @@ static void poll_later(struct job *job)
 
     if (left > 0) {
         pause = pause < MAX_POLL_MS ? pause : MAX_POLL_MS;
-        timer_set(job->client, &job->timer, pause < left ? pause : left);
+        loop_schedule(job->client, &job->timer, pause < left ? pause : left);
         return;
     }
     fail(&error, TAKO_EPENDING, "timed out while the Operation %s is %s%s%s", operation->id,

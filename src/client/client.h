@@ -58,7 +58,7 @@ int check_name(const char *what, const char *text, tako_error *error);
 char *origin_of(const char *url);
 
 /* loop.c */
-void timer_set(tako_client *client, struct timer *timer, int64_t delay);
+void loop_schedule(tako_client *client, struct timer *timer, int64_t delay);
 void loop_until(tako_client *client, const bool *done);
 /*
  * Lets many threads use the client, each while it holds `mutex`. A thread lets go of that for as

@@ -15,7 +15,7 @@ struct follower {
     pthread_cond_t woken;
 };
 
-void timer_set(tako_client *client, struct timer *timer, int64_t delay)
+void loop_schedule(tako_client *client, struct timer *timer, int64_t delay)
 {
     size_t at = client->timer_count++;
 

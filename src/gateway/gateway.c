@@ -13,15 +13,13 @@ static struct {
     struct service_options options;
     int listener;
     struct service *service;
-    gnutls_certificate_credentials_t credentials;
     gnutls_datum_t ticket_key;
 } gateway;
 
 static gnutls_session_t new_session(void)
 {
-    gnutls_session_t session = tls_session_new(GNUTLS_SERVER, gateway.credentials);
+    gnutls_session_t session = tls_gateway_session();
 
-    tls_mark_for_gateway(session);
     gnutls_session_ticket_enable_server(session, &gateway.ticket_key);
     return session;
 }
@@ -103,10 +101,8 @@ static void start(void *unused)
 
 void gateway_start(int listener, unsigned max_connections)
 {
-    if (gnutls_certificate_allocate_credentials(&gateway.credentials) < 0 ||
-        gnutls_session_ticket_key_generate(&gateway.ticket_key) < 0)
+    if (gnutls_session_ticket_key_generate(&gateway.ticket_key) < 0)
         abort();
-    gnutls_certificate_set_retrieve_function3(gateway.credentials, tls_present);
     gateway.listener = listener;
     gateway.options = (struct service_options){
         .handle = handle,
@@ -124,10 +120,9 @@ static void stop(void *deadline)
 
 void gateway_stop(int64_t deadline)
 {
-    if (!gateway.credentials)
+    if (!gateway.ticket_key.data)
         return;
     loop_call(stop, &deadline);
-    gnutls_certificate_free_credentials(TAKE(gateway.credentials));
     gnutls_memset(gateway.ticket_key.data, 0, gateway.ticket_key.size);
     gnutls_free(gateway.ticket_key.data);
 }

@@ -1,277 +1,111 @@
-/* One request, from its first line to its answer. */
+/* One request, from its head to its answer. */
 #include "base/uri.h"
-#include "http/connection.h"
+#include "http/state.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <strings.h>
+#include <sys/param.h>
 
-enum {
-    TLS_RECORD_BYTES = 16384
-};
-
-/* An answer sent before the body is read reaches most clients as a broken connection. */
-enum {
-    MAX_DRAINED_BYTES = 16 << 20
-};
-
-struct head {
-    size_t bytes;
-    int lengths, encodings;
-    int64_t declared;
-    bool malformed, expects;
-};
-
-struct request {
-    struct http_request visible;
-    struct http_server *server;
-    struct MHD_Connection *connection;
-    size_t body_limit, received;
-    struct head head;
-    bool begun, suspended, admitted, counted, corked, failed;
-    char target[];
-};
-
-static struct request *request_of(const struct http_request *visible)
+/* The path keeps its escapes, so %00 cannot end it, nor %2F split it. */
+static void split_target(struct http_request *request, const char *target)
 {
-    return CONTAINER(visible, struct request, visible);
-}
-
-/* libmicrohttpd sends each TLS record of a long answer by itself. Corked, they share packets. */
-static void set_cork(struct request *request, int on)
-{
-    int fd =
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-
-    request->corked = on;
-    setsockopt(fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
-}
-
-static bool is_word(struct str text, const char *word)
-{
-    return text.len == strlen(word) && strncasecmp(text.ptr, word, text.len) == 0;
-}
-
-static struct str trimmed(const char *value, size_t len)
-{
-    while (len > 0 && (value[len - 1] == ' ' || value[len - 1] == '\t'))
-        len--;
-    return (struct str){value ? value : "", len};
-}
-
-/* The URL that libmicrohttpd hands on is decoded, so %00 would end it and %2F would split it. */
-void *request_open(void *server, const char *target, struct MHD_Connection *connection)
-{
-    size_t len = strlen(target), path_len = strcspn(target, "?");
-    struct request *request = xmalloc(sizeof *request + len + 1);
+    size_t len = strcspn(target, "?");
     struct uri absolute;
 
-    *request = (struct request){.server = server, .connection = connection};
-    memcpy(request->target, target, len + 1);
-    request->visible.body.secret = true;
-    request->visible.path = (struct str){request->target, path_len};
-    request->visible.query = str_of(request->target + path_len + (path_len < len));
-    if (target[0] != '/' && uri_parse(&absolute, request->visible.path) && absolute.host.ptr)
-        request->visible.path = absolute.path;
-    return request;
+    request->path = (struct str){target, len};
+    request->query = str_of(target + len + (target[len] == '?'));
+    if (target[0] != '/' && uri_parse(&absolute, request->path) && absolute.host.ptr)
+        request->path = absolute.path;
 }
 
-static enum MHD_Result scan_header(void *context, enum MHD_ValueKind kind, const char *key,
-                                   size_t key_len, const char *text, size_t text_len)
+static enum http_fault fault_of(const struct visit *visit, bool in_time)
 {
-    struct head *head = context;
-    struct str name = {key, key_len}, value = trimmed(text, text_len);
-
-    (void)kind;
-    head->bytes += key_len + text_len + strlen(": \r\n");
-    head->malformed |= strcspn(key, " \t") != key_len;
-    if (is_word(name, "Content-Length")) {
-        head->lengths++;
-        head->malformed |= !str_to_uint(value, INT64_MAX, &head->declared);
-    } else if (is_word(name, "Transfer-Encoding")) {
-        head->encodings++;
-        head->malformed |= !is_word((struct str){text, text_len}, "chunked");
-    } else if (is_word(name, "Expect")) {
-        head->expects = true;
-    }
-    return MHD_YES;
+    if (visit->refusal == 400)
+        return HTTP_BAD_FRAMING;
+    if (visit->refusal || visit->request.head_bytes > HTTP_MAX_HEAD_BYTES)
+        return HTTP_HEAD_TOO_LARGE;
+    return in_time ? HTTP_SOUND : HTTP_TOO_LATE;
 }
 
-static void read_head(struct request *request, const char *method)
+void request_serve(struct visit *visit)
 {
-    struct http_server *server = request->server;
-    struct http_request *visible = &request->visible;
-    struct head head = {.bytes = strlen(request->target)};
+    struct http_server *server = visit->context;
+    struct http_request request = {visit->request.method, .body.secret = true, .visit = visit};
 
-    MHD_get_connection_values_n(request->connection, MHD_HEADER_KIND, scan_header, &head);
-    request->begun = true;
     server->requests++;
-    request->counted = !server->draining;
-    if (!request->counted)
-        server->requests--;
-
-    visible->method = method;
-    visible->has_body = head.declared > 0;
-    if (head.malformed || head.lengths + head.encodings > 1)
-        visible->fault = HTTP_BAD_FRAMING;
-    else if (head.bytes > HTTP_MAX_HEAD_BYTES)
-        visible->fault = HTTP_HEAD_TOO_LARGE;
-    else if (!request->counted)
-        visible->fault = HTTP_TOO_LATE;
-    request->head = head;
+    bool in_time = !server->draining;
+    server->requests -= !in_time;
+    request.fault = fault_of(visit, in_time);
+    request.has_body = visit->request.length > 0;
+    split_target(&request, visit->request.target.ptr);
+    server->options.handler.handle(server->options.handler.context, &request);
+    server->requests -= in_time;
+    buf_free(&request.body);
 }
 
-/* Returns whether the answer must wait: for the body, or until the handler resumes. */
-static bool begin(struct request *request, const char *method)
+/* So that no trickle holds a connection, a body has the idle limit, and a millisecond a byte. */
+static int read_body(struct http_request *request, size_t limit)
 {
-    const struct http_handler *handler = &request->server->options.handler;
-    struct http_request *visible = &request->visible;
-    const struct head *head = &request->head;
+    struct incoming *message = &request->visit->request;
+    int64_t patience = message->stream->patience, deadline = clock_steady() + patience;
+    struct str piece;
+    int result = 1;
 
-    if (!request->begun)
-        read_head(request, method);
-    request->suspended = false;
-    request->body_limit = handler->begin(handler->context, visible);
-    if (request->suspended)
-        return true;
-    request->admitted = true;
-    if ((size_t)head->declared > request->body_limit && !visible->fault)
-        visible->fault = HTTP_BODY_TOO_LARGE;
-    if (visible->fault == HTTP_BAD_FRAMING)
-        return false;
-    /* A client that asked first has sent nothing yet. */
-    return !visible->fault ||
-           (!head->expects && (size_t)head->declared <= request->body_limit + MAX_DRAINED_BYTES);
-}
-
-static bool receive(struct request *request, const char *data, size_t size)
-{
-    struct http_request *visible = &request->visible;
-
-    visible->has_body = true;
-    request->received += size;
-    if (request->received > request->body_limit && !visible->fault)
-        visible->fault = HTTP_BODY_TOO_LARGE;
-    if (!visible->fault)
-        buf_add(&visible->body, data, size);
-    return request->received <= request->body_limit + MAX_DRAINED_BYTES;
-}
-
-enum MHD_Result request_advance(void *server, struct MHD_Connection *connection, const char *url,
-                                const char *method, const char *version, const char *data,
-                                size_t *size, void **state)
-{
-    struct request *request = *state;
-
-    (void)server, (void)connection, (void)url, (void)version;
-    if (!request->admitted && begin(request, method))
-        return MHD_YES;
-    if (*size > 0) {
-        bool within_bounds = receive(request, data, *size);
-
-        *size = 0;
-        return within_bounds ? MHD_YES : MHD_NO;
+    while (!request->fault && !message->ended && (result = incoming_next(message, &piece)) > 0) {
+        request->has_body = true;
+        if (piece.len > limit - request->body.len)
+            request->fault = HTTP_BODY_TOO_LARGE;
+        else
+            buf_put(&request->body, piece);
+        explicit_bzero((char *)piece.ptr, piece.len);
+        deadline += (int64_t)piece.len;
+        if (!message->ended && clock_steady() > deadline)
+            return -1;
     }
-    request->server->options.handler.handle(&request->visible);
-    return request->failed ? MHD_NO : MHD_YES;
+    return MIN(result, 0);
 }
 
-void request_close(void *server, struct MHD_Connection *connection, void **state,
-                   enum MHD_RequestTerminationCode why)
+int http_receive(struct http_request *request, size_t limit)
 {
-    struct request *request = TAKE(*state);
+    struct visit *visit = request->visit;
 
-    (void)server;
-    if (!request)
-        return;
-    if (why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        transport_rest(connection);
-    if (request->corked)
-        set_cork(request, false);
-    if (request->begun)
-        request->server->options.handler.end(&request->visible);
-    if (request->counted)
-        request->server->requests--;
-    buf_free(&request->visible.body);
-    free(request);
-}
-
-struct search {
-    const char *name;
-    struct str *value;
-    int count;
-};
-
-static enum MHD_Result match_header(void *context, enum MHD_ValueKind kind, const char *key,
-                                    size_t key_len, const char *text, size_t text_len)
-{
-    struct search *search = context;
-
-    (void)kind;
-    if (is_word((struct str){key, key_len}, search->name) && search->count++ == 0)
-        *search->value = trimmed(text, text_len);
-    return MHD_YES;
+    if (!request->fault && visit->request.length > (int64_t)limit)
+        request->fault = HTTP_BODY_TOO_LARGE;
+    if (request->fault)
+        return 0;
+    visit_continue(visit);
+    if (visit->request.ended || read_body(request, limit) == 0)
+        return 0;
+    stream_free(visit_take_stream(visit));
+    return -1;
 }
 
 int http_header(const struct http_request *request, const char *name, struct str *value)
 {
-    struct search search = {name, value, 0};
+    const struct incoming *message = &request->visit->request;
+    struct str wanted = str_of(name);
+    int count = 0;
 
     *value = (struct str){0};
-    MHD_get_connection_values_n(request_of(request)->connection, MHD_HEADER_KIND, match_header,
-                                &search);
-    return search.count;
+    for (size_t i = 0; i < message->header_count; i++)
+        if (is_same_word(message->headers[i].name, wanted) && count++ == 0)
+            *value = message->headers[i].value;
+    return count;
 }
 
 void http_respond(struct http_request *request, unsigned status, const char *const *headers,
-                  struct buf *body)
+                  struct str body)
 {
-    struct request *whole = request_of(request);
-    MHD_ContentReaderFreeCallback release = body->secret ? free_wiped : free;
-    size_t len = body->len;
-    char *bytes = buf_take(body);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer_with_free_callback(len, bytes, release);
+    const struct http_server *server = request->visit->context;
+    struct outgoing *response = visit_respond(request->visit, status);
+    bool is_empty = status == 204 || status == 304;
 
-    whole->failed = !response;
-    if (!response) {
-        release(bytes);
-        return;
-    }
-    if (len > 0 && status != MHD_HTTP_NO_CONTENT && status != MHD_HTTP_NOT_MODIFIED &&
-        strcasecmp(request->method, "HEAD") != 0)
-        transport_expect_body(whole->connection);
-    if (len > TLS_RECORD_BYTES)
-        set_cork(whole, true);
+    response->closing |= server->draining;
     for (; *headers; headers += 2)
-        whole->failed |= !MHD_add_response_header(response, headers[0], headers[1]);
-    if (request->fault == HTTP_BAD_FRAMING || whole->server->draining)
-        whole->failed |= !MHD_add_response_header(response, "Connection", "close");
-    whole->failed = whole->failed || !MHD_queue_response(whole->connection, status, response);
-    MHD_destroy_response(response);
+        outgoing_header(response, str_of(headers[0]), str_of(headers[1]));
+    outgoing_end_head(response, is_empty ? NO_BODY : (int64_t)body.len);
+    outgoing_finish(response, is_empty ? STR("") : body);
 }
 
-struct http_connections http_connections(const struct http_request *request)
+const struct census *http_connections(const struct http_request *request)
 {
-    const struct http_server *server = request_of(request)->server;
-
-    return (struct http_connections){server->connections, server->refused};
-}
-
-const char *http_reason(unsigned status)
-{
-    return MHD_get_reason_phrase_for(status);
-}
-
-bool http_suspend(struct http_request *request)
-{
-    struct request *whole = request_of(request);
-
-    whole->suspended = connection_suspend(whole->server, whole->connection);
-    return whole->suspended;
-}
-
-void http_resume(struct http_request *request)
-{
-    connection_resume(request_of(request)->server, request_of(request)->connection);
+    return &((struct http_server *)request->visit->context)->census;
 }

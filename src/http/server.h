@@ -1,10 +1,7 @@
-/* An HTTPS server on libmicrohttpd, with its traps closed. It knows nothing of the API. */
+/* The API's HTTPS server: whole requests and answers, on loops of its own. It knows no route. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
-
-#include <sys/socket.h>
+#include "net/service.h"
 
 enum {
     HTTP_MAX_HEAD_BYTES = 16384
@@ -25,21 +22,13 @@ struct http_request {
     struct buf body;        /* wiped afterwards */
     bool has_body;          /* even if it was not kept */
     enum http_fault fault;
-    void *context; /* the handler's */
+    struct visit *visit;
 };
 
-/* All of these run on the connection's thread. */
 struct http_handler {
     void *context;
-    /*
-     * The headers are in. Returns the most body that it wants; 0 throws the body away. Or it calls
-     * http_suspend(), and runs again after http_resume().
-     */
-    size_t (*begin)(void *context, struct http_request *request);
-    /* The body is in. Calls http_respond() or http_suspend(); after http_resume(), runs again. */
-    void (*handle)(struct http_request *request);
-    /* After any begin(), answered or not. */
-    void (*end)(struct http_request *request);
+    /* A fiber, once the head is in. It calls http_receive(), and then http_respond(). */
+    void (*handle)(void *context, struct http_request *request);
 };
 
 struct http_options {
@@ -60,21 +49,12 @@ void http_stop(struct http_server *server);
 /* Sets `value` to the header's first, or to none, and returns how many there are. */
 int http_header(const struct http_request *request, const char *name, struct str *value);
 
-/* `headers` are names and values in turn, ending with NULL. Takes over the body. */
-void http_respond(struct http_request *request, unsigned status, const char *const *headers,
-                  struct buf *body);
+/* Reads the body, unless it is over `limit`, which is a fault. -1 if it does not arrive. */
+int http_receive(struct http_request *request, size_t limit);
 
-struct http_connections {
-    unsigned open;
-    uint64_t refused;
-};
+/* `headers` are names and values in turn, ending with NULL. */
+void http_respond(struct http_request *request, unsigned status, const char *const *headers,
+                  struct str body);
 
 /* Those of the request's server. */
-struct http_connections http_connections(const struct http_request *request);
-
-/* "Not Found" for 404. */
-const char *http_reason(unsigned status);
-
-/* False if the server is stopping. Otherwise some thread must call http_resume(), once. */
-bool http_suspend(struct http_request *request);
-void http_resume(struct http_request *request);
+const struct census *http_connections(const struct http_request *request);

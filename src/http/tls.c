@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "http/certificate.h"
+#include "net/stream.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -30,6 +31,7 @@ static struct {
     const char *data_folder;
     const char **ca_names; /* those of the identities that are generated */
     struct identity api, gateway;
+    gnutls_certificate_credentials_t credentials;
     struct pool pool;
     pthread_mutex_t lock; /* over each `current` */
 } tls = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -198,6 +200,9 @@ int tls_open(const struct tls_options *options, struct error *error)
 {
     AUTO_BUF ca_names = {0};
 
+    if (gnutls_certificate_allocate_credentials(&tls.credentials) < 0)
+        abort();
+    gnutls_certificate_set_retrieve_function3(tls.credentials, tls_present);
     tls.data_folder = keep(options->data_folder);
     tls.api = identity_of(&options->api, "server.pem", &ca_names);
     tls.gateway = identity_of(&options->gateway, "gateway.pem", &ca_names);
@@ -213,6 +218,8 @@ void tls_close(void)
 {
     certificate_free(&tls.api.current);
     certificate_free(&tls.gateway.current);
+    if (tls.credentials)
+        gnutls_certificate_free_credentials(TAKE(tls.credentials));
     pool_free(&tls.pool);
 }
 
@@ -229,9 +236,22 @@ static bool copy(const struct certificate *certificate, gnutls_pcert_st **chain,
     return false;
 }
 
-void tls_mark_for_gateway(gnutls_session_t session)
+static gnutls_session_t new_session(struct identity *identity)
 {
-    gnutls_session_set_ptr(session, &tls.gateway);
+    gnutls_session_t session = tls_session_new(GNUTLS_SERVER, tls.credentials);
+
+    gnutls_session_set_ptr(session, identity);
+    return session;
+}
+
+gnutls_session_t tls_api_session(void)
+{
+    return new_session(&tls.api);
+}
+
+gnutls_session_t tls_gateway_session(void)
+{
+    return new_session(&tls.gateway);
 }
 
 int tls_present(gnutls_session_t session, const struct gnutls_cert_retr_st *request,

@@ -26,7 +26,9 @@ void tls_close(void);
  */
 int tls_refresh(struct error *error);
 
-/* For handshakes, on any thread: the value of MHD_OPTION_HTTPS_CERT_CALLBACK2. */
+/* For any loop: a server's session, which presents the API's certificate or the gateway's. */
+gnutls_session_t tls_api_session(void);
+gnutls_session_t tls_gateway_session(void);
+
+/* What presents it. */
 gnutls_certificate_retrieve_function3 tls_present;
-/* Makes it present the gateway's certificate in this session. */
-void tls_mark_for_gateway(gnutls_session_t session);

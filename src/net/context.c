@@ -25,8 +25,8 @@ enum {
     MAX_GUARDS = 8192        /* each costs two of the kernel's 65,530 mappings */
 };
 
-static struct context *leaving, *entering;
-static size_t stacks;
+static _Thread_local struct context *leaving, *entering;
+static _Atomic size_t stacks;
 
 void context_init(struct context *context, void (*entry)(void))
 {
@@ -88,7 +88,7 @@ static UNWATCHED void begin(void)
 
 static UNWATCHED void enter_first(void)
 {
-    static ucontext_t first;
+    static _Thread_local ucontext_t first;
 
     getcontext(&first);
     first.uc_stack = (stack_t){.ss_sp = entering->stack, .ss_size = entering->size};

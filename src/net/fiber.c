@@ -25,12 +25,17 @@ struct waiter {
     struct fiber *fiber; /* NULL once it is chosen */
 };
 
-static struct context scheduler;
-static struct fiber *current;
-static STAILQ_HEAD(turns, fiber) ready = STAILQ_HEAD_INITIALIZER(ready);
-static LIST_HEAD(, fiber) live, spare;
-static size_t spare_count;
-static bool all_cancelled;
+static _Thread_local struct context scheduler;
+static _Thread_local struct fiber *current;
+static _Thread_local STAILQ_HEAD(turns, fiber) ready;
+static _Thread_local LIST_HEAD(, fiber) live, spare;
+static _Thread_local size_t spare_count;
+static _Thread_local bool all_cancelled;
+
+void fibers_start(void)
+{
+    STAILQ_INIT(&ready);
+}
 
 static void make_ready(struct fiber *fiber)
 {
@@ -253,7 +258,4 @@ void fibers_free(void)
         next = LIST_NEXT(fiber, link);
         destroy(fiber);
     }
-    LIST_INIT(&spare);
-    spare_count = 0;
-    all_cancelled = false;
 }

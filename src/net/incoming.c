@@ -85,6 +85,8 @@ static int await_ending(struct stream *stream, struct str ending, size_t max, si
         }
         if (text.len >= max)
             return TOO_LARGE;
+        if (memmem(text.ptr + searched, text.len - (size_t)searched, "\n\n", 2))
+            return MALFORMED;
         /* A trickle would satisfy the patience of each single wait. */
         if (text.len && !began)
             began = clock_steady();
@@ -101,6 +103,8 @@ static int parse_headers(struct incoming *message, char *at)
     for (struct header *header = message->headers; at[0] != '\r' || at[1] != '\n'; header++) {
         char *colon = skip_token(at), *end = end_of_line(colon);
 
+        if (message->header_count == MAX_HEADERS)
+            return TOO_LARGE;
         if (colon == at || *colon != ':' || !end)
             return MALFORMED;
         *header = (struct header){{at, (size_t)(colon - at)}, trimmed(colon + 1, end)};
@@ -111,10 +115,10 @@ static int parse_headers(struct incoming *message, char *at)
     return 0;
 }
 
-/* Copies the head behind its array of headers, and sets `line` to the first line. */
-static int read_head(struct incoming *message, struct stream *stream, char **line)
+/* Copies the head behind its array of headers, and finds its first line and the rest. */
+static int read_head(struct incoming *message, struct stream *stream, char **line, char **rest)
 {
-    size_t len, lines = 0;
+    size_t len = 0, lines = 0;
 
     *message = (struct incoming){stream, .length = NO_BODY};
     int result = await_ending(stream, STR("\r\n\r\n"), MAX_HEAD_BYTES, &len);
@@ -123,19 +127,21 @@ static int read_head(struct incoming *message, struct stream *stream, char **lin
 
     const char *head = stream_peek(stream).ptr;
     for (const char *at = head; (at = memchr(at, '\n', len - (size_t)(at - head))); at++)
-        lines++;
-    if (lines > MAX_HEADERS + 2)
-        return TOO_LARGE;
+        lines += lines < MAX_HEADERS;
     message->headers = xmalloc(lines * sizeof(struct header) + len + 1);
+    message->head_bytes = len;
     *line = memcpy(message->headers + lines, head, len);
     (*line)[len] = '\0';
     stream_take(stream, len);
 
+    if (after_prefix(*line, "\r\n")) /* which some clients send after a body */
+        *line += 2;
     char *end = end_of_line(*line);
     if (!end || end == *line)
         return MALFORMED;
     *end = '\0';
-    return parse_headers(message, end + 2);
+    *rest = end + 2;
+    return 0;
 }
 
 static int note_header(struct incoming *message, const struct header *header, bool *upgrading)
@@ -159,10 +165,13 @@ static int note_header(struct incoming *message, const struct header *header, bo
     return 0;
 }
 
-static int find_framing(struct incoming *message, struct str version)
+static int read_fields(struct incoming *message, struct str version, char *fields)
 {
+    int result = parse_headers(message, fields);
     bool upgrading = false;
 
+    if (result)
+        return result;
     message->is_old = str_equal(version, STR("HTTP/1.0"));
     message->persistent = !message->is_old;
     if (!message->is_old && !str_equal(version, STR("HTTP/1.1")))
@@ -179,8 +188,8 @@ static int find_framing(struct incoming *message, struct str version)
 
 int incoming_read_request(struct incoming *out, struct stream *stream)
 {
-    char *line = NULL;
-    int result = read_head(out, stream, &line);
+    char *line = NULL, *fields = NULL;
+    int result = read_head(out, stream, &line, &fields);
 
     if (result)
         return result;
@@ -194,21 +203,22 @@ int incoming_read_request(struct incoming *out, struct stream *stream)
     *version++ = '\0';
     out->method = line;
     out->target = str_of(target);
-    return find_framing(out, str_of(version));
+    return read_fields(out, str_of(version), fields);
 }
 
 static int read_one_response(struct incoming *out, struct stream *stream)
 {
     const size_t code_at = strlen("HTTP/1.1 "), code_len = 3;
-    char *line = NULL;
+    char *line = NULL, *fields = NULL;
     int64_t status;
 
-    if (read_head(out, stream, &line) || strnlen(line, code_at + code_len) < code_at + code_len ||
+    if (read_head(out, stream, &line, &fields) ||
+        strnlen(line, code_at + code_len) < code_at + code_len ||
         !str_to_uint((struct str){line + code_at, code_len}, 999, &status) || status < 100 ||
         line[code_at - 1] != ' ' || (line[code_at + code_len] && line[code_at + code_len] != ' '))
         return -1;
     out->status = (unsigned)status;
-    return find_framing(out, (struct str){line, code_at - 1}) ? -1 : 0;
+    return read_fields(out, (struct str){line, code_at - 1}, fields) ? -1 : 0;
 }
 
 int incoming_read_response(struct incoming *out, struct stream *stream, const char *method)

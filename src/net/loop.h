@@ -1,10 +1,12 @@
 /*
- * The thread that serves applications, and its fibers: functions that wait without blocking it.
+ * Loops, which are threads that serve sockets, and their fibers: functions that wait without
+ * blocking them. The API has a few, and applications have one: the loop, wherever no other is
+ * named.
  *
- * 1. Fibers switch only where one waits, so what they share needs no lock.
+ * 1. Fibers switch only where one waits, so what those of one loop share needs no lock.
  * 2. A fiber never blocks in the kernel for long, and never waits inside a transaction.
  * 3. Once a fiber is cancelled, each of its waits that returns a bool returns false at once.
- * 4. Deadlines are clock_steady() times, or NEVER. Everything here is for the loop's own thread,
+ * 4. Deadlines are clock_steady() times, or NEVER. Everything here is for a loop's own thread,
  *    unless it says otherwise.
  */
 #pragma once
@@ -18,26 +20,33 @@ typedef void routine(void *argument);
 
 /* loop.c */
 
-/* From other threads. Stopping cancels every fiber, and waits for them to end. */
+/* From other threads. Closing cancels every fiber, and waits for them to end. */
+struct loop *loop_open(const char *name, struct error *error);
+void loop_close(struct loop *loop);
+/* From another thread or another loop's fiber: runs it as a new fiber, and waits for its end. */
+void loop_call_on(struct loop *loop, routine *run, void *argument);
+struct loop *loop_self(void);
+
+/* The same for the applications' loop. */
 int loop_start(struct error *error);
 void loop_stop(void);
-/* From any thread: runs it as a new fiber. */
-void loop_post(routine *run, void *argument);
-/* From another thread: the same, and waits for its end. */
 void loop_call(routine *run, void *argument);
+/* From any thread: runs it as a new fiber. Does nothing once the loop has stopped. */
+void loop_post(routine *run, void *argument);
 /* From another thread: cancels the fiber of each loop_call(), present or future. */
 void loop_cancel_calls(void);
 
 /* Work that another thread does for a fiber. Cancelling does not end the wait. */
 struct errand {
     struct errand *next;
+    struct loop *loop;
     struct fiber *fiber;
     routine *run;
     void *argument;
     bool done;
 };
 
-#define ERRAND_INIT ((struct errand){.fiber = fiber_self()})
+#define ERRAND_INIT ((struct errand){.loop = loop_self(), .fiber = fiber_self()})
 
 void errand_wait(struct errand *errand);
 /* From any thread. */

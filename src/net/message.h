@@ -26,7 +26,7 @@ struct incoming {
     struct str target;
     unsigned status; /* of a response */
     struct header *headers;
-    size_t header_count;
+    size_t header_count, head_bytes;
     int64_t length; /* as declared, or one of the two above */
     bool persistent, upgrade, expects, is_old;
     bool ended; /* the body has been read to a clean end */
@@ -81,3 +81,6 @@ void outgoing_end_head(struct outgoing *message, int64_t length);
 int outgoing_write(struct outgoing *message, struct str piece);
 /* Sends the last piece. A message that is never finished breaks off, and its reader sees that. */
 int outgoing_finish(struct outgoing *message, struct str piece);
+
+/* reasons.c: "Not Found" for 404; "" for a status that has none. */
+const char *status_reason(unsigned status);

@@ -65,7 +65,8 @@ static void *run_errands(void *unused)
 
 void offload(routine *run, void *argument)
 {
-    struct errand errand = {.fiber = fiber_self(), .run = run, .argument = argument};
+    struct errand errand = {
+        .loop = loop_self(), .fiber = fiber_self(), .run = run, .argument = argument};
     /* The queue holds it only until this returns, which the compiler cannot see. */
     struct errand *volatile entry = &errand;
 

@@ -27,8 +27,8 @@ void outgoing_header(struct outgoing *message, struct str name, struct str value
 
 static struct str date_now(void)
 {
-    static char text[sizeof "Sat, 02 Jan 2027 03:04:05 GMT"];
-    static time_t formatted;
+    static _Thread_local char text[sizeof "Sat, 02 Jan 2027 03:04:05 GMT"];
+    static _Thread_local time_t formatted;
     time_t now = time(NULL);
     struct tm parts;
 

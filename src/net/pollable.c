@@ -1,5 +1,4 @@
-/* Edge-triggered epoll. An event only sets flags and wakes fibers, so none finds a stale pointer.
- */
+/* Edge-triggered epoll. An event only sets flags and wakes fibers, so no pointer goes stale. */
 #include "net/scheduler.h"
 
 #include <sys/epoll.h>
@@ -10,17 +9,11 @@ enum {
     ENDS = EPOLLRDHUP | EPOLLHUP | EPOLLERR
 };
 
-static int poller = -1;
+static _Thread_local int poller;
 
-int pollables_start(struct error *error)
+void pollables_start(int epoll)
 {
-    poller = epoll_create1(EPOLL_CLOEXEC);
-    return poller < 0 ? error_errno(error, "cannot watch sockets") : 0;
-}
-
-void pollables_stop(void)
-{
-    close(poller);
+    poller = epoll;
 }
 
 static void subscribe(struct pollable *pollable, int operation, unsigned events)

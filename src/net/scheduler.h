@@ -1,8 +1,9 @@
-/* What loop.c needs of the files that make up the loop. */
+/* What loop.c needs of the files that make up a loop. Each thread has its own state. */
 #pragma once
 
 #include "net/loop.h"
 
+void fibers_start(void);
 /* Gives one turn to each fiber that is ready now. Returns whether more are ready. */
 bool fibers_run(void);
 /* Also those that start later. */
@@ -15,9 +16,8 @@ void timers_fire(void);
 int64_t timers_next(void);
 void timers_free(void);
 
-int pollables_start(struct error *error);
+void pollables_start(int epoll);
 /* Waits for events, and wakes the fibers that they concern. */
 void pollables_poll(int milliseconds);
-void pollables_stop(void);
 
 void offload_stop(void);

@@ -5,7 +5,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <microhttpd.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -31,10 +30,17 @@ struct service {
     struct fiber *acceptor;
     LIST_HEAD(, connection) connections;
     unsigned count;
-    uint64_t refused;
+    struct census census;
     bool stopping, cancelling;
     struct waiters emptied;
 };
+
+void visit_continue(struct visit *visit)
+{
+    if (visit->request.expects && !visit->request.ended)
+        stream_send(visit->connection->stream, STR("HTTP/1.1 100 Continue\r\n\r\n"));
+    visit->request.expects = false;
+}
 
 struct outgoing *visit_respond(struct visit *visit, unsigned status)
 {
@@ -45,7 +51,7 @@ struct outgoing *visit_respond(struct visit *visit, unsigned status)
     visit->response = (struct outgoing){
         .stream = stream,
         .mute = request->method && streq(request->method, "HEAD"),
-        .closing = !request->persistent || service->stopping,
+        .closing = !request->persistent || request->expects || service->stopping,
         .is_old = request->is_old,
         .needs_date = stream->tls != NULL,
         .status = status,
@@ -54,7 +60,7 @@ struct outgoing *visit_respond(struct visit *visit, unsigned status)
     buf_put(&stream->out, STR("HTTP/1.1 "));
     buf_put_int(&stream->out, status);
     buf_putc(&stream->out, ' ');
-    buf_puts(&stream->out, MHD_get_reason_phrase_for(status));
+    buf_puts(&stream->out, status_reason(status));
     buf_put(&stream->out, STR("\r\n"));
     return &visit->response;
 }
@@ -70,8 +76,8 @@ void visit_answer(struct visit *visit, unsigned status, const char *type, struct
 
 void visit_refuse(struct visit *visit, unsigned status, const char *why)
 {
-    AUTO_FREE char *text = xasprintf("%u %s%s%s\n", status, MHD_get_reason_phrase_for(status),
-                                     why ? ": " : "", why ? why : "");
+    AUTO_FREE char *text =
+        xasprintf("%u %s%s%s\n", status, status_reason(status), why ? ": " : "", why ? why : "");
 
     visit_answer(visit, status, "text/plain; charset=utf-8", str_of(text));
 }
@@ -89,10 +95,11 @@ struct stream *visit_take_stream(struct visit *visit)
 
 static void handle(struct connection *connection, struct visit *visit)
 {
-    if (visit->request.expects && !visit->request.ended)
-        stream_send(connection->stream, STR("HTTP/1.1 100 Continue\r\n\r\n"));
+    if (!connection->service->options.manual) {
+        visit_continue(visit);
+        connection->stream->io.dependent = fiber_self();
+    }
     connection->visiting = true;
-    connection->stream->io.dependent = fiber_self();
     connection->service->options.handle(visit);
     connection->visiting = false;
     if (!connection->stream)
@@ -100,7 +107,7 @@ static void handle(struct connection *connection, struct visit *visit)
     connection->stream->io.dependent = NULL;
     if (!visit->response.status)
         visit_refuse(visit, fiber_is_cancelled() ? 503 : 500, NULL);
-    if (visit->response.ended && !visit->request.ended)
+    if (visit->response.ended && !visit->request.ended && !visit->refusal)
         incoming_drain(&visit->request, DRAIN_MILLISECONDS);
     connection->stream->broken |= !visit->response.ended;
 }
@@ -114,10 +121,12 @@ static bool serve_request(struct connection *connection)
 
     if (refusal > 0) {
         visit.request.persistent = false;
-        visit_refuse(&visit, (unsigned)refusal, NULL);
-    } else if (refusal == 0) {
-        handle(connection, &visit);
+        visit.refusal = (unsigned)refusal;
     }
+    if (refusal == 0 || (visit.request.method && connection->service->options.manual))
+        handle(connection, &visit);
+    else if (refusal > 0)
+        visit_refuse(&visit, visit.refusal, NULL);
     bool goes_on = refusal == 0 && connection->stream && !connection->stream->broken &&
                    visit.request.ended && !visit.response.closing && visit.response.status != 101;
     incoming_free(&visit.request);
@@ -131,6 +140,7 @@ static void close_connection(struct connection *connection)
     stream_free(connection->stream);
     LIST_REMOVE(connection, link);
     free(connection);
+    service->options.census->open--;
     if (--service->count == 0)
         waiters_wake_all(&service->emptied);
 }
@@ -170,6 +180,7 @@ static struct connection *adopt(struct service *service, int fd)
     connection->stream->patience = service->options.patience;
     LIST_INSERT_HEAD(&service->connections, connection, link);
     service->count++;
+    service->options.census->open++;
     pollable_rest(&connection->stream->io, idle_deadline(service), serve, connection);
     return connection;
 }
@@ -181,11 +192,15 @@ void service_adopt(struct service *service, int fd)
 
 static void admit(struct service *service, int fd, const struct sockaddr *peer, socklen_t len)
 {
-    if (service->options.max_connections && service->count >= service->options.max_connections) {
+    struct census *census = service->options.census;
+
+    if (service->options.max_connections && census->open >= service->options.max_connections) {
+        uint64_t refused = ++census->refused;
+
         close(fd);
-        service->refused++;
-        if ((service->refused & (service->refused - 1)) == 0) /* ever more rarely */
-            log_warn("refusing connections past the limit of the gateway or of a Worker");
+        if ((refused & (refused - 1)) == 0) /* ever more rarely */
+            log_warn("refusing connections past limits.maxConnections, gateway.maxConnections or a "
+                     "Worker's limit");
         return;
     }
     struct connection *connection = adopt(service, fd);
@@ -221,6 +236,8 @@ struct service *service_start(int listener, const struct service_options *option
     struct service *service = xmalloc(sizeof *service);
 
     *service = (struct service){.options = *options};
+    if (!options->census)
+        service->options.census = &service->census;
     if (listener >= 0) {
         fcntl(listener, F_SETFL, O_NONBLOCK);
         pollable_open(&service->listener, listener);

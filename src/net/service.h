@@ -1,4 +1,4 @@
-/* An HTTP/1.1 server on the loop. Each request has a fiber, and an idle connection has none. */
+/* An HTTP/1.1 server on one loop. Each request has a fiber, and an idle connection has none. */
 #pragma once
 
 #include "net/message.h"
@@ -7,8 +7,15 @@
 struct visit {
     struct incoming request;
     struct outgoing response;
-    void *context; /* the service's */
+    unsigned refusal; /* the status that its head deserves; only a `manual` handler sees one */
+    void *context;    /* the service's */
     struct connection *connection;
+};
+
+/* Of connections. Services on several loops may share one. */
+struct census {
+    _Atomic unsigned open;
+    _Atomic uint64_t refused;
 };
 
 struct service_options {
@@ -18,6 +25,9 @@ struct service_options {
     gnutls_session_t (*new_session)(void);
     int64_t patience;         /* for a client that sends or takes nothing; may be NEVER */
     unsigned max_connections; /* 0 for no limit */
+    struct census *census;    /* NULL for one of its own */
+    /* The handler words refusals and calls visit_continue(). It is not cancelled by a hang-up. */
+    bool manual;
 };
 
 /* Takes over the listening socket, which may be -1. */
@@ -28,6 +38,8 @@ void service_adopt(struct service *service, int fd);
 void service_stop(struct service *service, int64_t deadline);
 unsigned service_connections(const struct service *service);
 
+/* Tells a client that has asked first to send its body. */
+void visit_continue(struct visit *visit);
 /* Begins the response; net/message.h has the steps that follow. */
 struct outgoing *visit_respond(struct visit *visit, unsigned status);
 /* A whole response. */

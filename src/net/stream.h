@@ -27,9 +27,6 @@ struct stream *stream_connect(const struct sockaddr *address, socklen_t len, int
 void stream_free(struct stream *stream);
 DEFINE_CLEANUP(struct stream, stream_free)
 
-/* GnuTLS's default admits TLS 1.0 and 1.1. */
-#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-
 /* session.c: for GNUTLS_CLIENT or GNUTLS_SERVER. The credentials are borrowed. */
 gnutls_session_t tls_session_new(unsigned side, gnutls_certificate_credentials_t credentials);
 

@@ -1,8 +1,8 @@
 /* A binary heap of the timers that are on. Places count from 1, so that 0 is off. */
 #include "net/scheduler.h"
 
-static struct timer **heap;
-static size_t count, room;
+static _Thread_local struct timer **heap;
+static _Thread_local size_t count, room;
 
 static void put(struct timer *timer, size_t place)
 {
@@ -58,6 +58,5 @@ int64_t timers_next(void)
 
 void timers_free(void)
 {
-    free(TAKE(heap));
-    count = room = 0;
+    free(heap);
 }

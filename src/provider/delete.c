@@ -63,7 +63,7 @@ static void pause_for(tako_client *client, int64_t milliseconds)
 {
     struct pause pause = {.timer.ring = end_pause};
 
-    timer_set(client, &pause.timer, milliseconds);
+    loop_schedule(client, &pause.timer, milliseconds);
     loop_until(client, &pause.over);
 }
 

@@ -1,4 +1,4 @@
-"""HTTP itself, on raw connections: the traps of the server library, and what must work."""
+"""HTTP itself, on raw connections: what must be refused, and what must work."""
 
 import gzip
 import socket

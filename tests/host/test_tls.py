@@ -186,7 +186,7 @@ def test_an_operators_files_work_as_windows_saves_them(operator, key):
         path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     operator.host.start()
     assert operator.days_left() == 10
-    assert not operator.host.ca.exists()
+    assert not (operator.host.data / "tls/server.pem").exists()
 
 
 def test_sighup_reloads_and_a_bad_reload_keeps_the_old_certificate(operator):

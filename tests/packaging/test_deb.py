@@ -23,7 +23,7 @@ def output(*command):
 
 def check_control(package, root):
     depends = {item.split()[0] for item in output("dpkg-deb", "-f", package, "Depends").split(",")}
-    for library in "libc6", "libcurl", "libmicrohttpd", "libpq5", "libsqlite3-0", "passwd":
+    for library in "libc6", "libcurl", "libgnutls", "libpq5", "libsqlite3-0", "passwd":
         assert any(name.startswith(library) for name in depends), depends
 
     def files(folder):

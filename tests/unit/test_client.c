@@ -86,7 +86,7 @@ static void timers_ring_in_order(UNUSED void **state)
 
     for (size_t i = 0; i < COUNT(timers); i++) {
         timers[i].ring = ring_in_order;
-        timer_set(client, &timers[i], rand_r(&seed) % 100000);
+        loop_schedule(client, &timers[i], rand_r(&seed) % 100000);
     }
     tako_client_free(client);
     assert_int_equal(rung, COUNT(timers));

@@ -110,8 +110,8 @@ static int launch(struct sandbox *sandbox)
         close(sandbox->child.listener);
     else
         sandbox->callbacks = service_start(
-            sandbox->child.listener,
-            &(struct service_options){serve_callback, sandbox, NULL, NEVER, MAX_CALLBACKS});
+            sandbox->child.listener, &(struct service_options){serve_callback, .context = sandbox,
+                                                               NULL, NEVER, MAX_CALLBACKS});
     output_start(sandbox);
     return 0;
 }
