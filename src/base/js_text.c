@@ -46,16 +46,20 @@ static uint32_t take_code(struct str *text)
     return c;
 }
 
-/* Takes the escape of a low surrogate, if `high` is its other half. */
-static uint32_t join_pair(uint32_t high, struct str *text)
+/* The same, but it joins a pair of surrogates. A lone one becomes U+FFFD. */
+static uint32_t take_unicode(struct str *text)
 {
-    if (high >> 10 != 0xd800 >> 10 || text->len < 2 || memcmp(text->ptr, "\\u", 2) != 0)
+    uint32_t high = take_code(text);
+
+    if (high < 0xd800 || high > 0xdfff)
         return high;
+    if (high >= 0xdc00 || text->len < 2 || memcmp(text->ptr, "\\u", 2) != 0)
+        return 0xfffd;
 
     struct str after = {text->ptr + 2, text->len - 2};
     uint32_t low = take_code(&after);
-    if (low >> 10 != 0xdc00 >> 10)
-        return high;
+    if (low < 0xdc00 || low > 0xdfff)
+        return 0xfffd;
     *text = after;
     return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
@@ -71,7 +75,7 @@ static void put_escape(struct buf *out, struct str *text)
     else if (c == 'x')
         buf_put_utf8(out, take_hex(text, 2));
     else if (c == 'u')
-        buf_put_utf8(out, join_pair(take_code(text), text));
+        buf_put_utf8(out, take_unicode(text));
     else if (!is_newline(c))
         buf_put_utf8(out, c);
 }

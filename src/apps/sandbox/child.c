@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -104,6 +105,8 @@ static int start(struct child *child, int config, struct error *error)
 
 static void *serve_launches(void *unused)
 {
+    /* bubblewrap refuses to inherit a capability, such as the Host's to use port 443. */
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     while (bell_wait(&launcher.bell, NEVER)) {
         struct launch *launch = atomic_exchange(&launcher.launch, NULL);
 

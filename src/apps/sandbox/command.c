@@ -58,6 +58,7 @@ const char *const *command_make(struct pool *pool, const char *callback, struct 
         "--seccomp", keep(pool, xasprintf("%d", FILTER_FD)),
         "--as-pid-1", "--die-with-parent",
         "--ro-bind", workerd, "/workerd",
+        "--symlink", "/workerd", "/proc/self/exe",
         "--ro-bind", "/lib", "/lib",
         "--ro-bind-try", "/lib64", "/lib64",
         "--dev-bind", "/dev/urandom", "/dev/urandom",

@@ -12,6 +12,8 @@
 #define RESTING "\"message\":\"\\u0001resting\""
 
 #define MESSAGE_KEY "\"message\":\""
+#define OUT_OF_MEMORY "Terminating Worker isolate due to memory"
+#define FRAME "\n  at "
 #define FAILED_START "service worker: "
 
 enum {
@@ -91,19 +93,31 @@ static void blame(struct output *output, const char *code, const char *cause)
     output->cause = xstrdup(cause);
 }
 
+static void report_memory(struct sandbox *sandbox)
+{
+    const char *reason = "the code ran out of memory, and was stopped (workers.memoryMiB)";
+
+    if (sandbox->state == STARTING)
+        sandbox_end(sandbox, reason);
+    else
+        worker_alert(sandbox->version, reason); /* workerd starts the code afresh */
+}
+
 static void take_message(struct sandbox *sandbox, struct str line, const char *text)
 {
     struct output *output = sandbox->output;
     bool is_workerds = has(line, STR("\"source\":\""));
     AUTO_BUF message = {.secret = true};
 
-    if (is_workerds ? has(line, STR("/proc/")) : !may_log(sandbox, line.len))
-        return; /* the first is its remark that there is none */
+    if (!is_workerds && !may_log(sandbox, line.len))
+        return;
     read_string(&message, text);
 
     const char *cause = is_workerds ? after_prefix(message.ptr, FAILED_START) : NULL;
     if (cause && sandbox->state == STARTING)
         blame(output, INVALID_MODULE, after_prefix(cause, "Uncaught ") ?: cause);
+    else if (is_workerds && after_prefix(message.ptr, OUT_OF_MEMORY))
+        report_memory(sandbox);
     else if (!is_workerds || may_log(sandbox, line.len))
         worker_log_text(sandbox->version, level_of(line), buf_str(&message), output->is_cut);
 }
@@ -207,23 +221,19 @@ bool output_has_ended(const struct sandbox *sandbox)
     return sandbox->output->has_ended;
 }
 
-/* The first "at PATH:LINE:COLUMN" or "at FUNCTION (PATH:LINE:COLUMN)" that is in the bundle. */
+/* The first "at PATH:LINE:COLUMN" that is in the bundle. */
 static struct str find_place(const struct version *version, const char *trace)
 {
     const json_t *files = json_object_get(version->bundle, "files"), *file;
     size_t i;
 
-    for (; (trace = strstr(trace, "\n  at ")); trace++) {
-        const char *frame = trace + strlen("\n  at "), *end = strchrnul(frame, '\n');
-        const char *inner = end[-1] == ')' ? strstr(frame, " (") : NULL;
-
-        if (inner && inner < end)
-            frame = inner + 2, end--;
+    while ((trace = strstr(trace, FRAME))) {
+        trace += strlen(FRAME);
         json_array_foreach(files, i, file) {
-            const char *rest = after_prefix(frame, json_get_text(file, "path"));
+            const char *rest = after_prefix(trace, json_get_text(file, "path"));
 
             if (rest && *rest == ':')
-                return (struct str){frame, (size_t)(end - frame)};
+                return (struct str){trace, (size_t)(rest - trace) + strspn(rest, ":0123456789")};
         }
     }
     return STR("");
@@ -244,7 +254,7 @@ static void list_suspects(struct buf *out, const struct version *version, bool o
 
 static void explain(struct sandbox *sandbox, const char *code, const char *cause)
 {
-    const char *trace = strstr(cause, "\n  at ") ?: strchr(cause, '\0');
+    const char *trace = strstr(cause, FRAME) ?: strchr(cause, '\0');
     AUTO_BUF place = {0};
 
     if (streq(code, SANDBOX_UNAVAILABLE)) {

@@ -16,6 +16,7 @@ enum {
     /* The isolate may reach twice its limit before workerd ends it, and workerd needs some too. */
     RESIDENT_FACTOR = 3,
     RESIDENT_SPARE_MIB = 256,
+    BUNDLE_FACTOR = 10, /* for reading the configuration */
 };
 
 static int64_t cpu_time(const struct child *child)
@@ -77,9 +78,11 @@ static void check_cpu(struct sandbox *sandbox)
 
 static void check_memory(struct sandbox *sandbox)
 {
+    double bundle = json_number_value(json_object_get(sandbox->version->bundle, "totalBytes"));
     int64_t used = resident_mib(&sandbox->child);
 
-    if (used > apps_number("/workers/memoryMiB") * RESIDENT_FACTOR + RESIDENT_SPARE_MIB) {
+    if (used > apps_number("/workers/memoryMiB") * RESIDENT_FACTOR + RESIDENT_SPARE_MIB +
+                   ((int64_t)bundle * BUNDLE_FACTOR >> 20)) {
         AUTO_FREE char *reason = xasprintf(
             "the code took %d MiB of memory, and was stopped (workers.memoryMiB)", (int)used);
 
@@ -102,9 +105,7 @@ bool watchdog_look(struct sandbox *sandbox)
     }
     if (watchdog->cpu == before)
         return false;
-    /* While it starts, most of its memory is the configuration, which the bundle's limits bound. */
-    if (sandbox->state == RUNNING)
-        check_memory(sandbox);
+    check_memory(sandbox);
     check_cpu(sandbox);
     return true;
 }
