@@ -1,4 +1,5 @@
 # What an installation has besides its programs. scripts/package makes a .deb of it all.
+install(PROGRAMS scripts/install-workerd DESTINATION libexec/tako)
 
 # These keep their places beside docs/, so that its links hold.
 install(DIRECTORY docs examples include TYPE DOC PATTERN node_modules EXCLUDE

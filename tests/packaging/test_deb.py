@@ -44,7 +44,7 @@ def check_contents(package):
     names = {row[5] for row in rows}
     assert names >= {f"./usr/{name}" for name in (
         "bin/takod", "bin/tako", "bin/tako-driver-postgres", "bin/terraform-provider-tako",
-        "include/tako/tako.h", "lib/libtako.so.0",
+        "include/tako/tako.h", "lib/libtako.so.0", "libexec/tako/install-workerd",
         "share/man/man1/tako.1", "share/doc/tako/docs/install.md",
         "share/doc/tako/drivers/postgres/specification.md")}
     # dpkg would remove on purge what the package lists.
