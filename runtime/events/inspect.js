@@ -65,7 +65,8 @@ function isWorkflow(prototype) {
 export default function (_request, { module }) {
   const exported = module.default;
   const classes = (/** @type {(prototype: unknown) => boolean} */ fits) =>
-    Object.keys(module).filter((name) => name !== "default" && fits(prototypeOfClass(module[name])));
+    Object.keys(module)
+      .filter((name) => name !== "default" && fits(prototypeOfClass(module[name])));
 
   return Response.json({
     hasDefault: "default" in module,

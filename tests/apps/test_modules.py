@@ -85,8 +85,8 @@ def test_cycles_have_live_bindings(app):
 
 
 def test_the_word_import_is_left_alone_where_it_imports_nothing(app):
-    assert app.fetch("/words").json() == ['import("x")', r'import\("x"\)', "export * from 'y'", 1, 2,
-                                          "object"]
+    assert app.fetch("/words").json() == ['import("x")', r'import\("x"\)', "export * from 'y'",
+                                          1, 2, "object"]
 
 
 def test_a_static_mismatch_is_refused_with_its_place(api):

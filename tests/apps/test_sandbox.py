@@ -86,7 +86,8 @@ def test_tampering_with_the_shim_reaches_no_other_binding(api):
           delete Object.prototype.headers;
           results.push([used, new TextDecoder().decode(await env.OWN.get("key"))]);
         }
-        return [results, await env.SECOND.get("key")];"""), kvBindings=bind(OWN=ours, SECOND=second))
+        return [results, await env.SECOND.get("key")];
+    """), kvBindings=bind(OWN=ours, SECOND=second))
     names = ["VICTIM", "SECOND", theirs["uid"]]
     assert tamperer.fetch("/tamper", "POST", json.dumps(names)).json() == [
         [[True, name] for name in names], None]
