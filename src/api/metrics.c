@@ -1,5 +1,7 @@
 /* Prometheus metrics. Every label comes from a fixed set, so none can name a tenant's data. */
 #include "api/exchange.h"
+#include "apps/cron/cron.h"
+#include "apps/queues/queues.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
@@ -87,6 +89,14 @@ static void write_work(struct buf *out, const struct engine *engine)
            engine->absent_drivers);
 }
 
+static void write_outcomes(struct buf *out, const char *name, const char *help,
+                           const char *const *outcomes, _Atomic uint64_t *counts, size_t count)
+{
+    declare(out, name, "counter", help);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(out, "tako_%s{outcome=\"%s\"} %" PRIu64 "\n", name, outcomes[i], counts[i]);
+}
+
 static void write_store(struct buf *out, struct store_stats stats)
 {
     single(out, "store_writable", "gauge", "1 unless the last write failed.", stats.writable);
@@ -112,6 +122,10 @@ int metrics_write(struct exchange *exchange)
             write_latencies(out, api->routes[i], &api->stats[i]);
     write_connections(out, http_connections(exchange->request));
     write_work(out, api->engine);
+    write_outcomes(out, "queue_messages_total", "Messages sent, and what became of them.",
+                   fate_names, message_fates, FATE_COUNT);
+    write_outcomes(out, "cron_matches_total", "Matches of cron triggers.", match_end_names,
+                   match_ends, MATCH_END_COUNT);
     write_store(out, store_stats(api->engine->store));
     return 0;
 }

@@ -2,21 +2,20 @@
 
 #include "base/uri.h"
 
+extern const struct binding_kind batch_kind;
 extern const struct binding_kind bucket_kind;
 extern const struct binding_kind kv_kind;
 extern const struct binding_kind outbound_kind;
+extern const struct binding_kind queue_kind;
 extern const struct binding_kind service_kind;
 extern const struct binding_kind sqlite_kind;
 
 const struct binding_kind *const binding_kinds[] = {
-    &bucket_kind,
-    &kv_kind,
-    &service_kind,
-    &sqlite_kind,
-    NULL,
+    &bucket_kind, &kv_kind, &queue_kind, &service_kind, &sqlite_kind, NULL,
 };
 
 const struct binding_kind *const host_kinds[] = {
+    &batch_kind,
     &outbound_kind,
     NULL,
 };

@@ -5,8 +5,13 @@
 
 #include <sys/param.h>
 
+extern const struct duty_kind cron_run_duty;
+extern const struct duty_kind retention_duty;
+extern const struct duty_kind schedule_duty;
+extern const struct duty_kind slot_duty;
+
 static const struct duty_kind *const kinds[] = {
-    NULL,
+    &cron_run_duty, &retention_duty, &schedule_duty, &slot_duty, NULL,
 };
 
 enum {
@@ -112,6 +117,18 @@ void duty_end(struct txn *txn, const struct duty *duty)
         return;
     row.owed = row.node = row.claim = row.attempts = 0;
     save(txn, &row);
+}
+
+static void end(struct txn *txn, void *duty)
+{
+    duty_end(txn, duty);
+}
+
+void duty_finish(struct duty *duty)
+{
+    while (await_write(&duty->pool, end, duty) == STORE_UNAVAILABLE &&
+           fiber_sleep(STORE_PAUSE_MILLISECONDS))
+        ;
 }
 
 void duty_drop(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name)

@@ -46,6 +46,8 @@ int64_t duty_next(struct txn *txn, const struct duty_kind *kind, const char *own
 bool duty_stands(struct txn *txn, const struct duty *duty);
 /* In a write. Does nothing unless it stands. */
 void duty_end(struct txn *txn, const struct duty *duty);
+/* For its run: a commit of only that, which outwaits a store that is away. */
+void duty_finish(struct duty *duty);
 /* In a write: removes it with any run that is owed, which then no longer stands. */
 void duty_drop(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name);
 

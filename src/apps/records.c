@@ -1,11 +1,17 @@
 #include "apps/records.h"
 
 #include "engine/documents.h"
+#include "engine/work.h"
 #include "store/claims.h"
 
 const char *referent_uid(const json_t *spec, const char *pointer)
 {
     return json_get_text(json_pointer_get(spec, pointer), "resourceUid");
+}
+
+int64_t spec_number(const json_t *spec, const char *key)
+{
+    return (int64_t)json_number_value(json_object_get(spec, key));
 }
 
 bool declares(const json_t *spec, const char *handler)
@@ -39,4 +45,18 @@ json_t *selected_versions(struct txn *txn, const char *worker)
     if (!json_is_true(json_object_get(observed, "active")))
         return NULL;
     return json_incref(json_object_get(observed, "selectedVersions"));
+}
+
+void amend_observed(struct txn *txn, const char *uid, json_t *news)
+{
+    json_auto_t *before = observed_of(txn, uid);
+    struct outcome outcome = {.observed = json_copy(before)};
+    struct resource resource;
+
+    json_object_update_new(outcome.observed, news);
+    if (!json_same(before, outcome.observed) && resource_load(txn, uid, &resource)) {
+        resource_show(txn, &resource, &outcome);
+        resource_save(apps.engine, txn, &resource);
+    }
+    outcome_free(&outcome);
 }

@@ -10,6 +10,8 @@
 
 /* The UID of the reference at a pointer into a spec, or NULL. */
 const char *referent_uid(const json_t *spec, const char *pointer);
+/* 0 if it is absent. */
+int64_t spec_number(const json_t *spec, const char *key);
 /* Whether a Version's spec declares the handler. */
 bool declares(const json_t *spec, const char *handler);
 
@@ -19,3 +21,6 @@ json_t *observed_of(struct txn *txn, const char *uid);
 
 /* [{resourceUid, weight}] of the Worker's active Deployment; NULL if it has none. */
 json_t *selected_versions(struct txn *txn, const char *worker);
+
+/* In a write: sets members of the Resource's `observed`. Takes over `news`. */
+void amend_observed(struct txn *txn, const char *uid, json_t *news);

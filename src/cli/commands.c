@@ -33,6 +33,10 @@
     COMMAND(apply)                                                                                 \
     COMMAND(destroy)                                                                               \
     COMMAND(export)                                                                                \
+    HEADING("Queues")                                                                              \
+    COMMAND(queue_status)                                                                          \
+    COMMAND(queue_peek)                                                                            \
+    COMMAND(queue_send)                                                                            \
     HEADING("KV namespaces and buckets")                                                           \
     COMMAND(kv_list)                                                                               \
     COMMAND(kv_get)                                                                                \

@@ -3,11 +3,6 @@
 #include "forms/edge.h"
 #include "wire/data.h"
 
-struct purge {
-    const char *uid;
-    bool has_more;
-};
-
 /* A delete that has items to remove gets no verdict. Returns whether the collection exists. */
 static bool apply(struct txn *txn, const struct form_change *change, struct outcome *outcome)
 {
@@ -45,34 +40,23 @@ static void apply_bucket(struct txn *txn, const struct form_change *change, stru
                   "consistency", "strong-read-after-write");
 }
 
-static void purge_some(struct txn *txn, void *context)
-{
-    struct purge *purge = context;
-
-    purge->has_more = store_purge_collection(txn, purge->uid, sweeper_due());
-}
-
 static void expect_loose_parts(void *unused)
 {
     (void)unused;
     sweeper_expect(sweeper_due());
 }
 
+static bool purge_some(struct txn *txn, const char *uid)
+{
+    loop_post(expect_loose_parts, NULL);
+    return store_purge_collection(txn, uid, sweeper_due());
+}
+
 /* Only a delete gets here. */
 static void purge(const struct edge_call *call, struct outcome *outcome)
 {
-    struct purge purge = {call->uid, true};
-
-    while (purge.has_more) {
-        if (edge_is_stopping()) {
-            outcome_explain(outcome, VERDICT_UNKNOWN, "interrupted", "the Host is stopping");
-            return;
-        }
-        if (!edge_write(call, outcome, purge_some, &purge))
-            return;
-        loop_call(expect_loose_parts, NULL);
-    }
-    outcome->verdict = VERDICT_SUCCEEDED;
+    if (edge_purge(call, outcome, purge_some))
+        outcome->verdict = VERDICT_SUCCEEDED;
 }
 
 const struct edge_form edge_kv_namespace = {

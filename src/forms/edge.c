@@ -5,19 +5,24 @@
 #include "engine/lane.h"
 #include "forms/artifact.h"
 
+extern const struct edge_form at_least_once_queue;
 extern const struct edge_form edge_kv_namespace;
 extern const struct edge_form module_worker;
 extern const struct edge_form object_bucket;
+extern const struct edge_form queue_consumer;
 extern const struct edge_form sqlite_database;
 extern const struct edge_form sqlite_migration_applications[3];
+extern const struct edge_form worker_cron_trigger;
 extern const struct edge_form worker_deployment;
 extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
+    &at_least_once_queue,
     &edge_kv_namespace,
     &module_worker,
     &object_bucket,
+    &queue_consumer,
     &sqlite_database,
     &sqlite_migration_applications[0],
     &sqlite_migration_applications[1],
@@ -27,6 +32,7 @@ static const struct edge_form *const forms[] = {
     &sqlite_migration_sets[2],
     &static_asset_bundle,
     &worker_bundle,
+    &worker_cron_trigger,
     &worker_deployment,
     &worker_endpoint,
     &worker_version,
@@ -81,6 +87,35 @@ bool edge_write(const struct edge_call *call, struct outcome *outcome, transacti
     else
         return true;
     return false;
+}
+
+struct purge {
+    bool (*some)(struct txn *txn, const char *uid);
+    const char *uid;
+    bool has_more;
+};
+
+static void purge_some(struct txn *txn, void *context)
+{
+    struct purge *purge = context;
+
+    purge->has_more = purge->some(txn, purge->uid);
+}
+
+bool edge_purge(const struct edge_call *call, struct outcome *outcome,
+                bool (*some)(struct txn *txn, const char *uid))
+{
+    struct purge purge = {some, call->uid, true};
+
+    while (purge.has_more) {
+        if (edge_is_stopping()) {
+            outcome_explain(outcome, VERDICT_UNKNOWN, "interrupted", "the Host is stopping");
+            return false;
+        }
+        if (!edge_write(call, outcome, purge_some, &purge))
+            return false;
+    }
+    return true;
 }
 
 static const struct edge_form *form_of(const json_t *resource)

@@ -45,3 +45,7 @@ bool edge_is_stopping(void);
  */
 bool edge_write(const struct edge_call *call, struct outcome *outcome, transaction *run,
                 void *context);
+
+/* The same, for as long as `some`, which removes a few rows, says that more are left. */
+bool edge_purge(const struct edge_call *call, struct outcome *outcome,
+                bool (*some)(struct txn *txn, const char *uid));

@@ -3,6 +3,7 @@
 #include "apps/catalog.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
+#include "forms/queue_consumer.h"
 
 static const struct {
     const char *form;
@@ -145,21 +146,6 @@ bool worker_is_ready(struct txn *txn, const char *worker)
     return json_is_true(json_object_get(observed, "ready"));
 }
 
-/* Takes over `news`. */
-static void amend_observed(struct txn *txn, const char *uid, json_t *news)
-{
-    json_auto_t *before = observed_of(txn, uid);
-    struct outcome outcome = {.observed = json_copy(before)};
-    struct resource resource;
-
-    json_object_update_new(outcome.observed, news);
-    if (!json_same(before, outcome.observed) && resource_load(txn, uid, &resource)) {
-        resource_show(txn, &resource, &outcome);
-        resource_save(apps.engine, txn, &resource);
-    }
-    outcome_free(&outcome);
-}
-
 void show_deployment(struct txn *txn, const char *worker, const char *deployment, bool ready)
 {
     json_auto_t *referrers = referrers_of(txn, worker);
@@ -174,5 +160,7 @@ void show_deployment(struct txn *txn, const char *worker, const char *deployment
         if (row >= 0 && dependents[row].readiness)
             amend_observed(txn, json_get_text(referrer, "uid"),
                            json_pack("{sb}", dependents[row].readiness, ready));
+        if (row >= 0 && dependents[row].need == NEED_QUEUE)
+            consumer_follow(txn, referrer, deployment != NULL);
     }
 }

@@ -85,8 +85,6 @@ bool store_get_item(struct txn *txn, struct item *item, bool with_value)
     return true;
 }
 
-#define AS_EXCLUDED(column) ", " #column " = excluded." #column
-
 void store_put_item(struct txn *txn, const struct item *item)
 {
     static const char sql[] = "INSERT INTO items VALUES (?, ?, ?" COLUMNS(

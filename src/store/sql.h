@@ -87,6 +87,7 @@ const char *row_text(struct rows *rows);
 #define AS_NAME(column) ", " #column
 #define AS_MARK(column) ", ?"
 #define AS_SET(column) ", " #column " = ?"
+#define AS_EXCLUDED(column) ", " #column " = excluded." #column
 #define AS_VALUE(column) , V(record->column)
 #define AS_READ(column)                                                                            \
     record->column = _Generic(record->column, const char * : row_text, struct str : row_bytes, default : row_int)(rows);

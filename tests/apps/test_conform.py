@@ -2,9 +2,10 @@
 
 import pytest
 
-from lib.apps import (ASSETS, BUCKET, BUNDLE, DATABASE, DEPLOYMENT, ENDPOINT, KV, MIGRATION_SETS,
-                      VERSION, WORKER, artifact, edge)
+from lib.apps import (ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT, ENDPOINT, KV,
+                      MIGRATION_SETS, QUEUE, VERSION, WORKER, artifact, edge)
 from lib.conform import Suite, rules
+from lib.queues import KEPT, SETTINGS
 
 PAGES = {"index.html": "<h1>Hello</h1>"}
 SCHEMA = {"1.sql": "CREATE TABLE t (a)"}
@@ -62,6 +63,12 @@ FIXTURES = {
         need("worker", WORKER, {}, True), need("bundle", BUNDLE, code(api), True)),
     "WorkerDeployment": lambda api: last_of(site(api)),
     "WorkerEndpoint": lambda api: plain(ENDPOINT, {"worker": named("worker")}, *site(api)),
+    "AtLeastOnceQueue": lambda api: plain(QUEUE, KEPT),
+    "QueueConsumer": lambda api: plain(
+        CONSUMER, {"queue": named("queue"), "worker": named("worker"), **SETTINGS},
+        need("queue", QUEUE, KEPT, True), need("worker", WORKER, {}, True)),
+    "WorkerCronTrigger": lambda api: plain(CRON, {"worker": named("worker"), "cron": "0 0 1 1 *"},
+                                           need("worker", WORKER, {}, True)),
     "EdgeKVNamespace": lambda api: plain(KV, {}),
     "ObjectBucket": lambda api: plain(BUCKET, {}),
     "SQLiteDatabase": lambda api: plain(DATABASE, {}),

@@ -184,7 +184,6 @@ def test_two_apps_never_take_each_others_resources(shop, tako, api):
     assert shop.resources() == theirs
 
 
-@pytest.mark.xfail(strict=True, reason="the Host serves no queues and crons yet")
 def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     attached = {"crons": ["0 0 1 1 *"],
                 "queues": {"JOBS": {"consume": {"deadLetterQueue": "DEAD"}}, "DEAD": None}}

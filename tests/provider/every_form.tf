@@ -119,3 +119,31 @@ resource "tako_resource" "endpoint" {
   spec       = { worker = local.worker }
   depends_on = [tako_resource.deployment]
 }
+
+resource "tako_resource" "queue" {
+  form = "AtLeastOnceQueue@0.2.0"
+  name = "queue"
+  spec = { messageRetentionSeconds = 3600 }
+}
+
+resource "tako_resource" "consumer" {
+  form = "QueueConsumer@0.3.0"
+  name = "consumer"
+  spec = {
+    queue                  = { resourceUid = tako_resource.queue.uid }
+    worker                 = local.worker
+    maxBatchSize           = 10
+    maxBatchTimeoutSeconds = 0
+    maxConcurrency         = 2
+    maxRetries             = 3
+    retryDelaySeconds      = 30
+  }
+  depends_on = [tako_resource.deployment]
+}
+
+resource "tako_resource" "cron" {
+  form       = "WorkerCronTrigger@0.3.0"
+  name       = "cron"
+  spec       = { worker = local.worker, cron = "0 0 1 1 *" }
+  depends_on = [tako_resource.deployment]
+}

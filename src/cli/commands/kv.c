@@ -104,18 +104,6 @@ static int set_metadata(struct session *session, json_t *arguments)
     return 0;
 }
 
-static int read_value(struct session *session, struct buf *out)
-{
-    const char *path = flag_value(session, "file"), *typed = session->args[2];
-
-    if (!path == !typed)
-        return error_set(&session->error, "give either VALUE or --file");
-    if (path)
-        return file_or_stdin_read(out, &path, KV_MAX_VALUE_BYTES, &session->error);
-    buf_puts(out, typed);
-    return 0;
-}
-
 static void set_ttl(json_t *arguments, int64_t seconds)
 {
     json_object_set_new(arguments, "expirationTtlSeconds", json_integer(seconds));
@@ -129,7 +117,8 @@ static int run_put(struct session *session)
     int64_t ttl = 0;
 
     if (!arguments || set_metadata(session, arguments) < 0 ||
-        flag_duration(&ttl, session, "ttl") < 0 || read_value(session, &value) < 0)
+        flag_duration(&ttl, session, "ttl") < 0 ||
+        typed_or_file(session, &value, "VALUE", session->args[2], KV_MAX_VALUE_BYTES) < 0)
         return -1;
     if (ttl)
         set_ttl(arguments, ttl / 1000);

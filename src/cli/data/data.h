@@ -17,6 +17,9 @@
 
 /* Sets a member of `arguments` to what the user typed, unless that is NULL. */
 int set_typed(struct session *session, json_t *arguments, const char *name, const char *text);
+/* The bytes of the argument called `what`, or else those of the flag --file. */
+int typed_or_file(struct session *session, struct buf *out, const char *what, const char *typed,
+                  size_t max);
 /* {"key"} from the command's second argument, or NULL. */
 json_t *key_arguments(struct session *session);
 /* The error for when there is nothing under that key. */

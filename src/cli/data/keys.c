@@ -16,6 +16,19 @@ int set_typed(struct session *session, json_t *arguments, const char *name, cons
     return 0;
 }
 
+int typed_or_file(struct session *session, struct buf *out, const char *what, const char *typed,
+                  size_t max)
+{
+    const char *path = flag_value(session, "file");
+
+    if (!path == !typed)
+        return error_set(&session->error, "give either %s or --file", what);
+    if (path)
+        return file_or_stdin_read(out, &path, max, &session->error);
+    buf_puts(out, typed);
+    return 0;
+}
+
 json_t *key_arguments(struct session *session)
 {
     json_auto_t *arguments = json_object();

@@ -164,6 +164,35 @@ CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 
 CREATE TABLE artifact_removals (digest text COLLATE "C" PRIMARY KEY, due bigint NOT NULL);
 CREATE INDEX artifact_removals_due ON artifact_removals (due);
 
+CREATE TABLE queues (
+    seq bigint PRIMARY KEY,
+    delay bigint NOT NULL,
+    retention bigint NOT NULL,
+    sweep_at bigint NOT NULL,
+    consumer text,
+    dead_letters text,
+    serving bigint NOT NULL,
+    batch_size bigint NOT NULL,
+    batch_timeout bigint NOT NULL,
+    concurrency bigint NOT NULL,
+    max_retries bigint NOT NULL,
+    retry_delay bigint NOT NULL,
+    wake_at bigint NOT NULL,
+    busy text
+);
+
+CREATE TABLE messages (
+    queue bigint NOT NULL,
+    accepted bigint NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    visible bigint NOT NULL,
+    attempts bigint NOT NULL,
+    holder bigint NOT NULL,
+    body bytea NOT NULL,
+    PRIMARY KEY (queue, accepted, id)
+);
+CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
+
 CREATE TABLE claims (
     kind text COLLATE "C" NOT NULL,
     claimed text COLLATE "C" NOT NULL,

@@ -152,6 +152,36 @@ CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 
 CREATE TABLE artifact_removals (digest TEXT PRIMARY KEY, due INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX artifact_removals_due ON artifact_removals (due);
 
+-- store/messages.h explains these.
+CREATE TABLE queues (
+    seq INTEGER PRIMARY KEY,
+    delay INTEGER NOT NULL,
+    retention INTEGER NOT NULL,
+    sweep_at INTEGER NOT NULL,
+    consumer TEXT,
+    dead_letters TEXT,
+    serving INTEGER NOT NULL,
+    batch_size INTEGER NOT NULL,
+    batch_timeout INTEGER NOT NULL,
+    concurrency INTEGER NOT NULL,
+    max_retries INTEGER NOT NULL,
+    retry_delay INTEGER NOT NULL,
+    wake_at INTEGER NOT NULL,
+    busy TEXT
+);
+
+CREATE TABLE messages (
+    queue INTEGER NOT NULL,
+    accepted INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    visible INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    holder INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE UNIQUE INDEX messages_by_age ON messages (queue, accepted, id);
+CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
+
 -- Names that one Resource holds at a time.
 CREATE TABLE claims (
     kind TEXT NOT NULL,

@@ -1,0 +1,176 @@
+#include "store/messages.h"
+
+#include "base/id.h"
+#include "store/sql.h"
+
+enum {
+    PURGED_AT_ONCE = 256 /* so that other writes are not held up */
+};
+
+#define QUEUE_COLUMNS(X)                                                                           \
+    X(retention)                                                                                   \
+    X(sweep_at) X(consumer) X(dead_letters) X(serving) X(batch_size) X(batch_timeout)              \
+        X(concurrency) X(max_retries) X(retry_delay) X(wake_at) X(busy)
+
+static bool read_queue(struct rows *rows, struct queue_row *record)
+{
+    if (!rows_next(rows))
+        return false;
+    record->delay = row_int(rows);
+    QUEUE_COLUMNS(AS_READ)
+    return true;
+}
+
+bool store_get_queue(struct txn *txn, struct queue_row *queue)
+{
+    AUTO_ROWS rows =
+        sql_query(txn, "SELECT delay" QUEUE_COLUMNS(AS_NAME) " FROM queues WHERE seq = ?",
+                  V(id_seq(queue->uid)));
+
+    return read_queue(&rows, queue);
+}
+
+void store_put_queue(struct txn *txn, const struct queue_row *queue)
+{
+    static const char
+        sql
+            [] =
+                "INSERT INTO queues VALUES (?, ?" QUEUE_COLUMNS(
+                    AS_MARK) ") ON CONFLICT (seq) DO UPDATE SET delay = "
+                             "excluded.delay" QUEUE_COLUMNS(AS_EXCLUDED);
+    const struct queue_row *record = queue;
+
+    sql_exec(txn, sql, V(id_seq(queue->uid)), V(queue->delay) QUEUE_COLUMNS(AS_VALUE));
+}
+
+bool store_drop_queue(struct txn *txn, const char *uid)
+{
+    sql_exec(txn, "DELETE FROM queues WHERE seq = ?", V(id_seq(uid)));
+    return store_oldest_message(txn, uid);
+}
+
+#define DELETE_OLDEST(which)                                                                       \
+    "DELETE FROM messages WHERE (queue, accepted, id) IN (SELECT queue, accepted, id"              \
+    " FROM messages WHERE " which " ORDER BY accepted LIMIT ?)"
+
+bool store_purge_messages(struct txn *txn, const char *uid)
+{
+    return sql_count(txn, DELETE_OLDEST("queue = ?"), V(id_seq(uid)), V(PURGED_AT_ONCE)) ==
+           PURGED_AT_ONCE;
+}
+
+/* `holder + 0` keeps a planner from the other index, which would have it read the whole queue. */
+int64_t store_expire_messages(struct txn *txn, const char *queue, int64_t until, int64_t limit)
+{
+    return sql_count(txn, DELETE_OLDEST("queue = ? AND accepted <= ? AND holder + 0 = 0"),
+                     V(id_seq(queue)), V(until), V(limit));
+}
+
+#define KEY_OF(message) V(id_seq((message)->queue)), V((message)->accepted), V((message)->id)
+#define STATE_OF(message) V((message)->visible), V((message)->attempts), V((message)->holder)
+#define SET_STATE "UPDATE messages SET visible = ?, attempts = ?, holder = ?"
+#define IF_HELD " WHERE queue = ? AND accepted = ? AND id = ? AND holder + 0 = ?"
+
+void store_add_message(struct txn *txn, const struct message *message)
+{
+    sql_exec(txn, "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", KEY_OF(message),
+             STATE_OF(message), V(message->body));
+}
+
+void store_delete_message(struct txn *txn, const struct message *message)
+{
+    sql_exec(txn, "DELETE FROM messages" IF_HELD, KEY_OF(message), V(message->holder));
+}
+
+void store_change_message(struct txn *txn, const struct message *message, const struct message *to)
+{
+    sql_exec(txn, SET_STATE IF_HELD, STATE_OF(to), KEY_OF(message), V(message->holder));
+}
+
+void store_move_message(struct txn *txn, const struct message *message, const struct message *to)
+{
+    sql_exec(txn, SET_STATE ", queue = ?, accepted = ?, id = ?" IF_HELD, STATE_OF(to), KEY_OF(to),
+             KEY_OF(message), V(message->holder));
+}
+
+void store_release_messages(struct txn *txn, const char *queue, int64_t first, int64_t last,
+                            int64_t refund)
+{
+    sql_exec(txn,
+             "UPDATE messages SET holder = 0, attempts = attempts - ?"
+             " WHERE queue = ? AND holder BETWEEN ? AND ?",
+             V(refund), V(id_seq(queue)), V(first), V(last));
+}
+
+#define SELECT_MESSAGES                                                                            \
+    "SELECT accepted, id, visible, attempts, holder, body FROM messages WHERE queue = ?"
+
+static void visit_rows(struct rows rows, const char *queue, message_visitor *visit, void *context)
+{
+    while (rows_next(&rows)) {
+        struct message message = {.queue = queue, .accepted = row_int(&rows)};
+
+        message.id = row_text(&rows);
+        message.visible = row_int(&rows);
+        message.attempts = row_int(&rows);
+        message.holder = row_int(&rows);
+        message.body = row_view(&rows);
+        if (!visit(&message, context))
+            break;
+    }
+    rows_close(&rows);
+}
+
+void store_list_visible(struct txn *txn, const char *queue, int64_t now, int64_t limit,
+                        message_visitor *visit, void *context)
+{
+    visit_rows(
+        sql_query(txn, SELECT_MESSAGES " AND holder = 0 AND visible <= ? ORDER BY visible LIMIT ?",
+                  V(id_seq(queue)), V(now), V(limit)),
+        queue, visit, context);
+}
+
+void store_list_messages(struct txn *txn, const char *queue, int64_t since, int64_t limit,
+                         message_visitor *visit, void *context)
+{
+    visit_rows(sql_query(txn, SELECT_MESSAGES " AND accepted > ? ORDER BY accepted, id LIMIT ?",
+                         V(id_seq(queue)), V(since), V(limit)),
+               queue, visit, context);
+}
+
+struct outlook store_get_outlook(struct txn *txn, const char *queue, int64_t limit)
+{
+    AUTO_ROWS rows = sql_query(txn,
+                               "SELECT count(*), min(visible), max(visible) FROM (SELECT visible"
+                               " FROM messages WHERE queue = ? AND holder = 0"
+                               " ORDER BY visible LIMIT ?) AS soonest",
+                               V(id_seq(queue)), V(limit));
+    struct outlook outlook = {0};
+
+    if (rows_next(&rows)) {
+        outlook.count = row_int(&rows);
+        outlook.first = row_int(&rows);
+        outlook.last = row_int(&rows);
+    }
+    return outlook;
+}
+
+int64_t store_oldest_message(struct txn *txn, const char *queue)
+{
+    return sql_int(0, txn,
+                   "SELECT accepted FROM messages WHERE queue = ? ORDER BY accepted LIMIT 1",
+                   V(id_seq(queue)));
+}
+
+#define COUNT_WHERE(which) "SELECT count(*) FROM messages WHERE queue = ? AND " which
+
+struct message_counts store_count_messages(struct txn *txn, const char *queue, int64_t now)
+{
+    int64_t seq = id_seq(queue);
+
+    return (struct message_counts){
+        .ready = sql_int(0, txn, COUNT_WHERE("holder = 0 AND visible <= ?"), V(seq), V(now)),
+        .delayed = sql_int(0, txn, COUNT_WHERE("holder = 0 AND visible > ?"), V(seq), V(now)),
+        .held = sql_int(0, txn, COUNT_WHERE("holder > 0"), V(seq)),
+    };
+}
