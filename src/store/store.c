@@ -10,7 +10,7 @@
 
 enum {
     PROBE_MILLISECONDS = 500,
-    MAX_READ_THREADS = 2,
+    MAX_READ_THREADS = 3,
 };
 
 struct store {
@@ -242,7 +242,8 @@ struct store *store_open(const struct store_options *options, struct error *erro
         .readers = readers_new(backend, options),
         .long_reads = QUEUE_INIT,
         .short_reads = QUEUE_INIT,
-        .read_threads = threads_for_spare_cores(MAX_READ_THREADS),
+        /* Lists mostly wait for memory, so one more than the spare cores still gains. */
+        .read_threads = threads_for_spare_cores(MAX_READ_THREADS - 1) + 1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .stats.writable = true,
     };

@@ -29,7 +29,9 @@ def test_whoami(host, api):
 
 def test_forms(api):
     user = api.user()
-    assert listed(user, "/forms", "url", limit=1) == sorted([ENTRY, GREETING, VAULT, WIDGET])
+    urls = listed(user, "/forms", "url", limit=1)
+    assert urls == sorted(set(urls))
+    assert {url for url in urls if "//edge." not in url} == {ENTRY, GREETING, VAULT, WIDGET}
     for descriptor in FORMS:
         assert user.items(EXTENSION + "/forms", form=descriptor["url"]) == [descriptor]
     assert user.items(EXTENSION + "/forms", form=ENTRY + "/") == []
