@@ -270,14 +270,14 @@ class Benchmarks:
         create = self.changes("create", self._entries)
         read = self.reads("read", SMALL)
         return [
-            Row("KeyValueEntry creates to succeeded", create, 8, kubernetes_create),
+            Row("KeyValueEntry creates to succeeded", create, 10, kubernetes_create),
             Row("the same, 1 connection", self.changes("create-1", self._entries, connections=1),
                 3, self.kubernetes_creates("kube-create-1", 1)),
             Row("updates", self.changes("update", self._updates), 0.8, create),
             Row("deletes", self.changes("delete", self._deletes), 0.8, create),
             Row("RenderedGreeting creates to succeeded", self.greetings("greeting"),
-                1, kubernetes_create),
-            Row("read one Resource", read, 0.65, self.nginx_reads("nginx")),
+                2, kubernetes_create),
+            Row("read one Resource", read, 0.85, self.nginx_reads("nginx")),
             *self._page_rows(),
             *self._large_rows(create, read),
             *self._postgres_rows(kubernetes_create),
