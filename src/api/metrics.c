@@ -2,7 +2,9 @@
 #include "api/exchange.h"
 #include "apps/cron/cron.h"
 #include "apps/queues/queues.h"
+#include "apps/workflows/workflows.h"
 #include "base/clock.h"
+#include "store/workflows.h"
 
 #include <inttypes.h>
 
@@ -108,6 +110,25 @@ static void write_store(struct buf *out, struct store_stats stats)
            (double)stats.commit_microseconds / 1e6);
 }
 
+static void write_workflows(struct buf *out)
+{
+    single(out, "workflow_contexts_total", "counter", "Execution contexts started.",
+           (double)workflow_stats.contexts);
+    single(out, "workflow_crashes_total", "counter", "Contexts that crashed or could not start.",
+           (double)workflow_stats.crashes);
+}
+
+static void write_instances(struct buf *out, struct txn *txn)
+{
+    int64_t counts[INSTANCE_STATUS_COUNT];
+
+    store_count_instances(txn, NULL, counts);
+    declare(out, "workflow_instances", "gauge", "Instances of all Workflows.");
+    for (int status = 0; status < INSTANCE_STATUS_COUNT; status++)
+        buf_printf(out, "tako_workflow_instances{status=\"%s\"} %" PRId64 "\n",
+                   instance_status_names[status], counts[status]);
+}
+
 int metrics_write(struct exchange *exchange)
 {
     const struct api *api = exchange->api;
@@ -122,6 +143,7 @@ int metrics_write(struct exchange *exchange)
             write_latencies(out, api->routes[i], &api->stats[i]);
     write_connections(out, http_connections(exchange->request));
     write_work(out, api->engine);
+    write_workflows(out);
     write_outcomes(out, "queue_messages_total", "Messages sent, and what became of them.",
                    fate_names, message_fates, FATE_COUNT);
     write_outcomes(out, "cron_matches_total", "Matches of cron triggers.", match_end_names,
@@ -138,6 +160,7 @@ int metrics_write_stored(struct exchange *exchange)
     for (enum op_status status = 0; !op_status_is_terminal(status); status++)
         buf_printf(&text, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
                    op_status_names[status], store_count_operations(exchange->task.txn, status));
+    write_instances(&text, exchange->task.txn);
     if (!txn_has_failed(exchange->task.txn))
         buf_put(&exchange->out, buf_str(&text));
     return 0;

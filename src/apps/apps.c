@@ -6,6 +6,7 @@
 #include "apps/items/items.h"
 #include "apps/sandbox.h"
 #include "apps/traffic.h"
+#include "apps/workflows/workflows.h"
 #include "net/spool.h"
 #include "targets/blobs.h"
 
@@ -24,6 +25,7 @@ static const struct {
     {.start = sweeper_start, .stop = sweeper_stop},
     {catalog_start, catalog_stop, catalog_hear},
     {.start = sandboxes_start, .stop = sandboxes_stop},
+    {.hear = workflows_hear},
     {duties_start, duties_stop, duties_hear},
 };
 

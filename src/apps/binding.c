@@ -9,14 +9,17 @@ extern const struct binding_kind outbound_kind;
 extern const struct binding_kind queue_kind;
 extern const struct binding_kind service_kind;
 extern const struct binding_kind sqlite_kind;
+extern const struct binding_kind steps_kind;
+extern const struct binding_kind workflow_kind;
 
 const struct binding_kind *const binding_kinds[] = {
-    &bucket_kind, &kv_kind, &queue_kind, &service_kind, &sqlite_kind, NULL,
+    &bucket_kind, &kv_kind, &queue_kind, &service_kind, &sqlite_kind, &workflow_kind, NULL,
 };
 
 const struct binding_kind *const host_kinds[] = {
     &batch_kind,
     &outbound_kind,
+    &steps_kind,
     NULL,
 };
 

@@ -1,6 +1,7 @@
 /* One fiber takes what is due, in a write, and sleeps until the earliest of the rest. */
 #include "apps/duties.h"
 
+#include "apps/workflows/workflows.h"
 #include "store/timers.h"
 
 #include <sys/param.h>
@@ -11,7 +12,7 @@ extern const struct duty_kind schedule_duty;
 extern const struct duty_kind slot_duty;
 
 static const struct duty_kind *const kinds[] = {
-    &cron_run_duty, &retention_duty, &schedule_duty, &slot_duty, NULL,
+    &cron_run_duty, &retention_duty, &schedule_duty, &slot_duty, &workflow_duty, NULL,
 };
 
 enum {

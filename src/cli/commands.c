@@ -58,6 +58,13 @@
     COMMAND(sql_ledger)                                                                            \
     COMMAND(sql_export)                                                                            \
     COMMAND(sql_load)                                                                              \
+    HEADING("Workflows")                                                                           \
+    COMMAND(workflow_list)                                                                         \
+    COMMAND(workflow_inspect)                                                                      \
+    COMMAND(workflow_result)                                                                       \
+    COMMAND(workflow_create)                                                                       \
+    COMMAND(workflow_send)                                                                         \
+    COMMAND(workflow_terminate)                                                                    \
     HEADING("Authoring")                                                                           \
     COMMAND(form_new)                                                                              \
     COMMAND(form_lint)                                                                             \

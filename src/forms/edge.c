@@ -6,6 +6,7 @@
 #include "forms/artifact.h"
 
 extern const struct edge_form at_least_once_queue;
+extern const struct edge_form durable_workflow;
 extern const struct edge_form edge_kv_namespace;
 extern const struct edge_form module_worker;
 extern const struct edge_form object_bucket;
@@ -19,6 +20,7 @@ extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
     &at_least_once_queue,
+    &durable_workflow,
     &edge_kv_namespace,
     &module_worker,
     &object_bucket,

@@ -1,6 +1,7 @@
 #include "forms/serving.h"
 
 #include "apps/catalog.h"
+#include "apps/workflows/workflows.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
 #include "forms/queue_consumer.h"
@@ -15,7 +16,7 @@ static const struct {
     {EDGE_FORM("WorkerCronTrigger", "0.3.0"), NEED_SCHEDULED, NULL},
     {EDGE_FORM("QueueConsumer", "0.3.0"), NEED_QUEUE, NULL},
     {EDGE_FORM("ActorNamespace", "0.3.0"), NEED_ACTOR, "ready"},
-    {EDGE_FORM("DurableWorkflow", "0.3.0"), NEED_WORKFLOW, "ready"},
+    {DURABLE_WORKFLOW, NEED_WORKFLOW, "ready"},
     {WORKER_VERSION, NEED_HTTP, NULL}, /* only one with a service binding to it */
 };
 
@@ -160,6 +161,8 @@ void show_deployment(struct txn *txn, const char *worker, const char *deployment
         if (row >= 0 && dependents[row].readiness)
             amend_observed(txn, json_get_text(referrer, "uid"),
                            json_pack("{sb}", dependents[row].readiness, ready));
+        if (row >= 0 && dependents[row].need == NEED_WORKFLOW && ready)
+            workflow_resume(txn, json_get_text(referrer, "uid"));
         if (row >= 0 && dependents[row].need == NEED_QUEUE)
             consumer_follow(txn, referrer, deployment != NULL);
     }

@@ -41,6 +41,21 @@ static const struct {
      " (SELECT sum(size) FROM parts WHERE content = items.content AND due = 0), 0)"},
     {"it has values or objects, but no Resource",
      "SELECT DISTINCT 'collection ' || collection FROM items WHERE collection NOT IN " LIVE(seq)},
+    {"its count of instances is wrong",
+     "SELECT DISTINCT 'Resource ' || uid FROM workflow_counts AS counts"
+     " JOIN resources ON seq = workflow WHERE instances <> (SELECT count(*) FROM workflow_instances"
+     " WHERE workflow = counts.workflow AND status = counts.status)"},
+    {"it has no timer, so nothing would ever wake or remove it",
+     "SELECT 'an instance of Resource ' || uid FROM workflow_instances AS instance"
+     " JOIN resources ON resources.seq = workflow"
+     " WHERE workflow IN (SELECT workflow FROM workflow_counts) AND NOT EXISTS (SELECT 1 FROM timers"
+     " WHERE kind = 'workflow' AND owner = uid AND timers.name = instance.id)"},
+    {"it has instances, but no Resource", "SELECT DISTINCT 'Workflow ' || workflow"
+                                          " FROM workflow_instances WHERE workflow NOT IN " LIVE(seq)},
+    {"it has steps, documents or events, but is missing",
+     "SELECT 'Workflow instance ' || instance FROM (SELECT instance FROM workflow_steps"
+     " UNION SELECT instance FROM workflow_documents UNION SELECT instance FROM workflow_events)"
+     " AS named WHERE instance NOT IN (SELECT seq FROM workflow_instances)"},
     {"nothing needs it, but it is not due for removal",
      "SELECT 'part ' || id FROM parts WHERE due = 0"
      " AND content NOT IN (SELECT content FROM items WHERE content IS NOT NULL)"},

@@ -3,7 +3,7 @@
 import pytest
 
 from lib.apps import (ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT, ENDPOINT, KV,
-                      MIGRATION_SETS, QUEUE, VERSION, WORKER, artifact, edge)
+                      MIGRATION_SETS, QUEUE, VERSION, WORKER, WORKFLOW, artifact, edge)
 from lib.conform import Suite, rules
 from lib.queues import KEPT, SETTINGS
 
@@ -69,6 +69,9 @@ FIXTURES = {
         need("queue", QUEUE, KEPT, True), need("worker", WORKER, {}, True)),
     "WorkerCronTrigger": lambda api: plain(CRON, {"worker": named("worker"), "cron": "0 0 1 1 *"},
                                            need("worker", WORKER, {}, True)),
+    "DurableWorkflow": lambda api: plain(
+        WORKFLOW, {"worker": named("worker"), "className": "Flow"},
+        need("worker", WORKER, {}, True)),
     "EdgeKVNamespace": lambda api: plain(KV, {}),
     "ObjectBucket": lambda api: plain(BUCKET, {}),
     "SQLiteDatabase": lambda api: plain(DATABASE, {}),

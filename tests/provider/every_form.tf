@@ -28,6 +28,17 @@ resource "tako_resource" "worker" {
   name = "worker"
 }
 
+resource "tako_resource" "undeployed" {
+  form = "ModuleWorker@0.3.0"
+  name = "undeployed"
+}
+
+resource "tako_resource" "workflow" {
+  form = "DurableWorkflow@0.3.0"
+  name = "workflow"
+  spec = { worker = { resourceUid = tako_resource.undeployed.uid }, className = "Flow" }
+}
+
 resource "tako_resource" "store" {
   for_each = {
     kv     = "EdgeKVNamespace@0.2.0"

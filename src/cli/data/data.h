@@ -28,7 +28,7 @@ int delete_key(struct session *session, const char *kind);
 
 typedef int page_visitor(struct remote *remote, const json_t *page, void *context);
 
-/* Lists by whichever of the flags --prefix, --delimiter and --limit were given. */
+/* Lists by whichever of the flags --prefix, --delimiter, --status and --limit were given. */
 int list_pages(struct remote *remote, page_visitor *visit, void *context);
 
 /* Writes them as they are, but made safe for a terminal. `name` is for the error. */

@@ -63,6 +63,7 @@ int list_pages(struct remote *remote, page_visitor *visit, void *context)
 
     if (set_typed(session, arguments, "prefix", flag_value(session, "prefix")) < 0 ||
         set_typed(session, arguments, "delimiter", flag_value(session, "delimiter")) < 0 ||
+        set_typed(session, arguments, "status", flag_value(session, "status")) < 0 ||
         flag_count(&left, session, "limit") < 0)
         return -1;
     for (; left > 0; left -= PAGE_KEYS) {

@@ -201,6 +201,66 @@ CREATE TABLE claims (
 );
 CREATE INDEX claims_by_holder ON claims (holder);
 
+CREATE TABLE workflow_counts (
+    workflow bigint NOT NULL,
+    status bigint NOT NULL,
+    instances bigint NOT NULL,
+    PRIMARY KEY (workflow, status)
+);
+
+CREATE TABLE workflow_instances (
+    seq bigint PRIMARY KEY,
+    workflow bigint NOT NULL,
+    id bytea NOT NULL,
+    created_at bigint NOT NULL,
+    status bigint NOT NULL,
+    changed_at bigint NOT NULL,
+    terminating bigint NOT NULL,
+    crashes bigint NOT NULL,
+    steps bigint NOT NULL,
+    latest bytea,
+    reason text,
+    message bytea
+);
+CREATE UNIQUE INDEX workflow_instances_by_id ON workflow_instances (workflow, id);
+CREATE INDEX workflow_instances_by_status ON workflow_instances (workflow, status, id);
+
+CREATE TABLE workflow_steps (
+    instance bigint NOT NULL,
+    name bytea NOT NULL,
+    number bigint NOT NULL,
+    kind bigint NOT NULL,
+    began_at bigint NOT NULL,
+    max_attempts bigint NOT NULL,
+    first_delay bigint NOT NULL,
+    max_delay bigint NOT NULL,
+    exponential bigint NOT NULL,
+    type bytea,
+    state bigint NOT NULL,
+    attempts bigint NOT NULL,
+    due bigint NOT NULL,
+    ended_at bigint NOT NULL,
+    message bytea,
+    PRIMARY KEY (instance, name)
+);
+
+CREATE TABLE workflow_documents (
+    instance bigint NOT NULL,
+    slot bigint NOT NULL,
+    content bytea NOT NULL,
+    PRIMARY KEY (instance, slot)
+);
+
+CREATE TABLE workflow_events (
+    instance bigint NOT NULL,
+    number bigint NOT NULL,
+    type bytea NOT NULL,
+    accepted_at bigint NOT NULL,
+    size bigint NOT NULL,
+    payload bytea,
+    PRIMARY KEY (instance, number)
+);
+
 CREATE TABLE timers (
     kind text COLLATE "C" NOT NULL,
     owner text COLLATE "C" NOT NULL,

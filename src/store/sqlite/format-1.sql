@@ -192,6 +192,66 @@ CREATE TABLE claims (
 CREATE INDEX claims_by_holder ON claims (holder);
 
 -- Durable timers; store/timers.h explains the columns.
+CREATE TABLE workflow_counts (
+    workflow INTEGER NOT NULL,
+    status INTEGER NOT NULL,
+    instances INTEGER NOT NULL,
+    PRIMARY KEY (workflow, status)
+) WITHOUT ROWID;
+
+CREATE TABLE workflow_instances (
+    seq INTEGER PRIMARY KEY,
+    workflow INTEGER NOT NULL,
+    id BLOB NOT NULL,
+    created_at INTEGER NOT NULL,
+    status INTEGER NOT NULL,
+    changed_at INTEGER NOT NULL,
+    terminating INTEGER NOT NULL,
+    crashes INTEGER NOT NULL,
+    steps INTEGER NOT NULL,
+    latest BLOB,
+    reason TEXT,
+    message BLOB
+);
+CREATE UNIQUE INDEX workflow_instances_by_id ON workflow_instances (workflow, id);
+CREATE INDEX workflow_instances_by_status ON workflow_instances (workflow, status, id);
+
+CREATE TABLE workflow_steps (
+    instance INTEGER NOT NULL,
+    name BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    began_at INTEGER NOT NULL,
+    max_attempts INTEGER NOT NULL,
+    first_delay INTEGER NOT NULL,
+    max_delay INTEGER NOT NULL,
+    exponential INTEGER NOT NULL,
+    type BLOB,
+    state INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL,
+    message BLOB,
+    PRIMARY KEY (instance, name)
+) WITHOUT ROWID;
+
+CREATE TABLE workflow_documents (
+    instance INTEGER NOT NULL,
+    slot INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (instance, slot)
+);
+
+CREATE TABLE workflow_events (
+    instance INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    type BLOB NOT NULL,
+    accepted_at INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    payload BLOB,
+    PRIMARY KEY (instance, number)
+);
+
 CREATE TABLE timers (
     kind TEXT NOT NULL,
     owner TEXT NOT NULL,

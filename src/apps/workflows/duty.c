@@ -1,0 +1,249 @@
+/* A run of an instance's duty: see what is owed, run a context, and publish how that ended. */
+#include "apps/logs.h"
+#include "apps/records.h"
+#include "apps/workflows/parts.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    RESUME_PAGE = 128,
+    FIRST_PAUSE_SECONDS = 1,
+    LONGEST_PAUSE_SECONDS = 3600
+};
+
+struct turn {
+    struct context context;
+    struct str params;
+    enum {
+        NOTHING_MORE,
+        TO_RUN,
+        TO_PURGE_MORE,
+    } next;
+    struct instance published; /* its `seq` is 0 unless there is news */
+    int64_t pause;             /* in seconds, after a crash */
+};
+
+static const char *keep(struct txn *txn, const char *text)
+{
+    return text ? pool_copy(txn_pool(txn), text, strlen(text)) : "";
+}
+
+static void purge(struct txn *txn, struct turn *turn, const struct instance *instance)
+{
+    int64_t end = instance_end_of_retention(instance), budget = PURGE_ROWS;
+
+    if (clock_now() < end)
+        duty_set(txn, &workflow_duty, instance->workflow, instance->id, end);
+    else if (store_purge_instance(txn, instance, &budget))
+        duty_drop(txn, &workflow_duty, instance->workflow, instance->id);
+    else
+        turn->next = TO_PURGE_MORE;
+}
+
+static void fail(struct txn *txn, struct instance *instance, const char *reason, struct str message)
+{
+    instance->reason = reason;
+    instance->message = message;
+    instance_move(txn, instance, INSTANCE_ERRORED, NEVER);
+}
+
+/* What the Host decides, whatever the code did. Returns whether that has ended the instance. */
+static bool overrule(struct txn *txn, struct turn *turn, struct instance *instance)
+{
+    if (instance->terminating) {
+        instance_move(txn, instance, INSTANCE_TERMINATED, NEVER);
+        contexts_announce(txn);
+    } else if (clock_now() >= instance_end_of_life(instance)) {
+        fail(txn, instance, "lifetime_exceeded", STR("an instance may live for 365 days"));
+    } else {
+        return false;
+    }
+    turn->published = *instance;
+    return true;
+}
+
+/* With no Deployment it waits, without a timer, for workflow_resume(). */
+static void admit(struct txn *txn, struct turn *turn, struct instance *instance)
+{
+    json_auto_t *spec = spec_of(txn, instance->workflow);
+    struct context *context = &turn->context;
+
+    context->worker = keep(txn, referent_uid(spec, "/worker"));
+    context->class_name = keep(txn, json_get_text(spec, "className"));
+    if (overrule(txn, turn, instance))
+        return;
+
+    json_auto_t *versions = selected_versions(txn, context->worker);
+    instance_move(txn, instance, versions ? INSTANCE_RUNNING : INSTANCE_QUEUED, NEVER);
+    if (versions) {
+        turn->params = store_get_document(txn, instance->seq, SLOT_PARAMS);
+        turn->next = TO_RUN;
+    }
+}
+
+static void begin(struct txn *txn, void *argument)
+{
+    struct turn *turn = argument;
+    const struct duty *duty = turn->context.duty;
+    struct instance *instance = &turn->context.instance;
+
+    turn->next = NOTHING_MORE;
+    *instance = (struct instance){duty->owner, .id = duty->name};
+    if (!duty_stands(txn, duty))
+        return;
+    if (!instance_load(txn, instance))
+        duty_drop(txn, &workflow_duty, duty->owner, duty->name);
+    else if (instance_status_is_terminal(instance->status))
+        purge(txn, turn, instance);
+    else
+        admit(txn, turn, instance);
+    if (turn->next == NOTHING_MORE)
+        duty_end(txn, duty);
+}
+
+/* An event may have ended its step while the context was being stopped. */
+static void rest(struct txn *txn, struct instance *instance)
+{
+    struct workflow_step step;
+    int64_t now = clock_now();
+
+    if (!instance_pending_step(txn, instance, &step) || (step.kind == STEP_DO && step.due <= now))
+        instance_move(txn, instance, INSTANCE_QUEUED, now);
+    else if (step.kind == STEP_WAIT) /* an event at the very time of its timeout wins */
+        instance_move(txn, instance, INSTANCE_WAITING, step.due + 1);
+    else
+        instance_move(txn, instance, INSTANCE_SLEEPING, step.due);
+}
+
+static void retry(struct txn *txn, struct turn *turn, struct instance *instance)
+{
+    turn->pause = MIN(FIRST_PAUSE_SECONDS << MIN(instance->crashes, 16), LONGEST_PAUSE_SECONDS);
+    instance->crashes++;
+    instance->message = turn->context.message;
+    instance_move(txn, instance, INSTANCE_QUEUED, clock_now() + turn->pause * 1000);
+}
+
+static void publish(struct txn *txn, void *argument)
+{
+    struct turn *turn = argument;
+    const struct context *context = &turn->context;
+    struct instance instance = context->instance;
+
+    if (!duty_stands(txn, context->duty))
+        return;
+    duty_end(txn, context->duty);
+    if (!instance_load(txn, &instance) || overrule(txn, turn, &instance))
+        return;
+    if (context->ending == ENDING_RETURN) {
+        store_add_document(txn, instance.seq, SLOT_OUTPUT, context->output);
+        instance_move(txn, &instance, INSTANCE_COMPLETE, NEVER);
+    } else if (context->ending == ENDING_FAILURE) {
+        fail(txn, &instance, context->reason, context->message);
+    } else if (context->ending == ENDING_CRASH) {
+        retry(txn, turn, &instance);
+    } else if (context->ending == ENDING_PAUSE) {
+        rest(txn, &instance);
+    } else {
+        instance_move(txn, &instance, INSTANCE_QUEUED, clock_now());
+    }
+    turn->published = instance;
+}
+
+static void log_failure(struct turn *turn)
+{
+    const struct instance *instance = &turn->published;
+    struct context *context = &turn->context;
+    AUTO_BUF id = {0};
+
+    if (!context->version && version_select(context->worker, &context->version) != FOUND)
+        return;
+    json_write_string(&id, instance->id);
+    if (turn->pause)
+        worker_log(context->version, "error", "Workflow %s %s runs again in %" PRId64 " s: %s",
+                   context->class_name, id.ptr, turn->pause, instance->message.ptr);
+    else
+        worker_log(context->version, "error", "Workflow %s %s has errored with %s: %s",
+                   context->class_name, id.ptr, instance->reason, instance->message.ptr);
+}
+
+static void run_instance(struct duty *duty)
+{
+    struct turn turn = {.context.duty = duty};
+    enum store_result result;
+
+    do
+        result = await_write(&duty->pool, begin, &turn);
+    while (result == STORE_OK && turn.next == TO_PURGE_MORE && !fiber_is_cancelled());
+
+    if (result == STORE_OK && turn.next == TO_RUN) {
+        context_run(&turn.context, turn.params);
+        result = await_write(&duty->pool, publish, &turn);
+    }
+    if (result == STORE_OK && turn.published.seq) {
+        workflow_stats.crashes += turn.pause > 0;
+        if (turn.pause || turn.published.status == INSTANCE_ERRORED)
+            log_failure(&turn);
+        if (turn.published.status == INSTANCE_TERMINATED)
+            contexts_review(NULL);
+    }
+    version_release(turn.context.version);
+}
+
+struct resumption {
+    const struct duty *duty;
+    struct buf after;
+    bool has_more;
+};
+
+static void resume_some(struct txn *txn, void *argument)
+{
+    struct resumption *resumption = argument;
+    const char *uid = resumption->duty->owner;
+    struct instance page[RESUME_PAGE];
+    size_t count = 0;
+
+    if (duty_stands(txn, resumption->duty) && store_workflow_is_open(txn, uid))
+        count = store_list_instances(txn, uid, INSTANCE_QUEUED, buf_str(&resumption->after),
+                                     RESUME_PAGE, page);
+    for (size_t i = 0; i < count; i++)
+        duty_advance(txn, &workflow_duty, uid, page[i].id, clock_now());
+    resumption->has_more = count == RESUME_PAGE;
+    if (resumption->has_more) {
+        buf_truncate(&resumption->after, 0);
+        buf_put(&resumption->after, page[count - 1].id);
+    } else {
+        duty_end(txn, resumption->duty);
+    }
+}
+
+static void resume_all(const struct duty *duty)
+{
+    struct resumption resumption = {duty, .has_more = true};
+
+    while (resumption.has_more && !fiber_is_cancelled()) {
+        AUTO_POOL pool = {0};
+
+        if (await_write(&pool, resume_some, &resumption) != STORE_OK)
+            break;
+    }
+    buf_free(&resumption.after);
+}
+
+/* No instance has the empty ID, so that duty is the Workflow's own. */
+void workflow_resume(struct txn *txn, const char *uid)
+{
+    if (store_workflow_is_open(txn, uid))
+        duty_advance(txn, &workflow_duty, uid, STR(""), clock_now());
+}
+
+static void run(struct duty *duty)
+{
+    if (duty->name.len > 0)
+        run_instance(duty);
+    else
+        resume_all(duty);
+}
+
+const struct duty_kind workflow_duty = {"workflow", .at_once = 64, .at_once_per_owner = 16,
+                                        .run = run};
