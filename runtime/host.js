@@ -17,6 +17,14 @@ export function namedError(name, message = name) {
 }
 
 /**
+ * @param {string} method
+ * @param {object} args
+ */
+export function methodUrl(method, args) {
+  return `${ORIGIN}${method}?${encodeURIComponent(JSON.stringify(args))}`;
+}
+
+/**
  * Runs one of the binding's methods. `response` is there if the Host answered with bytes, and the
  * caller must then read or cancel its body.
  * @param {Inner} inner
@@ -26,7 +34,7 @@ export function namedError(name, message = name) {
  * @returns {Promise<{result: any, response?: Response}>}
  */
 export async function call(inner, method, args, payload) {
-  const url = `${ORIGIN}${method}?${encodeURIComponent(JSON.stringify(args))}`;
+  const url = methodUrl(method, args);
   const init = payload === undefined ? undefined : { method: "POST", body: payload };
   let response, answer;
   try {

@@ -12,6 +12,7 @@
 import { Invocation } from "./context.js";
 import * as events from "./events.js";
 import { logError } from "./log.js";
+import { forHost, withHandshake } from "./upgrade.js";
 
 export { loader } from "./modules.js";
 
@@ -48,7 +49,7 @@ async function answer(native, handle) {
   const invocation = new Invocation(native);
   try {
     const response = await invocation.run(handle);
-    if (response instanceof Response) return response;
+    if (response instanceof Response) return forHost(response);
     logError("The handler's result is not a Response:", response);
   } catch (error) {
     logError("Uncaught", error);
@@ -69,8 +70,8 @@ export function entrances(module) {
 
   return {
     fetch: {
-      fetch: (request, raw, native) => answer(native, (invocation) =>
-        module.default.fetch(request, (env ??= makeEnv(raw)), invocation.newContext())),
+      fetch: (asked, raw, native) => withHandshake(asked, (request) => answer(native, (invocation) =>
+        module.default.fetch(request, (env ??= makeEnv(raw)), invocation.newContext()))),
     },
     event: {
       fetch: (request, raw, native) => answer(native, (invocation) => {

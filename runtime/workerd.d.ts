@@ -14,3 +14,13 @@ declare module "node-internal:util" {
   const util: { isProxy(value: unknown): boolean };
   export default util;
 }
+
+declare module "node-internal:crypto" {
+  const crypto: {
+    HashHandle: new (algorithm: string, bytes: number) => {
+      update(bytes: Uint8Array): void;
+      digest(): Uint8Array;
+    };
+  };
+  export default crypto;
+}

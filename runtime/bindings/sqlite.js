@@ -5,23 +5,31 @@ import { call, checkOptions, checkString, isPlainObject, namedError } from "../h
 // Arguments of about this many characters fit in the URL, which spares the request a body.
 const SHORT = 2000;
 
-/** @param {string} text */
-function checkText(text) {
-  if (!text.isWellFormed()) throw namedError("sql_error", "a string holds a lone surrogate");
+/**
+ * @param {string} text
+ * @param {string} invalid
+ */
+function checkText(text, invalid) {
+  if (!text.isWellFormed()) throw namedError(invalid, "a string holds a lone surrogate");
   return text;
 }
 
-/** @param {unknown} value */
-function checkValue(value) {
+/**
+ * @param {unknown} value
+ * @param {string} invalid
+ */
+function checkValue(value, invalid) {
   if (value === null) return value;
-  if (typeof value === "string") return checkText(value);
+  if (typeof value === "string") return checkText(value, invalid);
   if (typeof value === "number") {
     if (Number.isFinite(value)) return value;
     throw namedError("numeric_out_of_range", `${value} is not a finite number`);
   }
   if (isPlainObject(value)) {
     const { encoding, data } = checkOptions(value, "a BLOB", ["encoding", "data"]);
-    if (encoding === "base64") return { encoding, data: checkText(checkString(data, "data")) };
+    if (encoding === "base64") {
+      return { encoding, data: checkText(checkString(data, "data"), invalid) };
+    }
   }
   throw new TypeError('a value must be null, a number, a string or {encoding: "base64", data}');
 }
@@ -39,12 +47,14 @@ function checkArray(value, what) {
 }
 
 /**
+ * @param {string} invalid
  * @param {unknown} sql
  * @param {unknown} params
  */
-function statement(sql, params = []) {
-  const text = checkText(checkString(sql, "sql"));
-  return { sql: text, params: checkArray(params, "params").map(checkValue) };
+function statement(invalid, sql, params = []) {
+  const text = checkText(checkString(sql, "sql"), invalid);
+  const values = checkArray(params, "params").map((value) => checkValue(value, invalid));
+  return { sql: text, params: values };
 }
 
 /** @param {unknown[]} extra */
@@ -53,16 +63,18 @@ function checkNoMore(extra) {
 }
 
 /**
- * @param {import("../host.js").Inner} inner
+ * An Actor's storage has the same three.
+ * @param {(method: string, args: object, payload?: string) => Promise<{result: any}>} run
+ * @param {string} invalid The name of the error for text that SQL cannot hold.
  */
-export default function (inner) {
+export function sqlMethods(run, invalid) {
   /**
    * @param {string} method
    * @param {object} args
    */
   async function send(method, args) {
     const text = JSON.stringify(args);
-    const sent = text.length < SHORT ? call(inner, method, args) : call(inner, method, {}, text);
+    const sent = text.length < SHORT ? run(method, args) : run(method, {}, text);
     return (await sent).result;
   }
 
@@ -71,7 +83,7 @@ export default function (inner) {
     /** @type {(sql: unknown, params?: unknown, ...extra: unknown[]) => Promise<unknown>} */
     return async (sql, params, ...extra) => {
       checkNoMore(extra);
-      return send(method, statement(sql, params));
+      return send(method, statement(invalid, sql, params));
     };
   }
 
@@ -83,9 +95,14 @@ export default function (inner) {
       checkNoMore(extra);
       const statements = checkArray(list, "statements").map((item) => {
         const { sql, params } = checkOptions(item, "a statement", ["sql", "params"]);
-        return statement(sql, params);
+        return statement(invalid, sql, params);
       });
       return send("transaction", { statements });
     },
   };
+}
+
+/** @param {import("../host.js").Inner} inner */
+export default function (inner) {
+  return sqlMethods((method, args, payload) => call(inner, method, args, payload), "sql_error");
 }

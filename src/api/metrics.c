@@ -1,5 +1,6 @@
 /* Prometheus metrics. Every label comes from a fixed set, so none can name a tenant's data. */
 #include "api/exchange.h"
+#include "apps/actors/actors.h"
 #include "apps/cron/cron.h"
 #include "apps/queues/queues.h"
 #include "apps/workflows/workflows.h"
@@ -129,6 +130,20 @@ static void write_instances(struct buf *out, struct txn *txn)
                    instance_status_names[status], counts[status]);
 }
 
+static void write_actors(struct buf *out)
+{
+    single(out, "actor_events_total", "counter", "Events that Actors have begun.",
+           (double)actor_metrics.events);
+    single(out, "actor_failures_total", "counter", "Those that failed or were cut short.",
+           (double)actor_metrics.failures);
+    single(out, "actor_contexts", "gauge", "Actors that have not been evicted.",
+           (double)actor_metrics.contexts);
+    single(out, "actor_sockets", "gauge", "WebSockets of Actors, with reservations.",
+           (double)actor_metrics.sockets);
+    single(out, "actor_socket_bytes", "gauge", "Messages on their way to or from those.",
+           (double)actor_metrics.socket_bytes);
+}
+
 int metrics_write(struct exchange *exchange)
 {
     const struct api *api = exchange->api;
@@ -148,6 +163,7 @@ int metrics_write(struct exchange *exchange)
                    fate_names, message_fates, FATE_COUNT);
     write_outcomes(out, "cron_matches_total", "Matches of cron triggers.", match_end_names,
                    match_ends, MATCH_END_COUNT);
+    write_actors(out);
     write_store(out, store_stats(api->engine->store));
     return 0;
 }

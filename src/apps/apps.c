@@ -1,5 +1,6 @@
 #include "apps/apps.h"
 
+#include "apps/actors/actors.h"
 #include "apps/artifacts/artifacts.h"
 #include "apps/duties.h"
 #include "apps/egress.h"
@@ -26,6 +27,7 @@ static const struct {
     {catalog_start, catalog_stop, catalog_hear},
     {.start = sandboxes_start, .stop = sandboxes_stop},
     {.hear = workflows_hear},
+    {.stop = actors_stop, .hear = actors_hear},
     {duties_start, duties_stop, duties_hear},
 };
 
@@ -37,6 +39,11 @@ const json_t *apps_setting(const char *pointer)
 int64_t apps_number(const char *pointer)
 {
     return (int64_t)json_number_value(apps_setting(pointer));
+}
+
+int64_t apps_milliseconds(const char *pointer)
+{
+    return (int64_t)(json_number_value(apps_setting(pointer)) * 1000);
 }
 
 static void hear(int64_t form)

@@ -25,6 +25,8 @@ void apps_stop(void);
 /* A value of the configuration, such as "/workers/idleSeconds". */
 const json_t *apps_setting(const char *pointer);
 int64_t apps_number(const char *pointer);
+/* Of one that is in seconds. */
+int64_t apps_milliseconds(const char *pointer);
 
 /* await.c: a fiber's transactions. `run` may be on another thread, so it touches only `context`. */
 

@@ -2,6 +2,7 @@
 
 #include "base/uri.h"
 
+extern const struct binding_kind actor_kind;
 extern const struct binding_kind batch_kind;
 extern const struct binding_kind bucket_kind;
 extern const struct binding_kind kv_kind;
@@ -10,17 +11,16 @@ extern const struct binding_kind queue_kind;
 extern const struct binding_kind service_kind;
 extern const struct binding_kind sqlite_kind;
 extern const struct binding_kind steps_kind;
+extern const struct binding_kind turn_kind;
 extern const struct binding_kind workflow_kind;
 
 const struct binding_kind *const binding_kinds[] = {
-    &bucket_kind, &kv_kind, &queue_kind, &service_kind, &sqlite_kind, &workflow_kind, NULL,
+    &actor_kind,   &bucket_kind, &kv_kind,       &queue_kind,
+    &service_kind, &sqlite_kind, &workflow_kind, NULL,
 };
 
 const struct binding_kind *const host_kinds[] = {
-    &batch_kind,
-    &outbound_kind,
-    &steps_kind,
-    NULL,
+    &batch_kind, &outbound_kind, &steps_kind, &turn_kind, NULL,
 };
 
 static void answer(struct binding_call *call, unsigned status, json_t *result)

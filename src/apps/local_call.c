@@ -2,6 +2,10 @@
 #include "apps/binding.h"
 #include "base/uri.h"
 
+enum {
+    MAX_RESULT_BYTES = 8 << 20 /* for call_from_thread() */
+};
+
 struct dialogue {
     struct local_call *call;
     struct stream *stream;
@@ -14,21 +18,27 @@ static void serve(struct visit *visit)
     binding_run(&(struct binding_call){visit, .uid = call->uid}, call->kind);
 }
 
+void method_write_target(struct buf *out, const char *method, const json_t *arguments)
+{
+    AUTO_BUF text = {0};
+
+    buf_puts(out, METHOD_ORIGIN "/");
+    uri_encode(out, str_of(method));
+    if (!arguments)
+        return;
+    json_write(&text, arguments);
+    buf_putc(out, '?');
+    uri_encode(out, buf_str(&text));
+}
+
 static void send_request(void *argument)
 {
     const struct dialogue *dialogue = argument;
     const struct local_call *call = dialogue->call;
-    AUTO_BUF arguments = {0};
     AUTO_BUF target = {0};
     struct outgoing request;
 
-    buf_puts(&target, METHOD_ORIGIN "/");
-    uri_encode(&target, str_of(call->method));
-    if (call->arguments) {
-        json_write(&arguments, call->arguments);
-        buf_putc(&target, '?');
-        uri_encode(&target, buf_str(&arguments));
-    }
+    method_write_target(&target, call->method, call->arguments);
     outgoing_request(&request, dialogue->stream, "POST", buf_str(&target));
     outgoing_end_head(&request, (int64_t)call->payload.len);
     outgoing_finish(&request, call->payload);
@@ -93,4 +103,35 @@ void call_locally(struct local_call *call)
     fiber_join(sender);
     stream_free(dialogue.stream);
     service_stop(service, 0);
+}
+
+static void call_on_loop(void *call)
+{
+    call_locally(call);
+}
+
+json_t *call_from_thread(const struct binding_kind *kind, const char *uid, const char *method,
+                         json_t *payload, struct error *error)
+{
+    AUTO_BUF text = {0};
+
+    if (payload)
+        json_write(&text, payload);
+    json_decref(payload);
+
+    struct local_call call = {
+        .kind = kind,
+        .uid = uid,
+        .method = method,
+        .payload = buf_str(&text),
+        .max_bytes = MAX_RESULT_BYTES,
+    };
+
+    loop_call(call_on_loop, &call);
+    buf_free(&call.bytes);
+    if (!call.failed)
+        return call.result;
+    error_set(error, "%s", json_get_text(call.result, "message"));
+    json_decref(call.result);
+    return NULL;
 }

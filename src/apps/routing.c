@@ -1,5 +1,6 @@
 #include "apps/routing.h"
 
+#include "apps/actors/actors.h"
 #include "apps/assets.h"
 #include "apps/sandbox.h"
 #include "apps/traffic.h"
@@ -26,6 +27,7 @@ static enum lookup run_fetch(struct visit *visit, struct version *version, struc
                              struct asset *stand_in)
 {
     struct invocation invocation;
+    struct upgrade upgrade;
     struct relay relay;
     struct error error;
 
@@ -34,14 +36,16 @@ static enum lookup run_fetch(struct visit *visit, struct version *version, struc
     relay_begin(&relay, visit, invocation.stream, url);
     if (*visit_peer(visit))
         outgoing_header(&relay.request, STR("X-Forwarded-For"), str_of(visit_peer(visit)));
+    upgrade_offer(&upgrade, &relay);
 
-    bool answered = relay_await(&relay) == 0;
+    bool answered = relay_await(&relay) == 0 && !upgrade_claim(&upgrade, &relay, version);
     bool replaced = answered && stand_in && relay.response.status == 404;
     if (answered && !replaced)
         relay_respond(&relay);
     else if (replaced)
         incoming_drain(&relay.response, 0);
     invocation_end(&invocation, relay_end(&relay));
+    upgrade_complete(&upgrade, visit);
     if (replaced)
         asset_serve(visit, stand_in);
     else if (!visit->response.status)

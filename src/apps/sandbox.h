@@ -26,15 +26,24 @@ struct invocation {
     struct stream *stream;
     enum entrance entrance;
     struct fiber *fiber; /* is cancelled if the Version is retired by force */
+    int64_t cpu;         /* milliseconds that are known to be its own */
     LIST_ENTRY(invocation) link;
 };
 
 /* A failure's cause is in the Worker's log too. */
 int invocation_begin(struct invocation *out, struct version *version, enum role role,
                      enum entrance entrance, struct error *error);
+/* The same in one particular process. If that fails, the process is gone. */
+int invocation_revisit(struct invocation *out, struct sandbox *sandbox, enum entrance entrance);
 /* `reusable` says that the stream stands between two messages. */
 void invocation_end(struct invocation *invocation, bool reusable);
 
+/* Of one that has run. No other gets it, and it is not 0. */
+uint64_t sandbox_number(const struct sandbox *sandbox);
+/* NULL once its process is gone. The pointer is good until the next wait. */
+struct sandbox *sandbox_find(uint64_t number);
+/* Whether it was stopped for its CPU time, its memory or the like. */
+bool sandbox_met_limit(const struct sandbox *sandbox);
 /* Returns once the process is gone. The reason goes to the Worker's log; NULL says nothing. */
 void sandbox_kill(struct sandbox *sandbox, const char *reason);
 

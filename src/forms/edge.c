@@ -5,6 +5,7 @@
 #include "engine/lane.h"
 #include "forms/artifact.h"
 
+extern const struct edge_form actor_namespace;
 extern const struct edge_form at_least_once_queue;
 extern const struct edge_form durable_workflow;
 extern const struct edge_form edge_kv_namespace;
@@ -19,6 +20,7 @@ extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
 
 static const struct edge_form *const forms[] = {
+    &actor_namespace,
     &at_least_once_queue,
     &durable_workflow,
     &edge_kv_namespace,

@@ -170,6 +170,8 @@ int relay_respond(struct relay *relay)
         return -1;
     struct outgoing *response = visit_respond(visit, relay->response.status);
     copy_headers(response, &relay->response);
+    if (relay->added.name.ptr)
+        outgoing_header(response, relay->added.name, relay->added.value);
     outgoing_end_head(response, relay->response.length);
     if ((relay->uploading && !relay->response.ended && respond_during_upload(relay) < 0) ||
         copy_body(response, &relay->response) < 0)

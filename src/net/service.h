@@ -57,6 +57,7 @@ struct relay {
     struct visit *visit;
     struct outgoing request;
     struct incoming response;
+    struct header added; /* to the response, if it has a name */
     struct fiber *upload;
     bool uploading;
 };

@@ -177,6 +177,11 @@ static void drop_taken(struct stream *stream)
 
 int stream_fill(struct stream *stream)
 {
+    return stream_fill_until(stream, deadline_of(stream));
+}
+
+int stream_fill_until(struct stream *stream, int64_t deadline)
+{
     drop_taken(stream);
     while (!stream->finished) {
         if (fiber_is_cancelled())
@@ -193,7 +198,7 @@ int stream_fill(struct stream *stream)
             return -1;
         }
         if (got < 0 && stream->sealed_taken == stream->sealed_in.len &&
-            !pollable_await_input(&stream->io, deadline_of(stream)))
+            !pollable_await_input(&stream->io, deadline))
             return -1;
     }
     return 0;

@@ -46,6 +46,8 @@ static inline void stream_take(struct stream *stream, size_t len)
 
 /* Waits for more. Returns 1, 0 at the end, or -1. */
 int stream_fill(struct stream *stream);
+/* The same, with a deadline in place of its patience. Missing that does not break it. */
+int stream_fill_until(struct stream *stream, int64_t deadline);
 /* False if peeking finds nothing, and a fill would surely wait. */
 bool stream_has_input(const struct stream *stream);
 

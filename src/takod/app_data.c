@@ -1,5 +1,6 @@
 #include "takod/app_data.h"
 
+#include "apps/actors/actors.h"
 #include "apps/artifacts/artifacts.h"
 #include "base/file.h"
 #include "base/id.h"

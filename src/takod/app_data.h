@@ -4,8 +4,6 @@
 #include "store/maintenance.h"
 #include "targets/blobs.h"
 
-#define ACTORS_FOLDER "actors"
-
 struct app_data {
     const char *folder;
     struct blobs *blobs; /* pinned before the moment that `txn` reads */

@@ -22,6 +22,7 @@ enum {
     SPARE_DESCRIPTORS = 256,
     DESCRIPTORS_PER_CALL = 8,
     DESCRIPTORS_PER_VISIT = 4,
+    DESCRIPTORS_PER_DATABASE = 3,
     HTTPS_PORT = 443
 };
 
@@ -54,13 +55,16 @@ static struct room connection_room(const struct config *config)
 {
     rlim_t api = (rlim_t)config->settings.max_connections, spare = SPARE_DESCRIPTORS;
     rlim_t gateway = (rlim_t)apps_number("/gateway/maxConnections");
+    rlim_t sockets = (rlim_t)apps_number("/actors/maxSockets");
     struct rlimit limit;
 
     for (size_t i = 0; i < config->driver_count; i++)
         spare += (rlim_t)config->drivers[i].concurrency * DESCRIPTORS_PER_CALL;
+    spare += (rlim_t)apps_number("/databases/maxOpen") * DESCRIPTORS_PER_DATABASE;
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur =
-        MAX(limit.rlim_cur, MIN(api + gateway * DESCRIPTORS_PER_VISIT + spare, limit.rlim_max));
+        MAX(limit.rlim_cur,
+            MIN(api + gateway * DESCRIPTORS_PER_VISIT + sockets + spare, limit.rlim_max));
     setrlimit(RLIMIT_NOFILE, &limit);
 
     rlim_t left = limit.rlim_cur - MIN(spare, limit.rlim_cur / 2);

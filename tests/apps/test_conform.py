@@ -2,8 +2,9 @@
 
 import pytest
 
-from lib.apps import (ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT, ENDPOINT, KV,
-                      MIGRATION_SETS, QUEUE, VERSION, WORKER, WORKFLOW, artifact, edge)
+from lib.apps import (ACTORS, ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT,
+                      ENDPOINT, KV, MIGRATION_SETS, QUEUE, VERSION, WORKER, WORKFLOW, artifact,
+                      edge)
 from lib.conform import Suite, rules
 from lib.queues import KEPT, SETTINGS
 
@@ -56,6 +57,8 @@ FIXTURES = {
     "SQLiteMigrationSet-0.2.0": lambda api: plain(MIGRATION_SETS[0], artifact(api, SCHEMA)),
     "SQLiteMigrationSet-0.3.0": lambda api: plain(MIGRATION_SETS[1], artifact(api, SCHEMA)),
     "SQLiteMigrationSet-0.4.0": lambda api: plain(MIGRATION_SETS[2], artifact(api, SCHEMA)),
+    "ActorNamespace": lambda api: plain(ACTORS, {"worker": named("worker"), "className": "Room"},
+                                        need("worker", WORKER, {}, True)),
     "ModuleWorker": lambda api: plain(WORKER, {}),
     "WorkerVersion": lambda api: last_of(site(api)[:3]),
     "WorkerVersion-with-code": lambda api: plain(

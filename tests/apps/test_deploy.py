@@ -211,7 +211,6 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     assert counts() == [0, 0, 1]
 
 
-@pytest.mark.xfail(strict=True, reason="the Host serves no Actors and Workflows yet")
 def test_classes_join_and_leave_a_running_app(shop, tako, api):
     calling = "export default { fetch: (r, { ROOM }) => ROOM.get(ROOM.idFromName('a')).fetch(r) };"
     shop.code(answering("plain")).deploy()

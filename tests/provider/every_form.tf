@@ -90,6 +90,12 @@ data "tako_artifact" "code" {
   entrypoint = "index.js"
 }
 
+resource "tako_resource" "actors" {
+  form = "ActorNamespace@0.3.0"
+  name = "actors"
+  spec = { worker = local.worker, className = "Room" }
+}
+
 resource "tako_resource" "code" {
   form = "WorkerBundle@0.2.0"
   name = "code"

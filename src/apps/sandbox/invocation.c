@@ -100,6 +100,19 @@ int invocation_begin(struct invocation *out, struct version *version, enum role 
     return -1;
 }
 
+int invocation_revisit(struct invocation *out, struct sandbox *sandbox, enum entrance entrance)
+{
+    struct fault fault;
+
+    sandbox->references += 2;
+
+    int result = invocation_enter(out, sandbox, entrance, &fault);
+    if (result < 0)
+        sandbox_kill(sandbox, NULL);
+    sandbox_release(sandbox);
+    return result;
+}
+
 void invocation_end(struct invocation *invocation, bool reusable)
 {
     struct sandbox *sandbox = invocation->sandbox;

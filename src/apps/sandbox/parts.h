@@ -51,6 +51,7 @@ struct watchdog {
     int64_t cpu;          /* the process's CPU time at the last look */
     int64_t cpu_at_proof; /* and when it was last seen to serve */
     bool served;          /* since the last look */
+    int64_t used_at;      /* the sandbox's, at the last look */
     struct stream *ping;  /* while one is unanswered */
 };
 

@@ -40,6 +40,22 @@ void registry_remove(struct sandbox *sandbox)
     waiters_wake_all(&for_removal);
 }
 
+uint64_t sandbox_number(const struct sandbox *sandbox)
+{
+    return sandbox->child.number;
+}
+
+struct sandbox *sandbox_find(uint64_t number)
+{
+    struct sandbox *sandbox;
+
+    LIST_FOREACH(sandbox, &all, link)
+        if ((sandbox->state == RUNNING || sandbox->state == ENDING) && sandbox->child.pid &&
+            sandbox_number(sandbox) == number)
+            return sandbox;
+    return NULL;
+}
+
 bool sandbox_is_idle(struct sandbox *sandbox)
 {
     if (sandbox->invocation_count > 0)

@@ -14,6 +14,8 @@
 
 #include <unistd.h>
 
+#define LIMIT_EXCEEDED "limit_exceeded"
+
 enum {
     LOOK_MILLISECONDS = 250,
     START_MILLISECONDS = 120000, /* for a start that is stuck without using CPU */
@@ -39,12 +41,17 @@ void sandbox_end(struct sandbox *sandbox, const char *reason)
         return;
     if (reason) {
         worker_alert(sandbox->version, reason);
-        fault_set(&sandbox->fault, "limit_exceeded", "%s", reason);
+        fault_set(&sandbox->fault, LIMIT_EXCEEDED, "%s", reason);
     } else {
         fault_set(&sandbox->fault, SANDBOX_UNAVAILABLE, "the Version's process was stopped");
     }
     move(sandbox, ENDING);
     fiber_wake(sandbox->supervisor);
+}
+
+bool sandbox_met_limit(const struct sandbox *sandbox)
+{
+    return sandbox->fault.code && streq(sandbox->fault.code, LIMIT_EXCEEDED);
 }
 
 void sandbox_kill(struct sandbox *sandbox, const char *reason)

@@ -76,6 +76,20 @@ static void check_cpu(struct sandbox *sandbox)
     }
 }
 
+/* An Actor's event has a limit over all its pauses. It is charged only while it is alone. */
+static void charge_event(struct sandbox *sandbox, int64_t cpu)
+{
+    struct invocation *alone = LIST_FIRST(&sandbox->invocations);
+    bool is_steady = sandbox->used_at == sandbox->watchdog.used_at;
+
+    sandbox->watchdog.used_at = sandbox->used_at;
+    if (sandbox->invocation_count != 1 || !is_steady)
+        return;
+    alone->cpu += cpu;
+    if (alone->cpu >= apps_milliseconds("/workers/cpuSeconds"))
+        sandbox_end(sandbox, "an Actor's event used up its CPU time (workers.cpuSeconds)");
+}
+
 static void check_memory(struct sandbox *sandbox)
 {
     double bundle = json_number_value(json_object_get(sandbox->version->bundle, "totalBytes"));
@@ -107,5 +121,7 @@ bool watchdog_look(struct sandbox *sandbox)
         return false;
     check_memory(sandbox);
     check_cpu(sandbox);
+    if (sandbox->state == RUNNING && sandbox->role == ROLE_ACTORS)
+        charge_event(sandbox, watchdog->cpu - before);
     return true;
 }

@@ -3,7 +3,8 @@
  *    spare thread, a batch at a time. A batch is the calls at the head of the queue, or one job.
  * 2. A keeper needs one of databases.maxOpen places. While another waits for one, the keeper that
  *    has been idle longest gives up its own, or else the first to finish a batch.
- * 3. Only calls keep a file open, so that observing a database costs no memory.
+ * 3. No more than MAX_THREADS keepers use a thread at once, however many files are open.
+ * 4. Only calls keep a file open, so that observing a database costs no memory.
  */
 #include "apps/sql/door.h"
 
@@ -11,6 +12,7 @@
 
 enum {
     MAX_BATCH = 256,
+    MAX_THREADS = 64,
     MAX_ARGUMENTS_MIB = 32,
 };
 
@@ -46,17 +48,17 @@ static struct {
     int64_t held, wanted, leaving;
     struct waiters waiters;
 } places;
-
-static int64_t setting_milliseconds(const char *pointer)
-{
-    return (int64_t)(json_number_value(apps_setting(pointer)) * 1000);
-}
+static struct {
+    int held;
+    struct waiters waiters;
+} threads;
+static struct waiters for_closing;
 
 struct db_limits door_limits(void)
 {
     return (struct db_limits){
-        .call_milliseconds = setting_milliseconds("/databases/callSeconds"),
-        .script_milliseconds = setting_milliseconds("/databases/scriptSeconds"),
+        .call_milliseconds = apps_milliseconds("/databases/callSeconds"),
+        .script_milliseconds = apps_milliseconds("/databases/scriptSeconds"),
         .memory_bytes = apps_number("/databases/memoryMiB") << 20,
         .size_bytes = apps_number("/databases/sizeMiB") << 20,
     };
@@ -88,6 +90,22 @@ static void take_place(void)
     fiber_shield(was_shielded);
 }
 
+static void take_thread(void)
+{
+    bool was_shielded = fiber_shield(true);
+
+    if (threads.held < MAX_THREADS)
+        threads.held++;
+    else
+        waiters_wait(&threads.waiters, NEVER);
+    fiber_shield(was_shielded);
+}
+
+static void leave_thread(void)
+{
+    threads.held -= !waiters_wake_one(&threads.waiters);
+}
+
 static void close_database(void *database)
 {
     db_close(database);
@@ -97,7 +115,9 @@ static void leave_place(struct keeper *keeper)
 {
     places.leaving++;
     rouse_longest_idle();
+    take_thread();
     offload(close_database, keeper->database);
+    leave_thread();
     places.leaving--;
     if (waiters_wake_one(&places.waiters))
         places.wanted--;
@@ -141,7 +161,7 @@ static void serve_batch(struct keeper *keeper)
         fiber_wake(ticket->fiber);
     }
     if (batch.calls[0])
-        keeper->close_time = clock_steady() + setting_milliseconds("/databases/idleSeconds");
+        keeper->close_time = clock_steady() + apps_milliseconds("/databases/idleSeconds");
     /* Those whose wait has run out meanwhile leave now. */
     if (batch.settled < batch.count)
         fiber_yield();
@@ -170,7 +190,10 @@ static void keep(void *argument)
     while (!TAILQ_EMPTY(&keeper->queue)) {
         take_place();
         while (await_work(keeper)) {
-            serve_batch(keeper);
+            take_thread();
+            if (!TAILQ_EMPTY(&keeper->queue))
+                serve_batch(keeper);
+            leave_thread();
             if (is_place_wanted() && TAILQ_EMPTY(&idle))
                 break;
         }
@@ -180,6 +203,34 @@ static void keep(void *argument)
     db_free(keeper->database);
     free(keeper->path);
     free(keeper);
+    waiters_wake_all(&for_closing);
+}
+
+struct closing {
+    const char *folder;
+    bool any;
+};
+
+static void close_if_under(void *record, void *context)
+{
+    struct keeper *keeper = record;
+    struct closing *closing = context;
+
+    if (!after_prefix(keeper->path, closing->folder))
+        return;
+    closing->any = true;
+    keeper->close_time = 0;
+    fiber_wake(keeper->fiber);
+}
+
+void door_close_under(const char *folder)
+{
+    struct closing closing;
+
+    do {
+        closing = (struct closing){folder, false};
+        index_each(&keepers, close_if_under, &closing);
+    } while (closing.any && waiters_wait(&for_closing, NEVER));
 }
 
 static struct keeper *keeper_of(const char *path)
@@ -202,7 +253,7 @@ static struct keeper *keeper_of(const char *path)
 static void submit(const char *path, struct ticket *ticket, const char *patience)
 {
     struct keeper *keeper = keeper_of(path);
-    int64_t deadline = clock_steady() + setting_milliseconds(patience);
+    int64_t deadline = clock_steady() + apps_milliseconds(patience);
 
     ticket->fiber = fiber_self();
     ticket->failure->fault = DB_OK;

@@ -21,6 +21,9 @@ void door_run(const char *path, door_work *work, void *context, struct db_failur
 /* The same, for a short look that waits no longer than a call. */
 void door_look(const char *path, door_work *work, void *context, struct db_failure *failure);
 
+/* Returns once no file is open whose path starts so. None of them may get more work. */
+void door_close_under(const char *folder);
+
 /* Runs a binding's call as `method`, and answers it. `names` has each fault's Error.name. */
 void door_serve(struct binding_call *call, const char *path, enum db_method method, unsigned rights,
                 const char *const names[DB_FAULT_COUNT]);

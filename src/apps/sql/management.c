@@ -172,32 +172,7 @@ void sqlite_migrate_files(struct binding_call *call)
         call_fail(call, "backend_unavailable", "the call was cut short");
 }
 
-static void call_on_loop(void *call)
-{
-    call_locally(call);
-}
-
 json_t *sqlite_manage(const char *uid, const char *method, json_t *payload, struct error *error)
 {
-    AUTO_BUF text = {0};
-
-    if (payload)
-        json_write(&text, payload);
-    json_decref(payload);
-
-    struct local_call call = {
-        .kind = &sqlite_kind,
-        .uid = uid,
-        .method = method,
-        .payload = buf_str(&text),
-        .max_bytes = DB_MAX_RESULT_BYTES,
-    };
-
-    loop_call(call_on_loop, &call);
-    buf_free(&call.bytes);
-    if (!call.failed)
-        return call.result;
-    error_set(error, "%s", json_get_text(call.result, "message"));
-    json_decref(call.result);
-    return NULL;
+    return call_from_thread(&sqlite_kind, uid, method, payload, error);
 }

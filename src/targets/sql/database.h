@@ -44,12 +44,13 @@ int db_unavailable(struct db_failure *failure, const struct error *cause);
 
 /* The policy: with none of these, SQL may read and write rows. */
 enum db_right {
-    DB_READ_ONLY = 1,  /* not even that: a statement that writes is refused */
-    DB_SCHEMA = 2,     /* CREATE, ALTER, DROP, ANALYZE and REINDEX */
-    DB_DEFER = 4,      /* in a script, PRAGMA defer_foreign_keys = VALUE */
-    DB_INTROSPECT = 8, /* reading the catalog, and the four PRAGMAs that describe a table */
-    DB_FRAMED = 16,    /* in a script, BEGIN and COMMIT are passed over */
-    DB_RESTORING = 32, /* in a script, so is PRAGMA foreign_keys, and the ledger takes entries */
+    DB_READ_ONLY = 1,   /* not even that: a statement that writes is refused */
+    DB_SCHEMA = 2,      /* CREATE, ALTER, DROP, ANALYZE and REINDEX */
+    DB_DEFER = 4,       /* in a script, PRAGMA defer_foreign_keys = VALUE */
+    DB_INTROSPECT = 8,  /* reading the catalog, and the four PRAGMAs that describe a table */
+    DB_FRAMED = 16,     /* in a script, BEGIN and COMMIT are passed over */
+    DB_RESTORING = 32,  /* in a script, so is PRAGMA foreign_keys, and the ledger takes entries */
+    DB_CHARACTERS = 64, /* the limits on SQL and on text count characters, and a row has none */
 };
 
 struct db_limits {

@@ -147,8 +147,11 @@ int result_check(struct db_call *call);
 
 /* The parameters are borrowed until the bindings are cleared. */
 int values_bind(struct database *database, sqlite3_stmt *statement, const json_t *params,
-                struct db_failure *failure);
-int value_write(struct buf *out, sqlite3_stmt *statement, int column, struct db_failure *failure);
+                unsigned rights, struct db_failure *failure);
+int value_write(struct db_call *call, sqlite3_stmt *statement, int column);
+/* What the limits count of it under those rights, and the name of that unit. */
+size_t text_length(struct str text, unsigned rights);
+const char *text_unit(unsigned rights);
 
 /* script.c: the parts of db_run_script(), for work that has more in its transaction. */
 

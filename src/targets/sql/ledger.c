@@ -66,7 +66,7 @@ int ledger_append(struct database *database, size_t position, const json_t *file
 
     json_auto_t *row = json_pack("[I O O s s]", (json_int_t)position, json_object_get(file, "path"),
                                  json_object_get(file, "sha256"), now.ptr, author);
-    if (!insert || values_bind(database, insert, row, failure) < 0)
+    if (!insert || values_bind(database, insert, row, 0, failure) < 0)
         return -1;
 
     int code = sqlite3_step(insert);

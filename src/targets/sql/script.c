@@ -88,7 +88,7 @@ static int run_statement(struct reading *reading, struct db_failure *failure)
             reading->at += strnlen(reading->at, (size_t)sqlite3_error_offset(database->handle));
         return -1;
     }
-    if (values_bind(database, statement, NULL, failure) < 0)
+    if (values_bind(database, statement, NULL, 0, failure) < 0)
         return -1;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW)
         ;

@@ -2,7 +2,7 @@
 #include "targets/sql/internal.h"
 
 enum {
-    MAX_SQL_BYTES = 100000,
+    MAX_SQL_LENGTH = 100000,
     MAX_PARAMS = 100,
     MAX_ROWS = 10000,
     MAX_COLUMNS = 100,
@@ -127,9 +127,9 @@ static int write_row(struct db_call *call, sqlite3_stmt *statement, const struct
             continue;
         buf_putc(out, key ? ',' : '{');
         buf_add(out, keys->text.ptr + key, keys->ends[i] - key);
-        if (value_write(out, statement, i, &call->failure) < 0)
+        if (value_write(call, statement, i) < 0)
             return -1;
-        if (out->len + 1 - start > MAX_ROW_BYTES)
+        if (out->len + 1 - start > MAX_ROW_BYTES && !(call->rights & DB_CHARACTERS))
             return db_fail(&call->failure, DB_TOO_LARGE, "a row is longer than %d bytes as JSON",
                            MAX_ROW_BYTES);
     }
@@ -201,8 +201,9 @@ int statement_run(struct database *database, struct db_call *call, const json_t 
     if (params && (!json_is_array(params) || json_array_size(params) > MAX_PARAMS))
         return db_fail(failure, DB_BAD_SHAPE, "params must be an array of at most %d values",
                        MAX_PARAMS);
-    if (sql.len == 0 || sql.len > MAX_SQL_BYTES)
-        return db_fail(failure, DB_BAD_SQL, "the SQL must be 1 to %d bytes long", MAX_SQL_BYTES);
+    if (sql.len == 0 || text_length(sql, call->rights) > MAX_SQL_LENGTH)
+        return db_fail(failure, DB_BAD_SQL, "the SQL must be 1 to %d %s long", MAX_SQL_LENGTH,
+                       text_unit(call->rights));
 
     sqlite3_stmt *compiled = recall(database, sql, call->rights);
     if (!compiled) {
@@ -213,7 +214,7 @@ int statement_run(struct database *database, struct db_call *call, const json_t 
             own = compiled;
     }
 
-    int result = values_bind(database, compiled, params, failure);
+    int result = values_bind(database, compiled, params, call->rights, failure);
     if (result == 0)
         result = write_result(database, call, compiled);
     sqlite3_reset(compiled);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 enum {
-    MAX_VALUE_BYTES = 1000000
+    MAX_VALUE_LENGTH = 1000000
 };
 
 static bool is_portable(double number)
@@ -23,10 +23,24 @@ static int bind_number(sqlite3_stmt *statement, int place, double number,
                                              : sqlite3_bind_double(statement, place, number);
 }
 
-static int refuse_size(int place, struct db_failure *failure)
+size_t text_length(struct str text, unsigned rights)
 {
-    return db_fail(failure, DB_BAD_SQL, "parameter %d is longer than %d bytes", place,
-                   MAX_VALUE_BYTES);
+    size_t length = text.len;
+
+    for (size_t i = 0; i < text.len && (rights & DB_CHARACTERS); i++)
+        length -= (text.ptr[i] & 0xc0) == 0x80;
+    return length;
+}
+
+const char *text_unit(unsigned rights)
+{
+    return rights & DB_CHARACTERS ? "characters" : "bytes";
+}
+
+static int refuse_size(int place, const char *unit, struct db_failure *failure)
+{
+    return db_fail(failure, DB_BAD_SQL, "parameter %d is longer than %d %s", place,
+                   MAX_VALUE_LENGTH, unit);
 }
 
 static int bind_blob(sqlite3_stmt *statement, int place, const json_t *value,
@@ -44,13 +58,13 @@ static int bind_blob(sqlite3_stmt *statement, int place, const json_t *value,
     if (!buf_decode_base64(&bytes, data))
         return db_fail(failure, DB_BAD_SQL,
                        "parameter %d is not base64 with padding and without line breaks", place);
-    if (bytes.len > MAX_VALUE_BYTES)
-        return refuse_size(place, failure);
+    if (bytes.len > MAX_VALUE_LENGTH)
+        return refuse_size(place, "bytes", failure);
     return sqlite3_bind_blob(statement, place, buf_str(&bytes).ptr, (int)bytes.len,
                              SQLITE_TRANSIENT);
 }
 
-static int bind_value(sqlite3_stmt *statement, int place, const json_t *value,
+static int bind_value(sqlite3_stmt *statement, int place, const json_t *value, unsigned rights,
                       struct db_failure *failure)
 {
     struct str text = json_str(value);
@@ -61,13 +75,13 @@ static int bind_value(sqlite3_stmt *statement, int place, const json_t *value,
         return bind_number(statement, place, json_number_value(value), failure);
     if (!text.ptr)
         return bind_blob(statement, place, value, failure);
-    if (text.len > MAX_VALUE_BYTES)
-        return refuse_size(place, failure);
+    if (text_length(text, rights) > MAX_VALUE_LENGTH)
+        return refuse_size(place, text_unit(rights), failure);
     return sqlite3_bind_text(statement, place, text.ptr, (int)text.len, SQLITE_STATIC);
 }
 
 int values_bind(struct database *database, sqlite3_stmt *statement, const json_t *params,
-                struct db_failure *failure)
+                unsigned rights, struct db_failure *failure)
 {
     int count = sqlite3_bind_parameter_count(statement);
 
@@ -75,7 +89,7 @@ int values_bind(struct database *database, sqlite3_stmt *statement, const json_t
         return db_fail(failure, DB_BAD_SQL, "the statement takes %d parameter%s, not %zu", count,
                        count == 1 ? "" : "s", json_array_size(params));
     for (int i = 0; i < count; i++) {
-        int code = bind_value(statement, i + 1, json_array_get(params, (size_t)i), failure);
+        int code = bind_value(statement, i + 1, json_array_get(params, (size_t)i), rights, failure);
 
         if (code != SQLITE_OK)
             return code < 0 ? -1 : db_failed(database, code, failure);
@@ -90,18 +104,20 @@ static void write_blob(struct buf *out, struct str bytes)
     buf_puts(out, "\"}");
 }
 
-static int write_bytes(struct buf *out, sqlite3_stmt *statement, int column, bool is_text,
-                       struct db_failure *failure)
+static int write_bytes(struct db_call *call, sqlite3_stmt *statement, int column, bool is_text)
 {
+    struct buf *out = &call->result;
+    struct db_failure *failure = &call->failure;
+    unsigned rights = is_text ? call->rights : 0;
     const char *name = sqlite3_column_name(statement, column);
     struct str bytes = {.len = (size_t)sqlite3_column_bytes(statement, column)};
 
-    if (bytes.len > MAX_VALUE_BYTES)
-        return db_fail(failure, DB_TOO_LARGE, "a value of column %s is longer than %d bytes", name,
-                       MAX_VALUE_BYTES);
     bytes.ptr = bytes.len ? sqlite3_column_blob(statement, column) : "";
     if (!bytes.ptr)
         return db_fail(failure, DB_EXHAUSTED, "the SQL has reached its time or memory limit");
+    if (text_length(bytes, rights) > MAX_VALUE_LENGTH)
+        return db_fail(failure, DB_TOO_LARGE, "a value of column %s is longer than %d %s", name,
+                       MAX_VALUE_LENGTH, text_unit(rights));
     if (!is_text)
         write_blob(out, bytes);
     else if (utf8_valid_length(bytes) == bytes.len)
@@ -112,12 +128,13 @@ static int write_bytes(struct buf *out, sqlite3_stmt *statement, int column, boo
     return 0;
 }
 
-int value_write(struct buf *out, sqlite3_stmt *statement, int column, struct db_failure *failure)
+int value_write(struct db_call *call, sqlite3_stmt *statement, int column)
 {
+    struct buf *out = &call->result;
     int type = sqlite3_column_type(statement, column);
 
     if (type == SQLITE_TEXT || type == SQLITE_BLOB)
-        return write_bytes(out, statement, column, type == SQLITE_TEXT, failure);
+        return write_bytes(call, statement, column, type == SQLITE_TEXT);
     if (type == SQLITE_NULL) {
         buf_puts(out, "null");
         return 0;
@@ -126,7 +143,7 @@ int value_write(struct buf *out, sqlite3_stmt *statement, int column, struct db_
     /* An integer that a double rounds is out of range before and after. */
     double number = sqlite3_column_double(statement, column);
     if (!is_portable(number))
-        return db_fail(failure, DB_RANGE,
+        return db_fail(&call->failure, DB_RANGE,
                        "a value of column %s is beyond 2^53 - 1; cast it to TEXT",
                        sqlite3_column_name(statement, column));
     if (type == SQLITE_INTEGER)

@@ -1,0 +1,154 @@
+/*
+ * Each Actor's SQLite file, which is made at its first use. An empty database marks a namespace's
+ * folder, so that a folder which has been lost is never taken for a new one.
+ */
+#include "apps/actors/parts.h"
+#include "apps/sql/door.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <unistd.h>
+
+#define MARK "namespace" DB_SUFFIX
+
+static const char *const error_names[DB_FAULT_COUNT] = {
+    [DB_BAD_SHAPE] = "TypeError",
+    [DB_BAD_SQL] = "invalid_sql",
+    [DB_CONSTRAINT] = "constraint_violation",
+    [DB_RANGE] = "numeric_out_of_range",
+    [DB_TOO_LARGE] = "result_too_large",
+    [DB_EXHAUSTED] = "invalid_sql",
+    [DB_FULL] = "storage_full",
+    [DB_BUSY] = "busy",
+    [DB_UNAVAILABLE] = "backend_unavailable",
+    [DB_UNCERTAIN] = "backend_unavailable",
+};
+
+static char *path_of(const char *namespace, const char *name)
+{
+    return xasprintf("%s/" ACTORS_FOLDER "/%s/%s", apps.folder, namespace, name);
+}
+
+int stores_make(const char *namespace, struct error *error)
+{
+    AUTO_FREE char *path = path_of(namespace, MARK);
+    struct db_limits limits = door_limits();
+    CLEANUP(db_free_pointer) struct database *mark = db_new(path, &limits);
+    struct db_failure failure;
+
+    return db_create(mark, &failure) < 0 ? error_set(error, "%s", failure.error.message) : 0;
+}
+
+int stores_are_there(const char *namespace, struct error *error)
+{
+    AUTO_FREE char *path = path_of(namespace, MARK);
+
+    return db_exists(path, error);
+}
+
+struct removal {
+    char *folder;
+    json_t *names;
+    struct error *error;
+    int result;
+};
+
+static void list_files(void *argument)
+{
+    struct removal *removal = argument;
+
+    removal->names = folder_list(removal->folder, removal->error);
+}
+
+static void remove_files(void *argument)
+{
+    struct removal *removal = argument;
+    AUTO_FREE char *parent = xasprintf("%s/" ACTORS_FOLDER, apps.folder);
+    const json_t *name;
+    size_t i;
+
+    json_array_foreach(removal->names, i, name) {
+        AUTO_FREE char *path = xasprintf("%s%s", removal->folder, json_string_value(name));
+
+        unlink(path); /* rmdir() finds what is left */
+    }
+    if (rmdir(removal->folder) == 0)
+        removal->result = folder_sync(parent, removal->error);
+    else if (errno != ENOENT)
+        removal->result = error_errno(removal->error, "cannot remove %s", removal->folder);
+}
+
+int stores_remove(const char *namespace, struct error *error)
+{
+    AUTO_FREE char *folder = path_of(namespace, "");
+    struct removal removal = {folder, .error = error};
+
+    door_close_under(folder);
+    offload(list_files, &removal);
+    if (!removal.names)
+        return -1;
+    offload(remove_files, &removal);
+    json_decref(removal.names);
+    return removal.result;
+}
+
+struct opening {
+    const char *namespace, *path;
+};
+
+static void create_if_new(struct database *database, void *context, struct db_failure *failure)
+{
+    const struct opening *opening = context;
+    struct error cause;
+
+    if (db_exists(opening->path, &cause) == 1)
+        return;
+    if (stores_are_there(opening->namespace, &cause) == 1)
+        db_create(database, failure);
+    else
+        db_unavailable(failure, &cause);
+}
+
+static char *store_path(const struct actor *actor)
+{
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    AUTO_BUF name = {0};
+
+    crypto_hash_sha256(digest, (const unsigned char *)actor->id, strlen(actor->id));
+    buf_put_hex(&name, digest, sizeof digest);
+    buf_puts(&name, DB_SUFFIX);
+    return path_of(actor->namespace, name.ptr);
+}
+
+static void serve(struct binding_call *call, struct actor *actor, enum db_method method)
+{
+    if (!actor->store) {
+        AUTO_FREE char *path = store_path(actor);
+        struct db_failure failure;
+
+        door_look(path, create_if_new, &(struct opening){actor->namespace, path}, &failure);
+        if (failure.fault != DB_OK) {
+            call_fail(call, error_names[failure.fault], "%s", failure.error.message);
+            return;
+        }
+        if (!actor->store)
+            actor->store = TAKE(path);
+    }
+    door_serve(call, actor->store, method, DB_SCHEMA | DB_INTROSPECT | DB_CHARACTERS, error_names);
+}
+
+void storage_execute(struct binding_call *call, struct event *event)
+{
+    serve(call, event->actor, DB_EXECUTE);
+}
+
+void storage_query(struct binding_call *call, struct event *event)
+{
+    serve(call, event->actor, DB_QUERY);
+}
+
+void storage_transact(struct binding_call *call, struct event *event)
+{
+    serve(call, event->actor, DB_TRANSACTION);
+}
