@@ -10,7 +10,7 @@
 
 static const char head[] =
     "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>Tako</title>"
-    "<meta name=\"viewport\" content=\"width=device-width\"><base href=\"/docs/\"><style>"
+    "<meta name=\"viewport\" content=\"width=device-width\"><style>"
     ":root{color-scheme:light dark}"
     "body{font:16px/1.5 system-ui,sans-serif;max-width:60rem;margin:2rem auto;padding:0 1rem}"
     "nav{display:flex;flex-wrap:wrap;gap:0 1rem}"
@@ -30,8 +30,8 @@ static void write_navigation(struct buf *out)
     for (const struct embedded *file = host_files; file->path; file++) {
         const char *name = after_prefix(file->path, "docs/");
 
-        if (name)
-            buf_printf(out, "<a href=\"%s\">%.*s</a>", name, (int)strcspn(name, "."), name);
+        if (name && !strchr(name, '/'))
+            buf_printf(out, "<a href=\"/docs/%s\">%.*s</a>", name, (int)strcspn(name, "."), name);
     }
     buf_puts(out, "</nav>\n");
 }
@@ -65,10 +65,11 @@ static void write_markdown(struct buf *out, struct str markdown)
     }
 }
 
-static int write_page(struct exchange *exchange, struct str markdown)
+static int write_page(struct exchange *exchange, const char *folder, struct str markdown)
 {
     exchange->content_type = "text/html; charset=utf-8";
     buf_puts(&exchange->out, head);
+    buf_printf(&exchange->out, "<base href=\"/%s\">", folder);
     write_navigation(&exchange->out);
     write_markdown(&exchange->out, markdown);
     return 0;
@@ -77,14 +78,16 @@ static int write_page(struct exchange *exchange, struct str markdown)
 int docs_write(struct exchange *exchange)
 {
     const char *name = exchange->segments[0] ? exchange->segments[0] : "api";
+    const char *folder =
+        after_prefix(exchange->route->path, "/docs/forms/") ? "docs/forms/" : "docs/";
     /* The pages link to one another by their file names. */
-    AUTO_FREE char *path = xasprintf("docs/%s%s", name, strchr(name, '.') ? "" : ".md");
+    AUTO_FREE char *path = xasprintf("%s%s%s", folder, name, strchr(name, '.') ? "" : ".md");
     struct str page = embedded_find(host_files, path);
 
     if (!page.ptr)
         return refuse(&exchange->task.problem, NOT_FOUND,
                       "there is no such page; start at /docs/api");
-    return write_page(exchange, page);
+    return write_page(exchange, folder, page);
 }
 
 struct str docs_of_form(const struct exchange *exchange)
@@ -98,5 +101,5 @@ struct str docs_of_form(const struct exchange *exchange)
 
 int docs_write_form(struct exchange *exchange)
 {
-    return write_page(exchange, docs_of_form(exchange));
+    return write_page(exchange, "docs/", docs_of_form(exchange));
 }

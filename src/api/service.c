@@ -19,6 +19,7 @@ const struct route service_routes[] = {
     {"GET", "/metrics", WHILE_STOPPING | LONG_READ | WITHOUT_STORE, .prepare = metrics_write,
      .read = metrics_write_stored},
     {"GET", "/docs/*", .prepare = docs_write},
+    {"GET", "/docs/forms/*", .prepare = docs_write},
     {"GET", "/docs/", .prepare = docs_write},
     {"GET", "/docs", .prepare = docs_write},
     {"GET", "/", .prepare = docs_write},

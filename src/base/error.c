@@ -17,6 +17,12 @@ static void compose(struct error *error, const char *cause, const char *format, 
     *error = next;
 }
 
+int error_vset(struct error *error, const char *format, va_list args)
+{
+    compose(error, "", format, args);
+    return -1;
+}
+
 int error_set(struct error *error, const char *format, ...)
 {
     va_list args;

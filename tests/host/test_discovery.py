@@ -1,13 +1,15 @@
 """Discovery, the pages that it names, and exact Form support (conformance point 1)."""
 
+import re
 import select
 import socket
-from urllib.parse import urldefrag
+from urllib.parse import urldefrag, urljoin
 
 import pytest
 
 from lib.api import ENTRY, GREETING
 from lib.contract import DISCOVERY, V2, check_fields
+from lib.host import ROOT
 from lib.target import VAULT, WIDGET
 
 NEAR_MISSES = [
@@ -80,6 +82,18 @@ def test_documentation_pages_are_served_without_a_token(api):
         assert page.headers.get_content_maintype() == "text"
         assert page.headers.get_content_charset() == "utf-8"
         assert all(word in page.body.decode() for word in words)
+
+
+def test_every_page_of_the_manual_is_reached_by_its_links(api):
+    seen, waiting = set(), {"/docs/api.md"}
+    while waiting:
+        seen.add(path := waiting.pop())
+        page = api.request("GET", path)
+        assert page.status == 200, path
+        base, *links = re.findall(r'<(?:base|a) href="([^"#]*)', page.body.decode())
+        waiting |= {url for link in links if re.fullmatch(r"/docs/.*md", url := urljoin(base, link))}
+        waiting -= seen
+    assert seen == {f"/{page.relative_to(ROOT)}" for page in ROOT.glob("docs/**/*.md")}
 
 
 @pytest.mark.parametrize("path", ["/docs/missing", "/docs/../admin.token", "/docs/%2e%2e/ca.pem",

@@ -20,10 +20,10 @@ int fault_set(struct fault *fault, const char *code, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    AUTO_FREE char *message = xvasprintf(format, args);
+    error_vset(&fault->error, format, args);
     va_end(args);
     fault->code = code;
-    return error_set(&fault->error, "%s", message);
+    return -1;
 }
 
 static int locate(const struct module *module, const char *place)

@@ -34,10 +34,10 @@ int db_fail(struct db_failure *failure, enum db_fault fault, const char *format,
     va_list args;
 
     va_start(args, format);
-    AUTO_FREE char *message = xvasprintf(format, args);
+    error_vset(&failure->error, format, args);
     va_end(args);
     failure->fault = fault;
-    return error_set(&failure->error, "%s", message);
+    return -1;
 }
 
 int db_unavailable(struct db_failure *failure, const struct error *cause)
