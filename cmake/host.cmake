@@ -1,6 +1,6 @@
 tako_library(tako_host
   FOLDERS net store engine targets apps forms http api gateway takod
-  PACKAGES gnutls sqlite3 libpq md4c-html libcurl>=7.85)
+  PACKAGES gnutls sqlite3 libpq md4c-html libcurl>=7.87)
 target_link_libraries(tako_host PUBLIC tako_common)
 find_library(WSLAY_LIBRARY wslay REQUIRED) # it has no file for pkg-config
 target_link_libraries(tako_host PUBLIC ${WSLAY_LIBRARY})

@@ -15,8 +15,7 @@ static int authorize_traffic(struct exchange *exchange)
 
 static int write_traffic(struct exchange *exchange)
 {
-    return exchange_answer(exchange,
-                           json_pack("{so}", "items", traffic_of_space(exchange->segments[0])));
+    return exchange_answer(exchange, traffic_of_space(exchange->segments[0]));
 }
 
 const struct route application_routes[] = {

@@ -2,6 +2,7 @@
 #include "api/exchange.h"
 #include "apps/actors/actors.h"
 #include "apps/cron/cron.h"
+#include "apps/nodes/nodes.h"
 #include "apps/queues/queues.h"
 #include "apps/workflows/workflows.h"
 #include "base/clock.h"
@@ -164,6 +165,10 @@ int metrics_write(struct exchange *exchange)
     write_outcomes(out, "cron_matches_total", "Matches of cron triggers.", match_end_names,
                    match_ends, MATCH_END_COUNT);
     write_actors(out);
+    single(out, "calls_forwarded_total", "counter", "Calls passed on to a Resource's home node.",
+           (double)calls_forwarded);
+    single(out, "calls_unreachable_total", "counter", "Calls whose home node was out of reach.",
+           (double)calls_unreachable);
     write_store(out, store_stats(api->engine->store));
     return 0;
 }
@@ -177,6 +182,9 @@ int metrics_write_stored(struct exchange *exchange)
         buf_printf(&text, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
                    op_status_names[status], store_count_operations(exchange->task.txn, status));
     write_instances(&text, exchange->task.txn);
+    if (store_is_shared(exchange->api->engine->store))
+        single(&text, "resources_stranded", "gauge", "Resources whose home is away or given up.",
+               (double)store_count_stranded(exchange->task.txn));
     if (!txn_has_failed(exchange->task.txn))
         buf_put(&exchange->out, buf_str(&text));
     return 0;

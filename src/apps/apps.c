@@ -5,6 +5,7 @@
 #include "apps/duties.h"
 #include "apps/egress.h"
 #include "apps/items/items.h"
+#include "apps/nodes/nodes.h"
 #include "apps/sandbox.h"
 #include "apps/traffic.h"
 #include "apps/workflows/workflows.h"
@@ -20,6 +21,7 @@ static const struct {
     /* A Form's id after a commit that changed one of its Resources, or 0 for anything at all. */
     void (*hear)(int64_t form); /* on any thread */
 } parts[] = {
+    {lease_start, lease_stop, lease_hear},
     {.stop = traffic_stop},
     {.stop = egress_stop},
     {.start = collector_start, .stop = collector_stop},
@@ -29,6 +31,7 @@ static const struct {
     {.hear = workflows_hear},
     {.stop = actors_stop, .hear = actors_hear},
     {duties_start, duties_stop, duties_hear},
+    {.start = peers_start, .stop = peers_stop},
 };
 
 const json_t *apps_setting(const char *pointer)
@@ -44,6 +47,11 @@ int64_t apps_number(const char *pointer)
 int64_t apps_milliseconds(const char *pointer)
 {
     return (int64_t)(json_number_value(apps_setting(pointer)) * 1000);
+}
+
+bool blobs_are_pinned(struct txn *txn)
+{
+    return store_blobs_are_pinned(txn) || blobs_are_awaited(apps.blobs);
 }
 
 static void hear(int64_t form)
@@ -70,17 +78,18 @@ static void stop_parts(void *unused)
             parts[i].stop();
 }
 
-int apps_start(struct engine *engine, const json_t *config, int gateway_port, struct error *error)
+int apps_start(struct engine *engine, struct blobs *blobs, const json_t *config, int gateway_port,
+               struct error *error)
 {
     const char *folder = engine->store_options.folder;
 
     apps = (struct apps){
-        .blobs = blobs_open(folder, error),
+        .blobs = blobs,
         .folder = folder,
         .config = config,
         .gateway_port = gateway_port,
     };
-    if (!apps.blobs || loop_start(error) < 0)
+    if (loop_start(error) < 0)
         return -1;
     apps.engine = engine;
     spools_use_folder(folder);

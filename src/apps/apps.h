@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "net/loop.h"
+#include "targets/blobs.h"
 
 #define EDGE_FORMS "https://edge.forms.takoform.com/forms/"
 #define EDGE_FORM(kind, version) EDGE_FORMS kind "/" version "/"
@@ -18,8 +19,9 @@ struct apps {
 
 extern struct apps apps;
 
-/* From the main thread. apps_stop() follows, whatever this returns. */
-int apps_start(struct engine *engine, const json_t *config, int gateway_port, struct error *error);
+/* From the main thread. It takes over `blobs`. apps_stop() follows, whatever this returns. */
+int apps_start(struct engine *engine, struct blobs *blobs, const json_t *config, int gateway_port,
+               struct error *error);
 void apps_stop(void);
 
 /* A value of the configuration, such as "/workers/idleSeconds". */
@@ -27,6 +29,9 @@ const json_t *apps_setting(const char *pointer);
 int64_t apps_number(const char *pointer);
 /* Of one that is in seconds. */
 int64_t apps_milliseconds(const char *pointer);
+
+/* Whether a backup may still need what the store no longer does. Then no blob is removed. */
+bool blobs_are_pinned(struct txn *txn);
 
 /* await.c: a fiber's transactions. `run` may be on another thread, so it touches only `context`. */
 

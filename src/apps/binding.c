@@ -1,5 +1,6 @@
 #include "apps/binding.h"
 
+#include "apps/nodes/nodes.h"
 #include "base/uri.h"
 
 extern const struct binding_kind actor_kind;
@@ -100,14 +101,22 @@ static json_t *parse_arguments(const char *query)
     return json_parse(buf_str(&text), JSON_ROUND_NUMBERS, &error);
 }
 
-void binding_run(struct binding_call *call, const struct binding_kind *kind)
+static const struct method *method_of(const struct binding_call *call,
+                                      const struct binding_kind *kind)
 {
     const char *name = after_prefix(call->visit->request.target.ptr, METHOD_ORIGIN "/");
-    size_t len = name ? strcspn(name, "?") : 0;
-    const struct method *method = name ? method_find(kind, (struct str){name, len}) : NULL;
 
+    return name ? method_find(kind, (struct str){name, strcspn(name, "?")}) : NULL;
+}
+
+void binding_run(struct binding_call *call, const struct binding_kind *kind)
+{
+    const struct method *method = method_of(call, kind);
+
+    if (kind->has_home && call_at_home(call, kind))
+        return;
     if (method)
-        call->arguments = parse_arguments(name + len);
+        call->arguments = parse_arguments(strchrnul(call->visit->request.target.ptr, '?'));
     if (method && json_is_object(call->arguments))
         method->run(call);
     else if (method)
@@ -137,10 +146,12 @@ void binding_serve(struct visit *visit, struct version *version, struct sandbox 
     struct binding binding = binding_named(version, name.ptr ? name.ptr : "");
     struct binding_call call = {visit, binding.uid, version, .sandbox = sandbox};
 
-    if (binding.kind)
-        binding_run(&call, binding.kind);
-    else
+    if (!binding.kind)
         call_fail(&call, "TypeError", "this Version has no such binding");
+    else if (!node_has_lease())
+        call_refuse(&call, binding.kind, NO_LEASE);
+    else
+        binding_run(&call, binding.kind);
 }
 
 void call_refuse_delivery(struct binding_call *call)
@@ -150,4 +161,12 @@ void call_refuse_delivery(struct binding_call *call)
     outgoing_header(response, STR("Tako-Error"), STR("backend_unavailable"));
     outgoing_end_head(response, 0);
     outgoing_finish(response, STR(""));
+}
+
+void call_refuse(struct binding_call *call, const struct binding_kind *kind, const char *why)
+{
+    if (kind->forward && !method_of(call, kind))
+        call_refuse_delivery(call);
+    else
+        call_fail(call, "backend_unavailable", "%s", why);
 }

@@ -19,6 +19,7 @@ struct binding_call {
     struct version *version; /* the caller; NULL for a call through the API */
     struct sandbox *sandbox; /* likewise */
     json_t *arguments;
+    bool is_forwarded; /* by another node */
     struct pool pool;
 };
 
@@ -36,8 +37,8 @@ struct binding_kind {
     /* Gets each request that is not for a method, as the Worker made it. May be NULL. */
     void (*forward)(struct binding_call *call);
     /*
-     * Its Resources keep files on one node, their home, and every call is run there. `version` and
-     * `sandbox` are NULL for one that comes from another node.
+     * Its Resources keep files on one node, their home, and every call is run there. One that comes
+     * from another node has its `version`, but no `sandbox`.
      */
     bool has_home;
 };
@@ -69,6 +70,8 @@ int call_check_store(struct binding_call *call, enum store_result result);
 
 /* For `forward`: a response with the header Tako-Error, which no Worker can send. */
 void call_refuse_delivery(struct binding_call *call);
+/* That, or backend_unavailable for a method. */
+void call_refuse(struct binding_call *call, const struct binding_kind *kind, const char *why);
 
 /* local_call.c: a method called with everything in memory, as the API does. For fibers. */
 

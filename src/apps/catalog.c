@@ -3,6 +3,7 @@
  * older than the last change, and forgotten when it has not been used for a while.
  */
 #include "apps/logs.h"
+#include "apps/nodes/nodes.h"
 #include "apps/records.h"
 #include "apps/sandbox.h"
 #include "base/index.h"
@@ -233,6 +234,7 @@ enum lookup version_select(const char *worker, struct version **out)
 {
     struct listing *entry = enter(&workers, worker, read_worker);
 
+    node_await_lease();
     refresh(entry);
     struct version *version = entry->lookup == FOUND ? pick(entry->shares) : NULL;
     enum lookup lookup = version && version->lacks_secrets ? UNAVAILABLE : entry->lookup;

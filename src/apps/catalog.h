@@ -59,8 +59,11 @@ DEFINE_CLEANUP(struct version, version_release)
 
 /* Brings the Worker up to date with the last change. False if the store is away. */
 bool worker_refresh(const char *worker);
-/* Halts those that are not selected, and have this UID or belong to the Worker that has it. */
-void versions_halt(const char *uid);
+/*
+ * Halts the Worker's Versions that are not selected, on every node: all of them if `uid` is the
+ * Worker's, or else that one, once it is not busy. False unless every node has confirmed it.
+ */
+bool versions_retire(const char *worker, const char *uid);
 
 /* The Worker that an Endpoint or a custom domain serves under the name, which is in lower case. */
 enum lookup worker_of_host(const char *hostname, char out[ID_LENGTH + 1]);

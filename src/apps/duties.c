@@ -1,6 +1,7 @@
 /* One fiber takes what is due, in a write, and sleeps until the earliest of the rest. */
 #include "apps/duties.h"
 
+#include "apps/nodes/nodes.h"
 #include "apps/workflows/workflows.h"
 #include "store/timers.h"
 
@@ -323,9 +324,25 @@ static bool cancel_runs(const char *owner)
     return any;
 }
 
+static bool halt_runs(const char *owner)
+{
+    while (cancel_runs(owner))
+        if (!waiters_wait(&taker.ended, NEVER))
+            return false;
+    return true;
+}
+
+static json_t *halt_here(const json_t *arguments)
+{
+    return json_boolean(halt_runs(json_get_text(arguments, "owner")));
+}
+
+const struct question halt_duties_question = {"halt-duties", halt_here};
+
 void duties_halt(const char *owner)
 {
-    while (cancel_runs(owner) && waiters_wait(&taker.ended, NEVER))
+    while (!nodes_confirm(&halt_duties_question, json_pack("{ss}", "owner", owner)) &&
+           fiber_sleep(STORE_PAUSE_MILLISECONDS))
         ;
 }
 
@@ -345,5 +362,5 @@ void duties_stop(void)
 {
     fiber_cancel(taker.fiber);
     fiber_join(TAKE(taker.fiber));
-    duties_halt(NULL);
+    halt_runs(NULL);
 }

@@ -1,8 +1,11 @@
 #include "apps/logs.h"
 
+#include "apps/nodes/nodes.h"
 #include "base/index.h"
 #include "base/log.h"
 #include "targets/redact.h"
+
+#include <sys/param.h>
 
 enum {
     MAX_MESSAGE_BYTES = 16 << 10,
@@ -136,37 +139,62 @@ void worker_alert(const struct version *version, const char *message)
     worker_log_text(version, "error", str_of(message), false);
 }
 
-static void write_entry(struct buf *out, const struct log_entry *entry)
+static json_t *describe(const struct log_entry *entry)
 {
-    buf_puts(out, "{\"seq\":");
-    buf_put_int(out, entry->seq);
-    buf_puts(out, ",\"time\":\"");
-    clock_format(out, entry->time);
-    buf_printf(out, "\",\"level\":\"%s\",\"version\":\"%s\",\"message\":", entry->level,
-               entry->version);
-    json_write_string(out, (struct str){entry->message, entry->len});
-    buf_putc(out, '}');
+    AUTO_BUF time = {0};
+
+    clock_format(&time, entry->time);
+    return json_pack("{sI ss ss ss so}", "seq", (json_int_t)entry->seq, "time", time.ptr, "level",
+                     entry->level, "version", entry->version, "message",
+                     json_stringn_nocheck(entry->message, entry->len));
 }
 
-void logs_write(struct buf *out, const char *worker, int64_t after)
+/* Every later entry comes after `until`, so a reader of several nodes' passes over none. */
+static json_t *read_here(const json_t *arguments)
 {
-    int64_t next = after;
+    int64_t after = (int64_t)json_number_value(json_object_get(arguments, "after"));
+    int64_t until = (int64_t)json_number_value(json_object_get(arguments, "until"));
+    json_t *items = json_array();
 
-    buf_puts(out, "{\"items\":[");
     pthread_mutex_lock(&mutex);
-    const struct worker_log *log = index_find(&logs, worker);
+    last_seq = MAX(last_seq, until);
+    const struct worker_log *log = index_find(&logs, json_get_text(arguments, "worker"));
     for (const struct log_entry *entry = log ? STAILQ_FIRST(&log->entries) : NULL; entry;
-         entry = STAILQ_NEXT(entry, in_log)) {
-        if (entry->seq <= after)
-            continue;
-        buf_puts(out, next > after ? "," : "");
-        write_entry(out, entry);
-        next = entry->seq;
-    }
+         entry = STAILQ_NEXT(entry, in_log))
+        if (entry->seq > after && entry->seq <= until)
+            json_array_append_new(items, describe(entry));
     pthread_mutex_unlock(&mutex);
-    buf_puts(out, "],\"next\":");
-    buf_put_int(out, next);
-    buf_putc(out, '}');
+    return items;
+}
+
+const struct question logs_question = {"logs", read_here};
+
+static int64_t seq_of(const json_t *item)
+{
+    return (int64_t)json_number_value(json_object_get(item, "seq"));
+}
+
+static int by_seq(const json_t *a, const json_t *b)
+{
+    return (seq_of(a) > seq_of(b)) - (seq_of(a) < seq_of(b));
+}
+
+json_t *logs_read(const char *worker, int64_t after)
+{
+    pthread_mutex_lock(&mutex);
+    int64_t until = MAX(last_seq, clock_now() * 1000 + 999);
+    pthread_mutex_unlock(&mutex);
+
+    json_t *page = nodes_gather(&logs_question,
+                                json_pack("{ss sI sI}", "worker", worker, "after",
+                                          (json_int_t)after, "until", (json_int_t)until),
+                                by_seq);
+    const json_t *items = json_object_get(page, "items");
+    size_t count = json_array_size(items);
+
+    json_object_set_new(page, "next",
+                        json_integer(count ? seq_of(json_array_get(items, count - 1)) : after));
+    return page;
 }
 
 void logs_clear(void)

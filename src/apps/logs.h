@@ -18,6 +18,8 @@ void worker_alert(const struct version *version, const char *message);
 /* Appends the text without the Version's secrets. */
 void put_redacted(struct buf *out, const struct version *version, struct str text, bool cut_short);
 
-/* Appends {"items", "next"}: the Worker's entries whose `seq` is above `after`. */
-void logs_write(struct buf *out, const char *worker, int64_t after);
+/* For fibers: {"items", "next"}, with the Worker's entries on all nodes whose `seq` is past
+ * `after`.
+ */
+json_t *logs_read(const char *worker, int64_t after);
 void logs_clear(void);

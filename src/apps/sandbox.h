@@ -64,5 +64,8 @@ bool version_is_busy(const char *uid);
  */
 int version_try(struct version *version, json_t **classes, const char **code, struct error *error);
 
+/* Cancels all work, and returns once every process is gone. */
+void sandboxes_halt(const char *reason);
+
 void sandboxes_start(void);
 void sandboxes_stop(void);

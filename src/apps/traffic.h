@@ -1,10 +1,11 @@
-/* The requests that this node has routed to each Worker in the last hour. For fibers. */
+/* The requests that have been routed to each Worker in the last hour. For fibers. */
 #pragma once
 
 #include "apps/catalog.h"
 
 void traffic_count(const struct version *version, bool failed);
-/* [{worker, minutes: [{time, requests, errors}]}], without the minutes that had none. */
+/* {items: [{worker, minutes: [{time, requests, errors}]}]} over all nodes, without empty minutes.
+ */
 json_t *traffic_of_space(const char *space);
 void traffic_stop(void);
 

@@ -1,6 +1,7 @@
 /* The Versions that are in memory. One never changes, so it stays as long as it is held. */
 #include "apps/assets.h"
 #include "apps/binding.h"
+#include "apps/nodes/nodes.h"
 #include "apps/records.h"
 #include "apps/sandbox.h"
 #include "base/index.h"
@@ -126,7 +127,7 @@ static void note_if_running(void *record, void *context)
         search->found = version;
 }
 
-void versions_halt(const char *uid)
+static void versions_halt(const char *uid)
 {
     for (;;) {
         struct search search = {.uid = uid};
@@ -137,4 +138,22 @@ void versions_halt(const char *uid)
         version_halt(version_hold(search.found));
         version_release(search.found);
     }
+}
+
+static json_t *retire_here(const json_t *arguments)
+{
+    const char *worker = json_get_text(arguments, "worker"), *uid = json_get_text(arguments, "uid");
+
+    catalog_hear(0); /* the question may have overtaken the database's word of the change */
+    if (!worker_refresh(worker) || version_is_busy(uid))
+        return json_false();
+    versions_halt(uid);
+    return json_boolean(!fiber_is_cancelled());
+}
+
+const struct question retire_question = {"retire", retire_here};
+
+bool versions_retire(const char *worker, const char *uid)
+{
+    return nodes_confirm(&retire_question, json_pack("{ss ss}", "worker", worker, "uid", uid));
 }

@@ -1,5 +1,7 @@
 #include "engine/cluster.h"
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/thread.h"
 #include "engine/lane.h"
 #include "engine/recovery.h"
@@ -10,7 +12,9 @@
 #include <unistd.h>
 
 enum {
-    RENEWALS_PER_LEASE = 4
+    RENEWALS_PER_LEASE = 4,
+    MARGINS_PER_LEASE = 8, /* one is kept for stopping this node's code */
+    MAX_BOOT_ID_BYTES = 64
 };
 
 struct cluster {
@@ -32,10 +36,13 @@ static void renew(struct txn *txn, void *context)
 {
     struct cluster *cluster = context;
 
-    /* If our own lease ran out, the database may have been away: the others get their turn first.
-     */
-    if (store_renew_lease(txn, &cluster->node, cluster->engine->store_options.lease_seconds))
+    if (store_renew_lease(txn, &cluster->node, cluster->engine->store_options.lease_seconds)) {
         take_over(cluster, txn, store_remove_expired_nodes(txn));
+    } else if (!txn_has_failed(txn)) {
+        /* The database may have been away, so the others get their turn before any is removed. */
+        cluster->engine->lease_lapses++;
+        store_announce(txn, 0);
+    }
 }
 
 /* We hold the folder's lock, so whichever node was here before has ended. */
@@ -62,13 +69,27 @@ static enum store_result commit(struct cluster *cluster, void (*run)(struct txn 
     return store_write(cluster->engine->store, &pool, run, cluster);
 }
 
+static enum store_result lease(struct cluster *cluster, void (*run)(struct txn *, void *))
+{
+    struct engine *engine = cluster->engine;
+    int64_t asked_at = clock_steady(), length = engine->store_options.lease_seconds * 1000;
+    enum store_result result = commit(cluster, run);
+
+    if (result != STORE_OK)
+        return result;
+    if (engine->lease_end && clock_steady() >= engine->lease_end)
+        engine->lease_lapses++;
+    engine->lease_end = asked_at + length - length / MARGINS_PER_LEASE;
+    return result;
+}
+
 static void *keep_lease(void *argument)
 {
     struct cluster *cluster = argument;
-    int64_t lease = cluster->engine->store_options.lease_seconds * 1000;
+    int64_t length = cluster->engine->store_options.lease_seconds * 1000;
 
-    while (bell_wait(&cluster->bell, lease / RENEWALS_PER_LEASE))
-        commit(cluster, renew);
+    while (bell_wait(&cluster->bell, length / RENEWALS_PER_LEASE))
+        lease(cluster, renew);
     return NULL;
 }
 
@@ -77,17 +98,20 @@ static void hear(int64_t form, void *engine)
     lanes_wake(engine, form);
 }
 
-/* If two nodes had the same, one's start would reconcile the other's calls, which is still safe. */
+/* The kernel's boot id tells apart two machines that were cloned from one disk. */
 static const char *place_of(struct engine *engine)
 {
     char machine[HOST_NAME_MAX + 1] = "";
+    AUTO_BUF boot = {0};
     struct stat folder = {0};
+    struct error ignored;
 
+    file_read(&boot, "/proc/sys/kernel/random/boot_id", MAX_BOOT_ID_BYTES, &ignored);
     gethostname(machine, sizeof machine - 1);
     stat(engine->store_options.folder, &folder);
 
-    AUTO_FREE char *place =
-        xasprintf("%s %ju:%ju", machine, (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino);
+    AUTO_FREE char *place = xasprintf("%s %ju:%ju %s", machine, (uintmax_t)folder.st_dev,
+                                      (uintmax_t)folder.st_ino, buf_str(&boot).ptr);
     return pool_copy(&engine->pool, place, strlen(place));
 }
 
@@ -101,7 +125,7 @@ struct cluster *cluster_join(struct engine *engine, struct error *error)
     AUTO_FREE struct cluster *cluster = xmalloc(sizeof *cluster);
 
     *cluster = (struct cluster){engine, {engine->node, place_of(engine)}, .bell = BELL_INIT};
-    if (commit(cluster, join) != STORE_OK) {
+    if (lease(cluster, join) != STORE_OK) {
         error_set(error, "cannot join the cluster");
         return NULL;
     }

@@ -11,10 +11,7 @@ static void retire(void *argument)
 {
     struct retirement *retirement = argument;
 
-    if (!worker_refresh(retirement->worker))
-        return;
-    versions_halt(retirement->uid);
-    retirement->confirmed = !fiber_is_cancelled();
+    retirement->confirmed = versions_retire(retirement->worker, retirement->uid);
 }
 
 bool confirm_retirement(const char *worker, const char *uid, struct outcome *outcome)
@@ -24,6 +21,6 @@ bool confirm_retirement(const char *worker, const char *uid, struct outcome *out
     loop_call(retire, &retirement);
     if (!retirement.confirmed)
         outcome_explain(outcome, VERDICT_UNKNOWN, "retirement_unconfirmed",
-                        "the Host has not yet seen the code stop");
+                        "the Host has not yet seen the code stop on every node");
     return retirement.confirmed;
 }

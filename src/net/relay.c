@@ -6,6 +6,18 @@ enum {
     MAX_UNREAD_BYTES = 32768
 };
 
+static bool is_reserved(struct str name)
+{
+    return name.len > 5 && is_same_word((struct str){name.ptr, 5}, STR("Tako-"));
+}
+
+static void copy_reserved_headers(struct outgoing *to, const struct incoming *from)
+{
+    for (const struct header *h = from->headers; h < from->headers + from->header_count; h++)
+        if (is_reserved(h->name))
+            outgoing_header(to, h->name, h->value);
+}
+
 static bool is_passed_on(struct str name, struct str connection)
 {
     const struct str own[] = {
@@ -17,8 +29,7 @@ static bool is_passed_on(struct str name, struct str connection)
     for (size_t i = 0; i < COUNT(own); i++)
         if (is_same_word(name, own[i]))
             return false;
-    return !(name.len > 5 && is_same_word((struct str){name.ptr, 5}, STR("Tako-"))) &&
-           !has_token(connection, name);
+    return !is_reserved(name) && !has_token(connection, name);
 }
 
 void copy_headers(struct outgoing *to, const struct incoming *from)
@@ -57,6 +68,12 @@ void relay_begin(struct relay *relay, struct visit *visit, struct stream *upstre
     *relay = (struct relay){.visit = visit};
     outgoing_request(&relay->request, upstream, visit->request.method, target);
     copy_headers(&relay->request, &visit->request);
+}
+
+void relay_verbatim(struct relay *relay)
+{
+    relay->verbatim = true;
+    copy_reserved_headers(&relay->request, &relay->visit->request);
 }
 
 static void upload(void *argument)
@@ -172,6 +189,8 @@ int relay_respond(struct relay *relay)
     copy_headers(response, &relay->response);
     if (relay->added.name.ptr)
         outgoing_header(response, relay->added.name, relay->added.value);
+    if (relay->verbatim)
+        copy_reserved_headers(response, &relay->response);
     outgoing_end_head(response, relay->response.length);
     if ((relay->uploading && !relay->response.ended && respond_during_upload(relay) < 0) ||
         copy_body(response, &relay->response) < 0)
@@ -189,8 +208,8 @@ bool relay_end(struct relay *relay)
         fiber_cancel(relay->upload);
         fiber_join(relay->upload);
     }
-    bool reusable = relay->request.ended && length != UNKNOWN_LENGTH &&
-                    length <= MAX_UNREAD_BYTES && relay->response.ended &&
+    bool was_read = relay->verbatim || (length != UNKNOWN_LENGTH && length <= MAX_UNREAD_BYTES);
+    bool reusable = relay->request.ended && was_read && relay->response.ended &&
                     relay->response.persistent && !relay->visit->request.upgrade &&
                     !relay->request.stream->broken && !stream_peek(relay->request.stream).len;
     incoming_free(&relay->response);

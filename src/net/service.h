@@ -60,11 +60,14 @@ struct relay {
     struct header added; /* to the response, if it has a name */
     struct fiber *upload;
     bool uploading;
+    bool verbatim; /* to another node, so the headers named Tako-* pass too, both ways */
 };
 
 /* Writes the request's head but for its end, so that the caller may add headers. */
 void relay_begin(struct relay *relay, struct visit *visit, struct stream *upstream,
                  struct str target);
+/* After relay_begin(), for a server that is this same Host. */
+void relay_verbatim(struct relay *relay);
 /* Sends the request, and waits for the head of the response. */
 int relay_await(struct relay *relay);
 /* Passes the response on. After a 101 it joins the two connections until one ends. */

@@ -17,6 +17,24 @@ void store_put_meta(struct txn *txn, const char *name, const char *value)
         V(name), V(value));
 }
 
+/* Under the Host's id, so that a restored one begins with the blobs that its backup had. */
+#define S3_NAME "(SELECT 's3 of ' || value FROM meta WHERE name = 'host')"
+
+const char *store_get_s3_url(struct txn *txn)
+{
+    AUTO_ROWS rows = sql_query(txn, "SELECT value FROM meta WHERE name = " S3_NAME);
+
+    return rows_next(&rows) ? row_text(&rows) : NULL;
+}
+
+void store_put_s3_url(struct txn *txn, const char *url)
+{
+    sql_exec(txn,
+             "INSERT INTO meta VALUES (" S3_NAME ", ?)"
+             " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+             V(url));
+}
+
 void store_touch(struct txn *txn)
 {
     sql_exec(txn, "INSERT INTO meta VALUES ('touched', '0') ON CONFLICT (name) DO UPDATE"

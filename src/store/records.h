@@ -17,6 +17,9 @@ struct span {
 
 const char *store_get_meta(struct txn *txn, const char *name);
 void store_put_meta(struct txn *txn, const char *name, const char *value);
+/* Where this Host keeps its blobs; NULL if that is on a disk. */
+const char *store_get_s3_url(struct txn *txn);
+void store_put_s3_url(struct txn *txn, const char *url);
 /* Changes a row that means nothing, so that the commit must write and sync. */
 void store_touch(struct txn *txn);
 

@@ -2,35 +2,37 @@
 
 #include "apps/actors/actors.h"
 #include "apps/artifacts/artifacts.h"
+#include "apps/databases.h"
 #include "base/file.h"
-#include "base/id.h"
 #include "store/records.h"
-#include "targets/sql/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Below the first folder, each starts with the UID of the Resource that it belongs to. */
-static const char *const database_patterns[] = {DB_FOLDER "/*" DB_SUFFIX,
-                                                ACTORS_FOLDER "/*/*" DB_SUFFIX};
+enum {
+    COPY_MILLISECONDS = 3600000 /* for another node to copy or check a large database */
+};
 
-static bool is_database(const char *name)
+/* Of one home's databases. */
+struct walk {
+    struct app_data *data;
+    const char *scratch;
+    enum depot_result (*act)(const struct walk *walk, const char *name, struct error *error);
+    const struct home *home; /* NULL for this folder */
+    struct error error;      /* why it cannot be listed */
+};
+
+static void report(const struct app_data *data, const char *subject, const char *fault)
 {
-    for (size_t i = 0; i < COUNT(database_patterns); i++)
-        if (fnmatch(database_patterns[i], name, FNM_PATHNAME | FNM_PERIOD) == 0)
-            return true;
-    return false;
+    data->visit(subject, fault, data->context);
 }
 
-static bool has_owner(struct txn *txn, const char *name)
+static bool is_live(struct txn *txn, const char *uid)
 {
-    const char *rest = strchr(name, '/') + 1;
-    AUTO_FREE char *uid = xstrndup(rest, strcspn(rest, "./"));
     struct pool *outer = txn_pool(txn);
     struct resource resource;
     AUTO_POOL pool = {0};
@@ -41,58 +43,133 @@ static bool has_owner(struct txn *txn, const char *name)
     return live;
 }
 
-struct walk {
-    const struct app_data *data;
-    const char *scratch;
-    int (*act)(const struct walk *walk, const char *name, const char *path, struct error *error);
-};
-
-static void walk_folder(const struct walk *walk, const char *folder, int depth)
+/* A folder may have files from before a restore, whose Resources now have another home. */
+static bool belongs(const struct walk *walk, const char *uid)
 {
     const struct app_data *data = walk->data;
-    AUTO_FREE char *folder_path = xasprintf("%s/%s", data->folder, folder);
+    const struct home *here = walk->home ?: data->own;
+    struct home home;
+
+    if (!is_live(data->txn, uid))
+        return false;
+    if (!data->cluster || !store_get_home_of(data->cluster, uid, &home))
+        return !walk->home;
+    return here && streq(home.id, here->id);
+}
+
+static enum depot_result ask_home(const struct walk *walk, const char *verb, const char *name,
+                                  struct peer_request request, struct error *error)
+{
+    AUTO_FREE char *target = xasprintf("/%s/%s", verb, name);
+    struct peer peer = peer_of(walk->home);
+
+    request.target = target;
+    return peer_ask_and_wait(&peer, &request, error);
+}
+
+static json_t *list_home(struct walk *walk)
+{
+    AUTO_BUF text = {0};
+
+    if (!walk->home)
+        return databases_list(walk->data->options.folder);
+    if (home_check_reach(walk->home, &walk->error) < 0 ||
+        ask_home(walk, "list-databases", "", (struct peer_request){.answer = &text},
+                 &walk->error) != DEPOT_DONE)
+        return NULL;
+    return json_parse(buf_str(&text), 0, &walk->error);
+}
+
+static void report_resource(const char *uid, void *context)
+{
+    const struct walk *walk = context;
+    AUTO_FREE char *subject = xasprintf("the data of Resource %s", uid);
+
+    if (is_live(walk->data->txn, uid))
+        report(walk->data, subject, walk->error.message);
+}
+
+static void walk_home(struct walk *walk)
+{
+    json_auto_t *found = list_home(walk);
+    AUTO_FREE char *owner = NULL;
+    bool is_wanted = false;
     struct error error;
-    json_auto_t *entries = folder_list(folder_path, &error);
+    const char *name;
+    json_t *fault;
 
-    if (!entries && errno != ENOTDIR)
-        data->visit(folder, error.message, data->context);
-    for (size_t i = 0; i < json_array_size(entries) && !txn_has_failed(data->txn); i++) {
-        AUTO_FREE char *name =
-            xasprintf("%s/%s", folder, json_string_value(json_array_get(entries, i)));
-        AUTO_FREE char *path = xasprintf("%s/%s", data->folder, name);
+    if (!found)
+        store_scan_placed(walk->data->cluster, walk->home->id, report_resource, walk);
+    json_object_foreach(found, name, fault) {
+        AUTO_FREE char *uid = is_database_name(name) ? database_owner(name) : NULL;
 
-        if (depth > 0)
-            walk_folder(walk, name, depth - 1);
-        else if (is_database(name) && has_owner(data->txn, name) &&
-                 walk->act(walk, name, path, &error) < 0 && db_exists(path, &(struct error){0}))
-            data->visit(name, error.message, data->context);
+        if (txn_has_failed(walk->data->txn))
+            return;
+        if (!uid) {
+            report(walk->data, name, json_string_value(fault) ?: "it is no database");
+            continue;
+        }
+        if (!owner || !streq(owner, uid)) {
+            is_wanted = belongs(walk, uid);
+            free(owner);
+            owner = TAKE(uid);
+        }
+        if (is_wanted && walk->act(walk, name, &error) == DEPOT_FAILED)
+            report(walk->data, name, error.message);
     }
 }
 
-static void walk_databases(const struct walk *walk)
+static void walk_databases(struct walk *walk)
 {
-    walk_folder(walk, DB_FOLDER, 0);
-    walk_folder(walk, ACTORS_FOLDER, 1);
+    const struct app_data *data = walk->data;
+
+    walk_home(walk);
+    for (size_t i = 0; i < data->homes.count; i++) {
+        walk->home = &data->homes.at[i];
+        if (walk->home != data->own)
+            walk_home(walk);
+    }
+    if (data->cluster && txn_has_failed(data->cluster))
+        txn_break(data->txn, "the connection that read the nodes' homes has failed");
 }
 
-static int back_up_database(const struct walk *walk, const char *name, const char *path,
-                            struct error *error)
+static enum depot_result result_of(int result)
 {
-    if (db_snapshot(path, walk->scratch, error) < 0)
-        return -1;
-    AUTO_FD fd = open(walk->scratch, O_RDONLY | O_CLOEXEC);
-    int result = fd < 0 ? error_errno(error, "cannot read %s", walk->scratch)
-                        : archive_add_pieces(walk->data->txn, name, fd, error);
+    if (result >= 0)
+        return DEPOT_DONE;
+    return errno == ENOENT ? DEPOT_LACKS_IT : DEPOT_FAILED;
+}
 
+static enum depot_result copy_database(const struct walk *walk, const char *name, int *fd,
+                                       struct error *error)
+{
+    if (!walk->home)
+        return result_of(*fd =
+                             database_copy(walk->data->options.folder, name, walk->scratch, error));
+    *fd = open(walk->scratch, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (*fd < 0)
+        return error_errno(error, "cannot write %s", walk->scratch);
     unlink(walk->scratch);
-    return result;
+    return ask_home(walk, "copy-database", name,
+                    (struct peer_request){.to = fd, .patience = COPY_MILLISECONDS}, error);
 }
 
-static int check_database(const struct walk *walk, const char *name, const char *path,
-                          struct error *error)
+static enum depot_result back_up_database(const struct walk *walk, const char *name,
+                                          struct error *error)
 {
-    (void)walk, (void)name;
-    return db_check(path, error);
+    AUTO_FD fd = -1;
+    enum depot_result result = copy_database(walk, name, &fd, error);
+
+    return result == DEPOT_DONE ? archive_add_pieces(walk->data->txn, name, fd, error) : result;
+}
+
+static enum depot_result check_database(const struct walk *walk, const char *name,
+                                        struct error *error)
+{
+    if (!walk->home)
+        return result_of(database_check(walk->data->options.folder, name, error));
+    return ask_home(walk, "check-database", name,
+                    (struct peer_request){.patience = COPY_MILLISECONDS}, error);
 }
 
 /* A descriptor of it, if it has the size that the store knows. */
@@ -122,7 +199,7 @@ static void back_up_blob(const struct blob_record *blob, void *context)
     AUTO_FD fd = open_blob(data->blobs, blob, &error);
 
     if ((fd < 0 || archive_add_pieces(data->txn, name, fd, &error) < 0) && blob->needed)
-        data->visit(name, error.message, data->context);
+        report(data, name, error.message);
 }
 
 static void check_blob(const struct blob_record *blob, void *context)
@@ -137,19 +214,19 @@ static void check_blob(const struct blob_record *blob, void *context)
         return;
     AUTO_FD fd = open_blob(data->blobs, blob, &error);
     if (fd < 0 || (digest && artifact_read(data->blobs, digest, &content, &error) < 0))
-        data->visit(name, error.message, data->context);
+        report(data, name, error.message);
 }
 
-void app_data_back_up(const struct app_data *data, const char *scratch)
+void app_data_back_up(struct app_data *data, const char *scratch)
 {
-    walk_databases(&(struct walk){data, scratch, back_up_database});
-    store_scan_blobs(data->txn, back_up_blob, (void *)data);
+    walk_databases(&(struct walk){data, scratch, .act = back_up_database});
+    store_scan_blobs(data->txn, back_up_blob, data);
 }
 
-void app_data_check(const struct app_data *data)
+void app_data_check(struct app_data *data)
 {
     walk_databases(&(struct walk){.data = data, .act = check_database});
-    store_scan_blobs(data->txn, check_blob, (void *)data);
+    store_scan_blobs(data->txn, check_blob, data);
 }
 
 struct unpacking {
@@ -164,7 +241,7 @@ static int begin_file(struct unpacking *unpacking, const char *name)
     AUTO_FREE char *copy = xstrdup(path);
     const char *blob = after_prefix(name, BLOBS_FOLDER "/");
 
-    if (blob ? !is_blob_name(blob) : !is_database(name))
+    if (blob ? !is_blob_name(blob) : !is_database_name(name))
         return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
                          name);
     if (folder_create(dirname(copy), unpacking->error) < 0)

@@ -109,17 +109,16 @@ static int fill(const struct config *config, size_t *faults, struct error *error
     struct store_options options = store_options_of(data, &config->settings);
     json_auto_t *files = json_object();
     AUTO_POOL pool = {0};
-    AUTO_BLOBS blobs = blobs_pin(data, error);
+    AUTO_APP_DATA app_data = {config, print_fault, .context = faults};
 
-    if (!blobs || read_files(files, data, error) < 0)
+    if (app_data_pin(&app_data, error) < 0 || read_files(files, data, error) < 0)
         return -1;
     struct txn *archive = archive_create(draft, &options, &pool, error);
     if (!archive)
         return -1;
     int result = add_files(archive, files, data, error);
-    if (result == 0) {
-        app_data_back_up(&(struct app_data){data, blobs, archive, print_fault, faults},
-                         draft_database);
+    if (result == 0 && (result = app_data_reach(&app_data, archive, error)) == 0) {
+        app_data_back_up(&app_data, draft_database);
         archive_seal(archive);
     }
     if (store_let_go(archive, error) < 0)
@@ -172,7 +171,7 @@ static int open_draft(const char *path)
 
 int backup_run(const struct config *config, struct error *error)
 {
-    const char *data = config->data_folder, *path = config->backup_file;
+    const char *data = config->data_folder, *path = config->operand;
     AUTO_FREE char *copy = xstrdup(path);
     const char *parent = dirname(copy);
 

@@ -21,8 +21,9 @@ int check_run(const struct config *config, struct error *error)
 
     if (restore_refuse_unfinished(folder, error) < 0 || store_choice_check(config, error) < 0)
         return -1;
-    AUTO_BLOBS blobs = blobs_pin(folder, error);
-    struct txn *txn = blobs ? store_inspect(&options, &pool, error) : NULL;
+    AUTO_APP_DATA app_data = {config, print_fault, .context = &faults};
+    struct txn *txn =
+        app_data_pin(&app_data, error) == 0 ? store_inspect(&options, &pool, error) : NULL;
     if (!txn)
         return -1;
     if (check_keys(txn, folder, error) < 0)
@@ -33,7 +34,10 @@ int check_run(const struct config *config, struct error *error)
     store_check_storage(txn, print_fault, &faults);
     if (faults == before) {
         check_records(txn, print_fault, &faults);
-        app_data_check(&(struct app_data){folder, blobs, txn, print_fault, &faults});
+        if (app_data_reach(&app_data, txn, error) == 0)
+            app_data_check(&app_data);
+        else
+            print_fault("applications' data", error->message, &faults);
     }
     if (store_let_go(txn, error) < 0)
         print_fault(options.url ? "the database" : STORE_FILE, error->message, &faults);

@@ -49,11 +49,20 @@ static const char *const command_names[] = {
     [COMMAND_RESTORE] = "restore",
     [COMMAND_CHECK] = "check",
     [COMMAND_MIGRATE] = "migrate",
+    [COMMAND_HOMES] = "homes",
+    [COMMAND_ABANDON_HOME] = "abandon-home",
+    [COMMAND_ADOPT_HOME] = "adopt-home",
+};
+
+static const char *const operand_names[COMMAND_COUNT] = {
+    [COMMAND_BACKUP] = "the backup's FILE",
+    [COMMAND_RESTORE] = "the backup's FILE",
+    [COMMAND_ABANDON_HOME] = "a HOME, as `takod homes` lists them",
 };
 
 static const char help[] =
     "Usage: takod [OPTION]...\n"
-    "       takod COMMAND [--data DIR] [--store URL] [FILE]\n"
+    "       takod COMMAND [--data DIR] [--store URL] [--config FILE] [ARGUMENT]\n"
     "\n"
     "Serves Takoform Host API v2 over HTTPS.\n"
     "\n"
@@ -73,21 +82,23 @@ static const char help[] =
     "  restore FILE        make a new or empty data folder from such a file\n"
     "  check               look for damage in the store, keys and data, while serving\n"
     "  migrate             copy DIR's SQLite store into the empty database of --store\n"
+    "  homes               list the nodes' folders that keep databases, Actors and blobs\n"
+    "  abandon-home HOME   give up one that is lost, and its data\n"
+    "  adopt-home          let DIR, an older copy of one that is lost, take its place\n"
     "  admin-token         issue a new token for the principal admin\n"
     "  replace-keys        make new keys for a store that has lost its own\n";
 
-static bool lacks_file(const struct config *config)
+static bool lacks_operand(const struct config *config)
 {
-    return (config->command == COMMAND_BACKUP || config->command == COMMAND_RESTORE) &&
-           !config->backup_file;
+    return operand_names[config->command] && !config->operand;
 }
 
 static int read_operand(struct config *config, const char *word, struct error *error)
 {
     int command = str_index(str_of(word), command_names, COUNT(command_names));
 
-    if (lacks_file(config) && *word && !streq(word, "-")) {
-        config->backup_file = word;
+    if (lacks_operand(config) && *word && !streq(word, "-")) {
+        config->operand = word;
         return 0;
     }
     if (config->command != COMMAND_SERVE)
@@ -191,8 +202,8 @@ static int read_origin(struct config *config, const char *text, struct error *er
 /* The URL may hold a password, so no message quotes it. */
 static int read_store(struct config *config, const char *url, struct error *error)
 {
-    if (!url && config->command == COMMAND_MIGRATE)
-        return error_set(error, "migrate needs --store");
+    if (!url && config->command >= COMMAND_MIGRATE)
+        return error_set(error, "%s needs --store", command_names[config->command]);
     if (url && config->command == COMMAND_RESTORE)
         return error_set(error,
                          "restore does not take --store; restore to a folder, then migrate it");
@@ -200,6 +211,25 @@ static int read_store(struct config *config, const char *url, struct error *erro
         return error_set(error, "--store must be postgres://USER@HOST:PORT/DATABASE, with any "
                                 "special character percent-encoded, and only libpq's parameters");
     config->settings.store_url = url;
+    return 0;
+}
+
+/* A backup and a check need the settings for S3. */
+static bool takes(enum command command, enum option_id id)
+{
+    return command == COMMAND_SERVE ||
+           (id == OPTION_CONFIG && (command == COMMAND_BACKUP || command == COMMAND_CHECK));
+}
+
+/* By default a free port, on the API's address. */
+static int read_peers(struct config *config, struct error *error)
+{
+    const char *text = json_get_text(json_object_get(config->document, "cluster"), "listen");
+
+    if (text)
+        return read_listen(&config->peers, "cluster.listen", text, error);
+    config->peers = config->listen;
+    ((struct sockaddr_in *)&config->peers)->sin_port = 0;
     return 0;
 }
 
@@ -214,11 +244,12 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
         return 1;
     }
     for (int id = OPTION_LISTEN; id < OPTION_COUNT; id++)
-        if (given[id] && config->command != COMMAND_SERVE)
+        if (given[id] && !takes(config->command, id))
             return error_set(error, "%s does not take --%s", command_names[config->command],
                              options[id].name);
-    if (lacks_file(config))
-        return error_set(error, "%s needs the backup's FILE", command_names[config->command]);
+    if (lacks_operand(config))
+        return error_set(error, "%s needs %s", command_names[config->command],
+                         operand_names[config->command]);
 
     const char *listen = given[OPTION_LISTEN] ? given[OPTION_LISTEN] : DEFAULT_LISTEN;
     config->data_folder = given[OPTION_DATA] ? given[OPTION_DATA] : DEFAULT_DATA;
@@ -228,7 +259,7 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
          read_listen(&config->gateway, "--gateway", given[OPTION_GATEWAY], error) < 0) ||
         (given[OPTION_ORIGIN] && read_origin(config, given[OPTION_ORIGIN], error) < 0))
         return -1;
-    if (config_read_file(config, given[OPTION_CONFIG], error) < 0)
+    if (config_read_file(config, given[OPTION_CONFIG], error) < 0 || read_peers(config, error) < 0)
         return -1;
     return read_store(config, given[OPTION_STORE], error);
 }

@@ -14,9 +14,11 @@
 #include <unistd.h>
 
 enum {
-    FILE_MAX_BYTES = 16 << 20
+    FILE_MAX_BYTES = 16 << 20,
+    MAX_SECRET_BYTES = 4096
 };
 
+#define SECRET_VARIABLE "TAKO_S3_SECRET_KEY"
 #define NETWORK_RULE "must be an IP address, or a network such as 10.0.0.0/8"
 
 struct source {
@@ -192,6 +194,63 @@ static int read_applications(const struct source *source)
     return check_each(source, "/workers/allowNetworks", is_network, NETWORK_RULE);
 }
 
+static int read_cluster(const struct source *source)
+{
+    const json_t *address = json_pointer_get(source->root, "/cluster/address");
+    AUTO_FREE char *text = xasprintf("node://%s", json_string_value(address) ?: "");
+    struct uri uri;
+    int64_t port;
+
+    if (!address || (uri_parse(&uri, str_of(text)) && uri.host.len &&
+                     !strpbrk(uri.host.ptr, "/?#") && !uri.userinfo.ptr &&
+                     (!uri.port.ptr || (str_to_uint(uri.port, UINT16_MAX, &port) && port))))
+        return 0;
+    return refuse(source, "/cluster/address", "must be HOST or HOST:PORT, such as 10.0.0.5:7443");
+}
+
+/* Drivers would inherit the variable, so it is taken out of the environment. */
+static int read_s3_secret(const struct source *source, const char *file)
+{
+    AUTO_BUF content = {.secret = true};
+
+    if (!file)
+        buf_puts(&content, getenv(SECRET_VARIABLE) ?: "");
+    else if (file_read(&content, file, MAX_SECRET_BYTES, source->error) < 0)
+        return -1;
+
+    const char *text = buf_str(&content).ptr;
+    text = after_prefix(text, "\xef\xbb\xbf") ?: text;
+    text += strspn(text, " \t\r\n");
+    size_t len = strcspn(text, " \t\r\n");
+    if (!len || text + len + strspn(text + len, " \t\r\n") != buf_str(&content).ptr + content.len)
+        return refuse(source, file ? "/s3/secretKeyFile" : "/s3",
+                      file ? "must name a file in UTF-8 that holds only the secret key"
+                           : "needs secretKeyFile, or the secret key in " SECRET_VARIABLE);
+    source->config->s3.secret_key = pool_copy(&source->config->pool, text, len);
+    return unsetenv(SECRET_VARIABLE);
+}
+
+static int read_s3(const struct source *source)
+{
+    const json_t *section = json_object_get(source->root, "s3");
+    struct s3_options *s3 = &source->config->s3;
+    const char *url = json_get_text(section, "url");
+
+    if (!section)
+        return 0;
+    if (!url || !is_s3_url(url))
+        return refuse(source, "/s3/url",
+                      "must be a bucket's URL, such as https://s3.example.com/BUCKET/PREFIX, whose "
+                      "path has only letters, digits, '-', '_' and '.'");
+    if (resolve_path(source, "s3", "caFile") < 0 || resolve_path(source, "s3", "secretKeyFile") < 0)
+        return -1;
+    s3->url = pool_copy(&source->config->pool, url, strlen(url) - (url[strlen(url) - 1] == '/'));
+    s3->region = json_get_text(section, "region");
+    s3->access_key_id = json_get_text(section, "accessKeyId");
+    s3->ca_file = json_get_text(section, "caFile");
+    return read_s3_secret(source, json_get_text(section, "secretKeyFile"));
+}
+
 static int read_driver(const struct source *source, size_t index, const json_t *driver)
 {
     size_t count = json_array_size(json_object_get(driver, "command"));
@@ -291,7 +350,7 @@ int config_read_file(struct config *config, const char *path, struct error *erro
     config->document = source.root;
     config->settings = settings_of(source.root);
     if (read_tls(&source) < 0 || read_applications(&source) < 0 || read_artifacts(&source) < 0 ||
-        read_drivers(&source) < 0)
+        read_cluster(&source) < 0 || read_s3(&source) < 0 || read_drivers(&source) < 0)
         return -1;
     return read_offerings(&source);
 }

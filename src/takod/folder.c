@@ -70,6 +70,7 @@ void folder_make_private(const char *folder)
                                        "run",
                                        "greetings",
                                        "blobs",
+                                       "home",
                                        "databases",
                                        "actors"};
 

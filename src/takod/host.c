@@ -1,6 +1,8 @@
 #include "takod/host.h"
 
 #include "api/api.h"
+#include "apps/nodes/folder.h"
+#include "apps/nodes/nodes.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -11,6 +13,7 @@
 #include "takod/drivers.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
+#include "takod/storage.h"
 #include "targets/sql/database.h"
 
 #include <netinet/in.h>
@@ -114,6 +117,16 @@ static int listen_for_gateway(const struct config *config, int api_port, int *po
     return fd >= 0 ? fd : listen_beside(config, 0, port, error);
 }
 
+static int start_apps(struct host *host, int gateway_port, struct error *error)
+{
+    if (storage_enter_home(host->engine, host->config, error) < 0)
+        return -1;
+
+    struct blobs *blobs = storage_open_blobs(host->engine, host->config, error);
+    return blobs ? apps_start(host->engine, blobs, host->config->document, gateway_port, error)
+                 : -1;
+}
+
 int host_serve(struct host *host, struct error *error)
 {
     const struct config *config = host->config;
@@ -121,8 +134,7 @@ int host_serve(struct host *host, struct error *error)
     AUTO_FD listener = http_listen(&config->listen, &port, error);
     AUTO_FD gateway = listener < 0 ? -1 : listen_for_gateway(config, port, &gateway_port, error);
 
-    if (gateway < 0 || open_tls(config, error) < 0 ||
-        apps_start(host->engine, config->document, gateway_port, error) < 0 ||
+    if (gateway < 0 || open_tls(config, error) < 0 || start_apps(host, gateway_port, error) < 0 ||
         edge_forms_serve(host->engine, error) < 0)
         return -1;
     if (config->origin)
@@ -159,8 +171,10 @@ void host_close(struct host *host)
         http_drain(host->server, deadline);
         gateway_stop(deadline);
         engine_drain(host->engine, deadline);
+        peers_drain();
     }
     db_stop_all();
+    s3_stop_all();
     http_stop(host->server);
     if (host->engine)
         engine_cancel(host->engine);
@@ -168,6 +182,7 @@ void host_close(struct host *host)
     if (host->engine)
         engine_halt(host->engine);
     apps_stop();
+    home_leave(host->engine);
     engine_close(host->engine);
     api_free(host->api);
     tls_close();

@@ -68,16 +68,16 @@ static int run_host(struct host *host, const struct config *config, struct error
 
 static int run(const struct config *config, struct error *error)
 {
+    static int (*const without_host[COMMAND_COUNT])(const struct config *, struct error *) = {
+        [COMMAND_BACKUP] = backup_run,         [COMMAND_RESTORE] = restore_run,
+        [COMMAND_CHECK] = check_run,           [COMMAND_MIGRATE] = migrate_run,
+        [COMMAND_HOMES] = homes_run,           [COMMAND_ABANDON_HOME] = abandon_home_run,
+        [COMMAND_ADOPT_HOME] = adopt_home_run,
+    };
     struct host host;
 
-    if (config->command == COMMAND_BACKUP)
-        return backup_run(config, error);
-    if (config->command == COMMAND_RESTORE)
-        return restore_run(config, error);
-    if (config->command == COMMAND_CHECK)
-        return check_run(config, error);
-    if (config->command == COMMAND_MIGRATE)
-        return migrate_run(config, error);
+    if (without_host[config->command])
+        return without_host[config->command](config, error);
 
     int result = run_host(&host, config, error);
     host_close(&host);

@@ -1,4 +1,4 @@
-/* `takod backup`, `restore`, `check` and `migrate`. Each prints what it did. */
+/* `takod backup`, `restore`, `check`, `migrate` and those for homes. Each prints what it did. */
 #pragma once
 
 #include "takod/config.h"
@@ -7,6 +7,13 @@ int backup_run(const struct config *config, struct error *error);
 int restore_run(const struct config *config, struct error *error);
 int check_run(const struct config *config, struct error *error);
 int migrate_run(const struct config *config, struct error *error);
+int homes_run(const struct config *config, struct error *error);
+int abandon_home_run(const struct config *config, struct error *error);
+int adopt_home_run(const struct config *config, struct error *error);
+
+struct txn;
+/* For a store that has just been copied from the folder: makes that the home of all its files. */
+int homes_found(struct txn *txn, const char *folder, struct error *error);
 
 /* Fails if --store, or its absence, would have the folder's Host begin again on an empty store. */
 int store_choice_check(const struct config *config, struct error *error);

@@ -81,7 +81,8 @@ static int copy_store(const struct config *config, struct error *error)
     if (!txn)
         return -1;
     if (check_keys(txn, options.folder, error) < 0 ||
-        copy_snapshots(txn, options.folder, error) < 0)
+        copy_snapshots(txn, options.folder, error) < 0 ||
+        (!txn_has_failed(txn) && homes_found(txn, options.folder, error) < 0))
         txn_break(txn, error->message);
     return store_let_go(txn, error) < 0 ? error_prefix(error, "cannot migrate") : 0;
 }

@@ -139,7 +139,7 @@ int restore_run(const struct config *config, struct error *error)
 
     if (each_entry(config->data_folder, refuse_entry, error) < 0)
         return -1;
-    struct txn *archive = archive_open(config->backup_file, &pool, error);
+    struct txn *archive = archive_open(config->operand, &pool, error);
     if (!archive)
         return -1;
     clock_format(&time, archive_time(archive));

@@ -91,7 +91,8 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
         remove(api, bundle)
         upload(api, late)
         api.make(DATABASE, {})
-        eventually(lambda: not blob(host, deleted).exists() and not part.exists())
+        if not host.store:  # on PostgreSQL, removals wait for the backup
+            eventually(lambda: not blob(host, deleted).exists() and not part.exists())
     assert process.wait(PATIENCE) == 0
     assert files(host.data / "blobs/.removed") == set()
     assert os.listdir(file.parent) == [file.name]

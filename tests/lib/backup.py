@@ -17,13 +17,14 @@ def backup(host: Host, file: Path) -> Path:
     return file
 
 
-def slow_backup(host: Host, new_host: Callable[..., Host]) -> tuple[Path, Disk, Any]:
+def slow_backup(host: Host, new_host: Callable[..., Host],
+                *options: str) -> tuple[Path, Disk, Any]:
     """A backup that is held at its first sync, by which time it has copied the store."""
     place = new_host(start=False)
     place.data.mkdir()
     disk = Disk(place)
     return place.data / "backup", disk, lambda file: subprocess.Popen(
-        [BIN / "takod", "backup", *host.place, file], env=place.env)
+        [BIN / "takod", "backup", *host.place, *options, file], env=place.env)
 
 
 def restored(new_host: Callable[..., Host], file: Path, config: Any = None) -> Host:

@@ -9,6 +9,7 @@ from typing import Any, Iterator
 from .api import Api
 from .database import Database
 from .host import Host
+from .s3 import Bucket
 from .waiting import eventually, together
 
 LEASE = 2  # seconds, the least that takod takes
@@ -17,16 +18,22 @@ LEASE = 2  # seconds, the least that takod takes
 class Cluster:
     """The nodes have one configuration, and are checked when the `with` ends."""
 
-    def __init__(self, folder: Path, database: Database, config: Any = None, lease: int = LEASE):
+    def __init__(self, folder: Path, database: Database, config: Any = None, lease: int = LEASE,
+                 s3: bool = False):
         self.folder, self.database = folder, database
         self.config = {"cluster": {"leaseSeconds": lease}, **(config or {})}
         self.nodes: list[Host] = []
+        self.bucket = Bucket() if s3 else None
+        if self.bucket:
+            self.config["s3"] = self.bucket.settings
 
     def __enter__(self) -> "Cluster":
         return self
 
     def __exit__(self, *_: object) -> None:
         with ExitStack() as stack:
+            if self.bucket:
+                stack.callback(self.bucket.close)
             for node in self.nodes:
                 stack.callback(node.close)
 

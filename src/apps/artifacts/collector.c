@@ -45,6 +45,10 @@ static void plan(struct txn *txn, void *context)
         store_end_removal(txn, json_string_value(json_array_get(pass->removed, i)), pass->until);
     store_expire_uploads(txn, now, BATCH);
     pass->until = now + CLAIM_MILLISECONDS;
+    if (blobs_are_pinned(txn)) {
+        collector.planned = pass->due = now + RETRY_MILLISECONDS;
+        return;
+    }
     pass->claimed = store_claim_removals(txn, now, pass->until, BATCH);
     collector.planned = pass->due = store_next_collection(txn);
 }
@@ -104,10 +108,17 @@ void collector_start(void)
     collector.started = true;
 }
 
+/* A removal on another node needs the loop, so the loop may not wait for one. */
+static void join(void *unused)
+{
+    (void)unused;
+    pthread_join(collector.thread, NULL);
+}
+
 void collector_stop(void)
 {
     if (!collector.started)
         return;
     bell_close(&collector.bell);
-    pthread_join(collector.thread, NULL);
+    offload(join, NULL);
 }

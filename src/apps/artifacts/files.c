@@ -35,9 +35,8 @@ bool artifact_exists(struct blobs *blobs, const char *digest)
 {
     AUTO_FREE char *name = name_of(digest);
     struct error error;
-    AUTO_FD fd = blob_open(blobs, name, &error);
 
-    return fd >= 0;
+    return blob_exists(blobs, name, &error) > 0;
 }
 
 int artifact_read(struct blobs *blobs, const char *digest, struct buf *out, struct error *error)

@@ -13,7 +13,8 @@ struct cursor {
     int64_t offset; /* from the start of `part`, though it may lie in a later one */
     int64_t left;
     int fd;
-    struct buf piece; /* empty after a failure */
+    struct extent extent; /* of `part`, that the file has */
+    struct buf piece;     /* empty after a failure */
     struct error error;
     struct hold hold;
 };
@@ -54,6 +55,16 @@ static void close_blob(void *context)
     cursor->fd = -1;
 }
 
+static int open_blob(struct cursor *cursor, const char *name)
+{
+    cursor->extent =
+        (struct extent){cursor->offset, MIN(cursor->left, cursor->part->size - cursor->offset)};
+    cursor->fd = blob_open_extent(apps.blobs, name, &cursor->extent, &cursor->error);
+    if (cursor->extent.length == WHOLE_BLOB)
+        cursor->extent.length = cursor->part->size;
+    return cursor->fd;
+}
+
 static void read_piece(void *context)
 {
     struct cursor *cursor = context;
@@ -63,11 +74,13 @@ static void read_piece(void *context)
         cursor->offset -= cursor->part++->size;
 
     AUTO_FREE char *name = xasprintf(PART_BLOB "%s", cursor->part->id);
-    if (cursor->fd < 0 && (cursor->fd = blob_open(apps.blobs, name, &cursor->error)) < 0)
+    if (cursor->fd < 0 && open_blob(cursor, name) < 0)
         return;
 
-    size_t size = (size_t)MIN(MIN(cursor->left, cursor->part->size - cursor->offset), PIECE_BYTES);
-    ssize_t got = pread(cursor->fd, buf_reserve(&cursor->piece, size), size, cursor->offset);
+    int64_t end = cursor->extent.offset + cursor->extent.length;
+    size_t size = (size_t)MIN(MIN(cursor->left, end - cursor->offset), PIECE_BYTES);
+    ssize_t got = pread(cursor->fd, buf_reserve(&cursor->piece, size), size,
+                        cursor->offset - cursor->extent.offset);
     if (got <= 0) {
         (got ? error_errno : error_set)(&cursor->error, "cannot read all of the blob %s", name);
         return;
@@ -75,7 +88,7 @@ static void read_piece(void *context)
     buf_grew(&cursor->piece, (size_t)got);
     cursor->offset += got;
     cursor->left -= got;
-    if (!cursor->left || cursor->offset == cursor->part->size)
+    if (!cursor->left || cursor->offset == end)
         close_blob(cursor);
 }
 

@@ -14,6 +14,7 @@
 enum {
     SHORTEST_PAUSE_MILLISECONDS = 250, /* so that what falls due together goes together */
     RETRY_MILLISECONDS = 5000,
+    PIN_MILLISECONDS = 1000,
     LONGEST_PAUSE_MILLISECONDS = 3600000, /* another node may have left something, and gone */
 };
 
@@ -76,7 +77,10 @@ static void take_what_is_due(struct txn *txn, void *context)
         store_hold_content(txn, held[i], sweep->due);
 
     int64_t next_expiry = store_expire_items(txn, sweep->now, sweep->due);
-    sweep->parts = store_take_due_parts(txn, sweep->now, &sweep->next);
+    if (blobs_are_pinned(txn))
+        sweep->next = sweep->now + PIN_MILLISECONDS;
+    else
+        sweep->parts = store_take_due_parts(txn, sweep->now, &sweep->next);
     sweep->next = MIN(sweep->next, next_expiry);
 }
 

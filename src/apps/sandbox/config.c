@@ -80,8 +80,10 @@ static void put_extensions(struct writer *writer)
 static int read_file(struct buf *out, const json_t *file, struct fault *fault)
 {
     AUTO_FREE char *name = xasprintf(ARTIFACT_BLOB "%s", json_get_text(file, "sha256"));
-    AUTO_FD fd = blob_open(apps.blobs, name, &fault->error);
+    AUTO_FD fd = blob_open_nearby(apps.blobs, name);
 
+    if (fd < 0)
+        fd = blob_open(apps.blobs, name, &fault->error);
     if (fd >= 0 && file_read_fd(out, fd, name, ARTIFACT_MAX_FILE_BYTES, &fault->error) == 0)
         return 0;
     fault->code = "bundle_unavailable";

@@ -1,4 +1,5 @@
 /* Requests to a process, over connections that are used again. */
+#include "apps/nodes/nodes.h"
 #include "apps/sandbox/parts.h"
 
 static struct stream *take_spare(struct spares *spares, int64_t now)
@@ -94,6 +95,8 @@ int invocation_begin(struct invocation *out, struct version *version, enum role 
 {
     struct fault fault;
 
+    if (!node_has_lease())
+        return error_set(error, NO_LEASE);
     if (invocation_enter(out, sandbox_for(version, role), entrance, &fault) == 0)
         return 0;
     *error = fault.error;

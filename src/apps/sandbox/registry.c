@@ -164,6 +164,11 @@ bool version_is_busy(const char *uid)
     return is_busy;
 }
 
+void sandboxes_halt(const char *reason)
+{
+    halt(NULL, reason);
+}
+
 void sandboxes_start(void)
 {
     is_open = true;

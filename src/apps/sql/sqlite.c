@@ -92,4 +92,5 @@ const struct binding_kind sqlite_kind = {
     .field = "sqliteBindings",
     .form = SQLITE_DATABASE,
     .methods = methods,
+    .has_home = true,
 };

@@ -66,7 +66,8 @@ void store_copy(struct txn *from, struct txn *to)
         from->backend->shared ? from : to,
         "SELECT table_name::text, string_agg(column_name, ', '), string_agg(chr(63), ', '),"
         " string_agg(substr(data_type, 3, 1), '') FROM information_schema.columns"
-        " WHERE table_schema = 'tako' AND table_name NOT IN ('format', 'nodes', 'snapshots')"
+        " WHERE table_schema = 'tako'"
+        " AND table_name NOT IN ('format', 'nodes', 'snapshots', 'homes', 'placements')"
         " GROUP BY table_name");
 
     while (rows_next(&tables)) {

@@ -68,6 +68,23 @@ CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
 -- Any Space may be large, whatever the average is, so no plan may look for a name by its Space.
 ALTER TABLE resources ALTER space SET (n_distinct = 1);
 
+CREATE TABLE homes (
+    id text COLLATE "C" PRIMARY KEY,
+    label text NOT NULL,
+    inode text NOT NULL,
+    address text NOT NULL,
+    generation bigint NOT NULL,
+    node bigint NOT NULL,
+    has_blobs bigint NOT NULL,
+    given_up bigint NOT NULL
+);
+
+CREATE TABLE placements (
+    resource bigint PRIMARY KEY REFERENCES resources ON DELETE CASCADE,
+    home text COLLATE "C" NOT NULL
+);
+CREATE INDEX placements_by_home ON placements (home, resource);
+
 CREATE TABLE links (
     source bigint NOT NULL,
     target bigint NOT NULL,

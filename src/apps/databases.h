@@ -1,0 +1,22 @@
+/*
+ * Tenants' SQLite files, by their paths in a data folder, for backups and checks. These block, and
+ * are for any process, beside a Host.
+ */
+#pragma once
+
+#include "base/json.h"
+
+#define ACTORS_FOLDER "actors"
+
+bool is_database_name(const char *name);
+/* The UID of the Resource that one belongs to, for the caller to free. */
+char *database_owner(const char *name);
+/* An object with null under each one's name, and the cause under each folder that cannot be read.
+ */
+json_t *databases_list(const char *folder);
+
+/* For these two, errno is ENOENT if it has been deleted. */
+
+/* A descriptor of one moment of it, made by way of the path `scratch`. */
+int database_copy(const char *folder, const char *name, const char *scratch, struct error *error);
+int database_check(const char *folder, const char *name, struct error *error);
