@@ -1,6 +1,8 @@
 // One kind of work for each path, /WORK/KEY. ../miniflare/worker.js does the same with its APIs.
 const VALUE = "v".repeat(100);
 const OBJECT = "o".repeat(4096);
+const BATCH = Array(100).fill({ body: VALUE });
+let sent = 0, handled = 0;
 
 /** @type {Record<string, (env: any, key: string) => Promise<BodyInit | null> | string>} */
 const works = {
@@ -17,9 +19,23 @@ const works = {
   },
   "object-get": async (env, key) => (await env.FILES.get(key)).body,
   "object-put": (env, key) => env.FILES.put(key, OBJECT).then(() => "stored"),
+  async "queue-send"(env) {
+    await env.JOBS.send(VALUE);
+    return String(sent += 1);
+  },
+  async "queue-batch"(env) {
+    await env.JOBS.sendBatch(BATCH);
+    return String(sent += BATCH.length);
+  },
+  "queue-count": () => `${sent} ${handled}`,
 };
 
 export default {
+  /** @param {{messages: unknown[]}} batch */
+  queue(batch) {
+    handled += batch.messages.length;
+  },
+
   /**
    * @param {Request} request
    * @param {any} env

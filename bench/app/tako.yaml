@@ -4,3 +4,4 @@ assets: public
 kv: [KV]
 sqlite: {DB: {migrations: migrations}}
 buckets: [FILES]
+queues: {JOBS: {consume: {maxBatchSize: 100}}}

@@ -16,6 +16,8 @@ const miniflare = new Miniflare({
   kvNamespaces: ["KV"],
   d1Databases: ["DB"],
   r2Buckets: ["FILES"],
+  queueProducers: ["JOBS"],
+  queueConsumers: { JOBS: { maxBatchSize: 100, maxBatchTimeout: 0 } },
   kvPersist: "kv",
   d1Persist: "d1",
   r2Persist: "r2",

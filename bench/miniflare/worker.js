@@ -1,6 +1,8 @@
 // The work of ../app/index.js, with Cloudflare's KV, D1 and R2.
 const VALUE = "v".repeat(100);
 const OBJECT = "o".repeat(4096);
+const BATCH = Array(100).fill({ body: VALUE, contentType: "text" });
+let sent = 0, handled = 0;
 
 /** @type {Record<string, (env: any, key: string) => Promise<BodyInit | null> | string>} */
 const works = {
@@ -15,9 +17,23 @@ const works = {
   },
   "object-get": async (env, key) => (await env.FILES.get(key)).body,
   "object-put": (env, key) => env.FILES.put(key, OBJECT).then(() => "stored"),
+  async "queue-send"(env) {
+    await env.JOBS.send(VALUE, { contentType: "text" });
+    return String(sent += 1);
+  },
+  async "queue-batch"(env) {
+    await env.JOBS.sendBatch(BATCH);
+    return String(sent += BATCH.length);
+  },
+  "queue-count": () => `${sent} ${handled}`,
 };
 
 export default {
+  /** @param {{messages: unknown[]}} batch */
+  queue(batch) {
+    handled += batch.messages.length;
+  },
+
   /**
    * @param {Request} request
    * @param {any} env

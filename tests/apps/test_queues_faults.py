@@ -96,7 +96,7 @@ def test_no_accepted_message_is_lost_to_kills(new_host):
 
 
 def test_nor_on_three_nodes(tmp_path):
-    with Database() as database, Cluster(tmp_path, database, lease=30) as cluster:
+    with Cluster(tmp_path, Database(), lease=30) as cluster:
         send_across_kills(cluster.start().nodes)
 
 
