@@ -4,6 +4,11 @@ const OBJECT = "o".repeat(4096);
 const BATCH = Array(100).fill({ body: VALUE });
 let sent = 0, handled = 0;
 
+// Miniflare's queue fails once 10,000 messages wait.
+async function room() {
+  while (sent - handled > 4000) await new Promise((resolve) => setTimeout(resolve, 5));
+}
+
 /** @type {Record<string, (env: any, key: string) => Promise<BodyInit | null> | string>} */
 const works = {
   hello: () => "hello",
@@ -20,10 +25,12 @@ const works = {
   "object-get": async (env, key) => (await env.FILES.get(key)).body,
   "object-put": (env, key) => env.FILES.put(key, OBJECT).then(() => "stored"),
   async "queue-send"(env) {
+    await room();
     await env.JOBS.send(VALUE);
     return String(sent += 1);
   },
   async "queue-batch"(env) {
+    await room();
     await env.JOBS.sendBatch(BATCH);
     return String(sent += BATCH.length);
   },

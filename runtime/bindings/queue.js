@@ -20,16 +20,16 @@ function checked(check) {
   }
 }
 
-/**
- * @param {unknown} body
- * @param {unknown} delay
- */
-function messageOf(body, delay) {
+/** @param {unknown} body */
+function bytesOf(body) {
   const bytes = checkBytes(body, "body");
-  if (bytes.length > MAX_BODY_BYTES) {
-    throw namedError("message_too_large", `a body may have ${MAX_BODY_BYTES} bytes`);
-  }
-  return { bytes, delaySeconds: optionalInteger(delay, "delaySeconds") };
+  if (bytes.length <= MAX_BODY_BYTES) return bytes;
+  throw namedError("message_too_large", `a body may have ${MAX_BODY_BYTES} bytes`);
+}
+
+/** @param {Record<string, unknown>} given */
+function delayOf(given) {
+  return { delaySeconds: optionalInteger(given.delaySeconds, "delaySeconds") };
 }
 
 /** @param {unknown} entries */
@@ -39,8 +39,8 @@ function messagesOf(entries) {
     throw namedError("batch_too_large", `a batch is 1 to ${MAX_BATCH} messages`);
   }
   return Array.from(entries, (entry) => {
-    const { body, delaySeconds } = checkOptions(entry, "a message", ["body", "delaySeconds"]);
-    return messageOf(body, delaySeconds);
+    const given = checkOptions(entry, "a message", ["body", "delaySeconds"]);
+    return { bytes: bytesOf(given.body), ...delayOf(given) };
   });
 }
 
@@ -53,11 +53,15 @@ export default function (inner) {
      * @param {unknown[]} extra
      */
     async send(body, options, ...extra) {
-      const { bytes, delaySeconds } = checked(() => {
+      const { args, payload } = checked(() => {
         checkNoMore(extra);
-        return messageOf(body, checkOptions(options, "options", ["delaySeconds"]).delaySeconds);
+        return {
+          args: delayOf(checkOptions(options, "options", ["delaySeconds"])),
+          // fetch() encodes a string faster, but would send a lone surrogate as it is.
+          payload: typeof body === "string" ? body.toWellFormed() : bytesOf(body),
+        };
       });
-      return (await call(inner, "send", { delaySeconds }, bytes.slice())).result;
+      return (await call(inner, "send", args, payload)).result;
     },
 
     /**

@@ -27,6 +27,7 @@ REFUSED_SENDS = {
     "it.send('a', {delaySeconds: NaN})": "invalid_body",
     "it.send(new Uint8Array(127001))": "message_too_large",
     "it.send('é'.repeat(63501))": "message_too_large",
+    "it.send('x'.repeat(5 << 20))": "message_too_large",
     "it.sendBatch([])": "invalid_body",
     "it.sendBatch('a')": "invalid_body",
     "it.sendBatch(['a'])": "invalid_body",
@@ -42,8 +43,10 @@ SCRIPTS = {
     "throw": "throw new Error('on purpose')",
     "wait": "await wait()",
     "send": """
-        const bytes = new Uint8Array([0, 255, 10, 7]);
-        return [Object.keys(it), await it.send("é\\ud800"), await it.send(bytes.buffer),
+        const bytes = new Uint8Array([0, 255, 10, 7]), changed = bytes.slice();
+        const sending = it.send(changed.buffer);
+        changed.fill(1);
+        return [Object.keys(it), await it.send("é\\ud800"), await sending,
           await it.send(new DataView(bytes.buffer, 1, 2), {}),
           await it.send("", {delaySeconds: 43200}),
           ...await it.sendBatch([{body: "x".repeat(127000)}, {body: bytes, delaySeconds: 60}])]""",

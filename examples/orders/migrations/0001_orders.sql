@@ -1,0 +1,8 @@
+CREATE TABLE orders (
+    id TEXT PRIMARY KEY,
+    item TEXT NOT NULL,
+    cents INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    changed INTEGER NOT NULL
+);
+CREATE TABLE sales (day TEXT PRIMARY KEY, orders INTEGER NOT NULL, cents INTEGER NOT NULL);
