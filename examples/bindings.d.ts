@@ -18,3 +18,24 @@ interface ObjectBucket {
   put(key: string, body: ArrayBuffer, options?: { contentType?: string }): Promise<unknown>;
   delete(key: string): Promise<void>;
 }
+
+interface Queue {
+  send(body: string | ArrayBuffer, options?: { delaySeconds?: number }): Promise<string>;
+}
+
+type QueueMessage = { id: string; body: Uint8Array; attempts: number };
+
+interface QueueBatch {
+  messages: readonly QueueMessage[];
+  retry(id: string, delaySeconds?: number): Promise<void>;
+}
+
+interface Workflow {
+  create(input: { id?: string; params?: object }): Promise<unknown>;
+  get(id: string): Promise<{ sendEvent(event: { type: string }): Promise<void> }>;
+}
+
+interface WorkflowStep {
+  do<T>(name: string, effect: () => Promise<T>, retryPolicy?: object): Promise<T>;
+  waitForEvent(name: string, options: { type: string; timeoutSeconds: number }): Promise<unknown>;
+}
