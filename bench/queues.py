@@ -1,4 +1,4 @@
-"""Messages from a Worker's send to its handler's end, beside Miniflare, whose are only in memory."""
+"""Messages from send to acknowledgement, beside Miniflare, which keeps them only in memory."""
 
 import time
 from collections.abc import Iterator

@@ -7,40 +7,36 @@ enum {
     PURGED_AT_ONCE = 256 /* so that other writes are not held up */
 };
 
-#define QUEUE_COLUMNS(X)                                                                           \
-    X(retention)                                                                                   \
-    X(sweep_at) X(consumer) X(dead_letters) X(serving) X(batch_size) X(batch_timeout)              \
-        X(concurrency) X(max_retries) X(retry_delay) X(wake_at) X(busy)
+#define OWN(X) X(retention) X(sweep_at)
+#define TARGETS(X) X(consumer) X(dead_letters) X(serving)
+#define SETTINGS(X) X(batch_size) X(batch_timeout) X(concurrency) X(max_retries) X(retry_delay)
+#define COLUMNS(X) OWN(X) TARGETS(X) SETTINGS(X) X(wake_at) X(busy)
 
 static bool read_queue(struct rows *rows, struct queue_row *record)
 {
     if (!rows_next(rows))
         return false;
     record->delay = row_int(rows);
-    QUEUE_COLUMNS(AS_READ)
+    COLUMNS(AS_READ)
     return true;
 }
 
 bool store_get_queue(struct txn *txn, struct queue_row *queue)
 {
-    AUTO_ROWS rows =
-        sql_query(txn, "SELECT delay" QUEUE_COLUMNS(AS_NAME) " FROM queues WHERE seq = ?",
-                  V(id_seq(queue->uid)));
+    AUTO_ROWS rows = sql_query(txn, "SELECT delay" COLUMNS(AS_NAME) " FROM queues WHERE seq = ?",
+                               V(id_seq(queue->uid)));
 
     return read_queue(&rows, queue);
 }
 
+#define INSERT_QUEUE "INSERT INTO queues VALUES (?, ?" COLUMNS(AS_MARK) ")"
+#define OR_UPDATE " ON CONFLICT (seq) DO UPDATE SET delay = excluded.delay" COLUMNS(AS_EXCLUDED)
+
 void store_put_queue(struct txn *txn, const struct queue_row *queue)
 {
-    static const char
-        sql
-            [] =
-                "INSERT INTO queues VALUES (?, ?" QUEUE_COLUMNS(
-                    AS_MARK) ") ON CONFLICT (seq) DO UPDATE SET delay = "
-                             "excluded.delay" QUEUE_COLUMNS(AS_EXCLUDED);
     const struct queue_row *record = queue;
 
-    sql_exec(txn, sql, V(id_seq(queue->uid)), V(queue->delay) QUEUE_COLUMNS(AS_VALUE));
+    sql_exec(txn, INSERT_QUEUE OR_UPDATE, V(id_seq(queue->uid)), V(queue->delay) COLUMNS(AS_VALUE));
 }
 
 bool store_drop_queue(struct txn *txn, const char *uid)

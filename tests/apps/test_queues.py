@@ -373,8 +373,8 @@ def test_deleting_a_queue_removes_its_messages_and_timers(bench):
     for _ in range(6):
         queue.send(*["doomed"] * 100)
     remove(bench.api, queue.resource)
-    assert query(bench.host, "SELECT id FROM messages WHERE queue NOT IN (SELECT seq FROM queues)") \
-        == timers(bench.host, queue.uid) == []
+    orphans = "SELECT id FROM messages WHERE queue NOT IN (SELECT seq FROM queues)"
+    assert query(bench.host, orphans) == timers(bench.host, queue.uid) == []
 
 
 def test_the_commands(bench, tmp_path):

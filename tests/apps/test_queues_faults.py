@@ -1,4 +1,4 @@
-"""Queues and cron when the Host, its disk or a sandbox fails. TAKO_MESSAGES sizes the crash test."""
+"""Queues and cron when the Host, its disk or a sandbox fails."""
 
 import http.client
 import json
@@ -115,7 +115,8 @@ def test_a_delivery_that_the_host_cuts_short_is_made_again_even_if_it_was_the_la
 
 def test_a_delivery_that_cannot_start_uses_no_attempt_and_is_put_off(new_host):
     bench = Bench(new_host(), SCRIPTS)
-    host, queue, trigger = bench.host, bench.consumed("return", maxRetries=0), bench.trigger("return")
+    host, trigger = bench.host, bench.trigger("return")
+    queue = bench.consumed("return", maxRetries=0)
     host.config = {"workers": {"workerd": "/bin/false"}}
     host.restart()
     set_timer(host, "cron", trigger["uid"], bench.cron("return"), when := now())
