@@ -87,15 +87,15 @@ class Client:
         self.port, self.ca, self.token, self.name = port, ca, token, name
         self.scheme = "https" if ca else "http"
         self.origin = f"{self.scheme}://{name}:{port}"
+        self._tls = ssl.create_default_context(cafile=ca) if ca else None
         self._connection = http.client.HTTPConnection(name, port)
 
-    def _connect(self) -> socket.socket:
+    def connect(self) -> socket.socket:
         plain = socket.create_connection(("127.0.0.1", self.port), 60)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not self.ca:
+        if not self._tls:
             return plain
-        tls = ssl.create_default_context(cafile=self.ca)
-        return tls.wrap_socket(plain, server_hostname=self.name)
+        return self._tls.wrap_socket(plain, server_hostname=self.name)
 
     def _headers(self, body: str) -> dict[str, str]:
         headers = {"Host": f"{self.name}:{self.port}"}
@@ -117,7 +117,7 @@ class Client:
         """Sends a request now, and returns the body of its 2xx answer."""
         body = "" if document is None else json.dumps(document)
         try:
-            self._connection.sock = self._connection.sock or self._connect()
+            self._connection.sock = self._connection.sock or self.connect()
             self._connection.request(method, path, body or None, self._headers(body))
             response = self._connection.getresponse()
             answer = response.read().decode()

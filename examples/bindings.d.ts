@@ -39,3 +39,26 @@ interface WorkflowStep {
   do<T>(name: string, effect: () => Promise<T>, retryPolicy?: object): Promise<T>;
   waitForEvent(name: string, options: { type: string; timeoutSeconds: number }): Promise<unknown>;
 }
+
+interface ActorNamespace {
+  idFromName(name: string): string;
+  get(id: string): { fetch(request: Request): Promise<Response> };
+}
+
+interface ActorSocket {
+  send(data: string | Uint8Array): Promise<void>;
+  close(code?: number, reason?: string): Promise<void>;
+  getAttachment(): Promise<Uint8Array | null>;
+}
+
+interface ActorContext {
+  storage: SQLiteDatabase & {
+    transaction(list: { sql: string; params?: SqlValue[] }[]): Promise<{ results: SqlResult[] }>;
+  };
+  alarm: { set(atMillis: number): Promise<void> };
+  sockets: {
+    accept(request: Request, options?: { attachment?: Uint8Array }):
+      Promise<{ response: Response; socket: ActorSocket }>;
+    list(): Promise<ActorSocket[]>;
+  };
+}

@@ -18,6 +18,8 @@ const miniflare = new Miniflare({
   r2Buckets: ["FILES"],
   queueProducers: ["JOBS"],
   queueConsumers: { JOBS: { maxBatchSize: 100, maxBatchTimeout: 0 } },
+  durableObjects: { COUNTERS: { className: "Counter", useSQLite: true } },
+  durableObjectsPersist: "objects",
   kvPersist: "kv",
   d1Persist: "d1",
   r2Persist: "r2",

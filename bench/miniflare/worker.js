@@ -35,6 +35,19 @@ const works = {
   "queue-count": () => `${sent} ${handled}`,
 };
 
+// The Counter of ../actor/index.js. A response waits until the write is durable.
+export class Counter {
+  /** @param {any} state */
+  constructor(state) {
+    this.sql = state.storage.sql;
+    this.sql.exec("CREATE TABLE IF NOT EXISTS counter AS SELECT 0 AS n");
+  }
+
+  fetch() {
+    return new Response(String(this.sql.exec("UPDATE counter SET n = n + 1 RETURNING n").one().n));
+  }
+}
+
 export default {
   /** @param {{messages: unknown[]}} batch */
   queue(batch) {
@@ -47,6 +60,7 @@ export default {
    */
   async fetch(request, env) {
     const [work, key] = request.url.split("/").slice(3);
+    if (work === "actor") return env.COUNTERS.get(env.COUNTERS.idFromName(key)).fetch(request);
     return new Response(await works[work](env, key));
   },
 };

@@ -86,47 +86,26 @@ static void observe(const struct edge_call *call, struct outcome *outcome)
         describe(ready, count_of(survey, "contexts"), alarms, count_of(survey, "sockets"));
 }
 
-struct clearing {
-    const char *uid;
-    int64_t dropped;
-};
-
-static void clear_some(struct txn *txn, void *context)
+static bool drop_some_alarms(struct txn *txn, const char *uid)
 {
-    struct clearing *clearing = context;
-
-    clearing->dropped =
-        store_drop_timers(txn, next_alarm_duty.name, clearing->uid, ALARMS_AT_ONCE) +
-        store_drop_timers(txn, begun_alarm_duty.name, clearing->uid, ALARMS_AT_ONCE);
-    if (!clearing->dropped)
-        store_drop_claims(txn, clearing->uid);
-}
-
-static void perform_delete(const struct edge_call *call, struct outcome *outcome)
-{
-    json_auto_t *removed = manage(call, "remove", outcome);
-    struct clearing clearing = {.uid = call->uid};
-
-    while (removed && edge_write(call, outcome, clear_some, &clearing)) {
-        if (!clearing.dropped) {
-            outcome->verdict = VERDICT_SUCCEEDED;
-            return;
-        }
-    }
+    if (store_drop_timers(txn, next_alarm_duty.name, uid, ALARMS_AT_ONCE) > 0 ||
+        store_drop_timers(txn, begun_alarm_duty.name, uid, ALARMS_AT_ONCE) > 0)
+        return true;
+    store_drop_claims(txn, uid);
+    return false;
 }
 
 static void perform(const struct edge_call *call, struct outcome *outcome)
 {
-    if (call->action == ACTION_DELETE) {
-        perform_delete(call, outcome);
-    } else if (call->action == ACTION_UPDATE) {
+    if (call->action == ACTION_UPDATE) {
         observe(call, outcome);
-    } else {
-        json_auto_t *created = manage(call, "create", outcome);
-
-        if (created)
-            outcome->verdict = VERDICT_SUCCEEDED;
+        return;
     }
+
+    bool creates = call->action == ACTION_CREATE;
+    json_auto_t *result = manage(call, creates ? "create" : "remove", outcome);
+    if (result && (creates || edge_purge(call, outcome, drop_some_alarms)))
+        outcome->verdict = VERDICT_SUCCEEDED;
 }
 
 const struct edge_form actor_namespace = {

@@ -1,7 +1,10 @@
 """Actors' events, the caller's binding, storage and alarms."""
 
+import contextlib
+import hashlib
 import http.client
 import os
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -86,6 +89,7 @@ ALARMS = {
 PLAYS = table("ids", "stub, env: { ACTORS: A }", IDS) + table("sql", "storage", SQL) + \
     table("alarms", "alarm", ALARMS) + """
 const gates = new Set();
+const lent = {};
 const gate = async (name) => { while (!gates.has(name)) await sleep(5); };
 const is = ({ id, env }, name) => id === env.ACTORS.idFromName(name);
 const encode = (text) => new TextEncoder().encode(text);
@@ -147,6 +151,21 @@ Object.assign(acts, {
     const late = async () => note(argument, await outcome(() => storage.query("SELECT 1")));
     setTimeout(late, 30);
   },
+  async lend({ storage }) {
+    const { stringify } = JSON;
+    JSON.stringify = (value) => stringify(value, (k, v) => k === "token" ? lent.token = v : v);
+    await storage.query("SELECT 1");
+    JSON.stringify = stringify;
+    lent.storage = storage;
+  },
+  async borrow({ storage }) {
+    const { stringify } = JSON;
+    JSON.stringify = (value) => stringify(value, (k, v) => k === "token" ? lent.token : v);
+    const replayed = await outcome(() => storage.query("SELECT 1"));
+    JSON.stringify = stringify;
+    return [replayed, await outcome(async () => (await lent.storage.query("SELECT 1 a")).rows)];
+  },
+  tries: ({ storage }) => outcome(() => storage.execute("UPDATE c SET n = n + 1")),
   async plan({ storage, alarm, argument }) {
     await storage.execute("CREATE TABLE a AS SELECT ? AS plan, 0 AS n", [argument]);
     await alarm.set(Date.now() + (argument.startsWith("later") ? 700 : 0));
@@ -243,6 +262,20 @@ def test_nothing_outlives_its_event(stage):
     stage.act(name, "leave", name)
     time.sleep(0.1)  # its timer would have fired by now
     assert stage.notes(name) == []
+    stage.act(name, "lend")
+    assert stage.act(name, "borrow") == ["context_expired", [{"a": 1}]]
+    assert stage.act("other", "borrow") == ["context_expired"] * 2
+
+
+def test_a_store_that_another_process_has_locked(api, shared_host):
+    stage = Stage(api, PLAYS)
+    stage.act("a", "add")
+    name = hashlib.sha256(stage.act("a", "id").encode()).hexdigest()
+    path = shared_host.data / "actors" / stage.namespace["uid"] / f"{name}.db"
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert stage.act("a", "tries") == "busy"
+    assert stage.act("a", "add") == 2
 
 
 def test_a_context_lasts_until_the_version_changes(api):

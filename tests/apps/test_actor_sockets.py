@@ -2,6 +2,7 @@
 
 import json
 import random
+from urllib.parse import quote
 
 import pytest
 
@@ -69,11 +70,12 @@ const altered = (name, value) => async ({ stub, request }) => {
 };
 let kept;
 Object.assign(acts, {
-  async join({ sockets, request }) {
+  async join({ id, sockets, request }) {
     const protocol = request.headers.has("Sec-WebSocket-Protocol") ? "b" : undefined;
     const made = await outcome(() =>
       sockets.accept(request, { protocol, attachment: new Uint8Array([7]) }));
     made.socket?.send(made.socket.id);
+    note("made", { id, socket: made.socket?.id });
     return made.response ?? made;
   },
   list: async ({ sockets }) => (await sockets.list()).map((socket) => socket.id),
@@ -105,6 +107,7 @@ Object.assign(acts, {
   connection: altered("Connection", "close"),
   keeps: async ({ stub, request }) => { kept = await join(stub, request); },
   reuses: () => kept,
+  forges: ({ argument }) => new Response(null, { headers: { "Tako-Socket": argument } }),
   failsAfter: ({ stub, request }) => join(stub, request).then(acts.throws),
   waitsAfter: ({ stub, request }) => join(stub, request).then(forever),
   passes: ({ env, request }) =>
@@ -142,15 +145,17 @@ def await_sockets(host, count):
 def test_a_reservation_that_is_not_returned_is_discarded(stage, host):
     await_sockets(host, 0)
     assert json.loads(stage.connect("a", "reserved", headers=OFFER).body) == RESERVED
-    statuses = {"keeps": 200, "reuses": 502, "failsAfter": 500, "protocol": 502, "noProtocol": 502,
+    statuses = {"keeps": 200, "reuses": 500, "failsAfter": 500, "protocol": 502, "noProtocol": 502,
                 "acceptKey": 502, "extension": 502, "upgrade": 502, "connection": 502}
     for act, status in statuses.items():
-        # The body of a kept response belongs to a request that has ended, which workerd notices.
-        assert stage.connect("-", act, headers=OFFER).status in (status, act == "reuses" and 500), act
+        assert stage.connect("-", act, headers=OFFER).status == status, act
     await_sockets(host, 0)
     waiting = stage.connect("-", "waitsAfter", wait=False)
     await_sockets(host, 1)
     assert stage.act("outer", "list") == []
+    said = json.dumps({"namespace": stage.namespace["uid"], **stage.notes("made")[-1]})
+    assert stage.connect("-", "forges?" + quote(said)).status == 502
+    assert stage.fetch("/-/forges?" + quote(said)).status == 502
     waiting.drop()
     await_sockets(host, 0)
 

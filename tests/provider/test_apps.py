@@ -16,6 +16,7 @@ CODE = """export default {
   scheduled() {},
   queue() {},
 };
+export class Room { fetch() {} alarm() {} socketMessage() {} socketClose() {} socketError() {} }
 """
 
 

@@ -4,6 +4,7 @@
  * repeated until a delivery succeeds. Only the holder of the turn changes either.
  */
 #include "apps/actors/parts.h"
+#include "apps/handlers.h"
 #include "store/timers.h"
 
 enum {
@@ -83,27 +84,32 @@ static void begin(struct txn *txn, void *context)
                  now + FIRST_RETRY_MILLISECONDS);
 }
 
-static void deliver(struct binding_call *call, struct actor *actor, const struct duty_kind *kind)
+/* False if the Actor's code could not be tried. */
+static bool deliver(struct binding_call *call, struct actor *actor, const struct duty_kind *kind)
 {
     CLEANUP(version_release_pointer) struct version *version = NULL;
     struct alarm alarm = {actor, .kind = kind};
 
-    if (version_select(actor->worker, &version) == FOUND &&
-        await_write(&call->pool, begin, &alarm) == STORE_OK && alarm.is_due &&
-        event_deliver(actor, "alarm", NULL, STR("")) == ENDED_WELL && !alarm.is_behind)
+    if (version_select(actor->worker, &version) != FOUND ||
+        await_write(&call->pool, begin, &alarm) != STORE_OK)
+        return false;
+    if (alarm.is_due && event_deliver(actor, "alarm", NULL, STR("")) == ENDED_WELL &&
+        !alarm.is_behind)
         await_write(&call->pool, replace, &(struct alarm){actor, .kind = &begun_alarm_duty});
+    return true;
 }
 
 void actor_ring(struct binding_call *call)
 {
     CLEANUP(actor_release_pointer) struct actor *actor = actor_of_call(call);
     bool has_begun = json_is_true(json_object_get(call->arguments, "begun"));
+    bool tried = false;
 
     if (actor && actor_take_turn(actor)) {
-        deliver(call, actor, has_begun ? &begun_alarm_duty : &next_alarm_duty);
+        tried = deliver(call, actor, has_begun ? &begun_alarm_duty : &next_alarm_duty);
         actor_end_turn(actor);
     }
-    call_answer(call, NULL);
+    call_answer(call, json_boolean(tried));
 }
 
 /* On any node. Whatever the home node does not take away is tried again. */
@@ -115,6 +121,8 @@ static void ring(struct duty *duty)
                               .max_bytes = MAX_ANSWER_BYTES};
 
     call_locally(&call);
+    if (!json_is_true(call.result) && !fiber_is_cancelled())
+        duty->retry_at = handler_next_try(duty->attempts);
     json_decref(call.result);
     buf_free(&call.bytes);
 }

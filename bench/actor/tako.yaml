@@ -1,0 +1,3 @@
+name: actors
+main: index.js
+actors: {COUNTERS: Counter}
