@@ -2,6 +2,7 @@
 #include "api/envelope.h"
 #include "api/exchange.h"
 #include "apps/binding.h"
+#include "apps/sql/sqlite.h"
 #include "engine/forms.h"
 
 enum {
@@ -33,6 +34,8 @@ static const struct binding_kind *kind_of_form(const char *url)
 {
     const struct binding_kind *const *kind = binding_kinds;
 
+    if (url && streq(url, V1_DATABASE))
+        return &sqlite_kind;
     while (*kind && !(url && streq((*kind)->form, url)))
         kind++;
     return *kind;
@@ -115,5 +118,7 @@ static int run_method(struct exchange *exchange)
 const struct route call_routes[] = {
     {"POST", EXTENSION_ROOT "/resources/*/calls/*", BODY, .prepare = take_payload,
      .read = authorize, .finish = run_method, .max_body = MAX_BODY_BYTES},
+    {"POST", EXTENSION_ROOT V1_EXTENSION "/resources/*/calls/*", BODY | IN_V1,
+     .prepare = take_payload, .read = authorize, .finish = run_method, .max_body = MAX_BODY_BYTES},
     {0},
 };

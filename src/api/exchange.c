@@ -4,6 +4,7 @@
  */
 #include "api/exchange.h"
 
+#include "api/v1/v1.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "net/loop.h"
@@ -177,7 +178,10 @@ static void respond(struct exchange *exchange)
     unsigned status = exchange->status ? exchange->status : 200;
     AUTO_BUF value = {0};
 
-    if (problem->code) {
+    if (problem->code && v1_owns(exchange->request->path)) {
+        status = v1_write_problem(exchange);
+        add_header(&next, "Content-Type", JSON_TYPE);
+    } else if (problem->code) {
         status = problem_status(problem->code);
         write_problem(&exchange->out, problem);
         add_header(&next, "Content-Type", "application/problem+json");
@@ -198,6 +202,10 @@ static void respond(struct exchange *exchange)
         buf_puts(&value, exchange->operation_id);
         add_header(&next, "Location", value.ptr);
     }
+    if (exchange->revision && !problem->code) {
+        buf_printf(&value, "\"%" PRId64 "\"", exchange->revision);
+        add_header(&next, "ETag", value.ptr);
+    }
     if (status == 202 || status == 429 || status == 503)
         add_header(&next, "Retry-After", "1");
     if (status == 401)
@@ -206,7 +214,7 @@ static void respond(struct exchange *exchange)
         route_methods(exchange, &value);
         add_header(&next, "Allow", value.ptr);
     }
-    if (!exchange->content_type || problem->code)
+    if (exchange->out.len && (!exchange->content_type || problem->code))
         buf_putc(&exchange->out, '\n');
     metrics_count(exchange, status);
     http_respond(exchange->request, status, headers, buf_str(&exchange->out));
@@ -216,6 +224,8 @@ static int run_route(struct task *task)
 {
     struct exchange *exchange = CONTAINER(task, struct exchange, task);
 
+    if ((exchange->route->flags & V1_WIRE) && v1_enter(exchange) < 0)
+        return -1;
     return exchange->route->write ? exchange->route->write(exchange)
                                   : exchange->route->read(exchange);
 }

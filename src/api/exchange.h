@@ -5,9 +5,9 @@
 #include "engine/change.h"
 
 enum {
-    MAX_SEGMENTS = 2,
+    MAX_SEGMENTS = 3,
     MAX_PARAMETERS = 5,
-    MAX_ROUTES = 96
+    MAX_ROUTES = 160
 };
 
 /* Upper bounds in microseconds; the last bucket has none. */
@@ -53,6 +53,7 @@ struct exchange {
     /* With a content_type: if not no-store, and if not the policy of a page without scripts. */
     const char *cache_control, *policy;
     const char *operation_id; /* for `Location` */
+    int64_t revision;         /* for `ETag`, unless 0 */
     struct buf out;
 };
 
@@ -65,6 +66,8 @@ enum route_flags {
     FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
     WITHOUT_STORE = 64, /* if `read` fails, the answer is what `prepare` wrote */
     RAW_BODY = 128,     /* any bytes, in request->body */
+    IN_V1 = 256,        /* it reaches that lane's records, and no others */
+    V1_WIRE = 512, /* 404 while the lane is off; it checks its segments and parameters itself */
 };
 
 /* Under /apis/ it needs a token, and has `read` or `write`. Its steps run in this order, until one
@@ -94,6 +97,13 @@ extern const struct route console_routes[], survey_routes[];
 
 /* Appends the value, which it releases, as the answer. Returns 0. */
 int exchange_answer(struct exchange *exchange, json_t *value);
+
+/* uploads.c */
+
+/* In a write: a hold for uploads that are made or prolonged now. */
+struct hold upload_hold(const char *space);
+/* In a fiber: keeps the request's body, if it has that SHA-256, as an upload of the Space. */
+int upload_keep(struct exchange *exchange, const char *space, const char *digest);
 
 /* router.c */
 

@@ -14,7 +14,7 @@ static int list_forms(struct exchange *exchange)
     if (page_open(&page, exchange) < 0)
         return -1;
     for (const struct form *form = exchange->task.engine->forms; form; form = form->next)
-        if (!url || streq(url, form->url))
+        if (url ? streq(url, form->url) : !is_v1_target(form->url))
             json_array_append(descriptors, form->descriptor->document);
     page_add_sorted(&page, descriptors, "url");
     return page_close(&page);
@@ -107,5 +107,8 @@ const struct route extension_routes[] = {
      .parameters = {"space", "prefix", "limit", "cursor"}, .read = list_by_prefix},
     {"GET", EXTENSION_ROOT "/resources/*/referrers", LONG_READ, .parameters = {"limit", "cursor"},
      .read = list_referrers},
+    {"GET", EXTENSION_ROOT V1_EXTENSION "/operations/*", IN_V1, .read = get_operation},
+    {"POST", EXTENSION_ROOT V1_EXTENSION "/operations/*/resolve", BODY | IN_V1, .write = resolve,
+     .audit = "resolved an Operation"},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Query parameters. A name means the same on every route, so its grammar is stated once. */
 #include "api/exchange.h"
+#include "api/v1/v1.h"
 #include "base/uri.h"
 #include "store/survey.h"
 
@@ -42,6 +43,28 @@ static const struct grammar {
     {"cursor", is_text, "the nextCursor of the page before"},
 };
 
+static const struct grammar *grammar_of(const struct route *route, const char *name)
+{
+    static const struct grammar v1_text = {NULL, v1_is_text, "text in UTF-8"};
+    const struct grammar *grammar = grammars;
+
+    if (route->flags & V1_WIRE)
+        return &v1_text;
+    while (!streq(grammar->name, name))
+        grammar++;
+    return grammar;
+}
+
+/* v1's queries are form-encoded, where a plus is a space. */
+static struct str without_pluses(struct pool *pool, struct str query)
+{
+    char *copy = pool_copy(pool, query.ptr, query.len);
+
+    for (char *plus = copy; (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    return (struct str){copy, query.len};
+}
+
 static int refuse_unknown(struct exchange *exchange, struct str name)
 {
     const char *const *known = exchange->route->parameters;
@@ -73,9 +96,7 @@ static int take_parameter(struct exchange *exchange, struct str pair)
     if (exchange->parameters[index])
         return refuse(problem, INVALID_REQUEST, "the query parameter %s is repeated", name.ptr);
 
-    const struct grammar *grammar = grammars;
-    while (!streq(grammar->name, name.ptr))
-        grammar++;
+    const struct grammar *grammar = grammar_of(exchange->route, name.ptr);
     if (!grammar->accepts(buf_str(&value)))
         return refuse(problem, INVALID_REQUEST, "the query parameter %s must be %s", name.ptr,
                       grammar->rule);
@@ -90,6 +111,8 @@ int query_parse(struct exchange *exchange)
     /* Probes and browsers add their own, so only the API is strict. */
     if (!exchange->task.caller && !streq(exchange->route->path, DISCOVERY_PATH))
         return 0;
+    if ((exchange->route->flags & V1_WIRE) && query.len)
+        query = without_pluses(&exchange->task.pool, query);
     for (size_t at = 0, len; at < query.len; at += len + 1) {
         const char *end = memchr(query.ptr + at, '&', query.len - at);
 

@@ -1,5 +1,6 @@
 /* From a method and a raw path to a route. */
 #include "api/exchange.h"
+#include "api/v1/v1.h"
 #include "base/uri.h"
 #include "engine/offerings.h"
 
@@ -10,8 +11,10 @@ static const struct route no_route = {.method = "", .path = ""};
 struct api *api_new(struct engine *engine, const char *origin)
 {
     static const struct route *const tables[] = {
-        v2_routes,      extension_routes,   admin_routes,  survey_routes, console_routes,
-        service_routes, application_routes, upload_routes, log_routes,    call_routes};
+        v2_routes,        extension_routes,    admin_routes,       survey_routes,
+        console_routes,   service_routes,      application_routes, upload_routes,
+        log_routes,       call_routes,         v1_catalog_routes,  v1_resource_routes,
+        v1_change_routes, v1_operation_routes, v1_artifact_routes, v1_package_routes};
     struct api *api = xcalloc(1, sizeof *api);
 
     api->engine = engine;
@@ -59,15 +62,20 @@ static bool has_path(const struct exchange *exchange, const struct route *route,
 
 static int enter_route(struct exchange *exchange, const struct str *segments)
 {
-    bool naming = exchange->route->flags & NEW_NAME;
+    bool naming = exchange->route->flags & NEW_NAME, any = exchange->route->flags & V1_WIRE;
 
+    exchange->task.in_v1 = exchange->route->flags & (IN_V1 | V1_WIRE);
     if ((exchange->route->flags & OFFERINGS) && !offerings_are_on(exchange->task.engine))
         return refuse(&exchange->task.problem, CAPABILITY_UNAVAILABLE,
                       "this Host has no Offerings; create without one");
     for (size_t i = 0; segments[i].ptr; i++) {
         AUTO_BUF name = {0};
+        bool decoded = uri_decode(&name, segments[i]);
 
-        if (!uri_decode(&name, segments[i]) || !is_name(buf_str(&name)))
+        if (any && !(decoded && v1_is_text(buf_str(&name))))
+            return refuse(&exchange->task.problem, INVALID_REQUEST,
+                          "a part of the path is malformed");
+        if (!any && !(decoded && is_name(buf_str(&name))))
             return refuse(&exchange->task.problem, naming ? INVALID_REQUEST : NOT_FOUND,
                           "a name or id in the path must be " NAME_RULE);
         exchange->segments[i] = pool_copy(&exchange->task.pool, name.ptr, name.len);

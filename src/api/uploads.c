@@ -20,12 +20,12 @@ static int authorize(struct exchange *exchange)
     return task_require_space(&exchange->task, exchange->segments[0]);
 }
 
-static struct hold new_upload(const struct exchange *exchange)
+struct hold upload_hold(const char *space)
 {
     int64_t expires = clock_now() + apps_number("/artifacts/uploadSeconds") * 1000;
 
     collector_expect(expires);
-    return (struct hold){.space = exchange->segments[0], .expires = expires};
+    return (struct hold){.space = space, .expires = expires};
 }
 
 static json_t *digests_of(const struct exchange *exchange)
@@ -54,7 +54,7 @@ static int prolong(struct exchange *exchange)
 {
     if (authorize(exchange) < 0)
         return -1;
-    struct hold hold = new_upload(exchange);
+    struct hold hold = upload_hold(exchange->segments[0]);
     json_t *held = store_share_holds(exchange->task.txn, &hold, digests_of(exchange));
 
     /* With the body, it is released however the commit ends. */
@@ -87,8 +87,7 @@ static int answer_missing(struct exchange *exchange)
 
 struct upload {
     struct task *task;
-    struct exchange *exchange;
-    const char *digest;
+    const char *space, *digest;
     struct str bytes;
     bool held;
 };
@@ -128,13 +127,14 @@ static int check_room(struct txn *txn, const struct hold *hold, struct problem *
 static void hold_upload(struct txn *txn, void *context)
 {
     struct upload *upload = context;
-    struct hold hold = new_upload(upload->exchange);
+    struct hold hold = upload_hold(upload->space);
 
     hold.digest = upload->digest;
     hold.size = (int64_t)upload->bytes.len;
-    /* The Space may have gone since the request was authorized. */
+    /* The Space may have gone since the request was authorized. v1's uploads are in none. */
     upload->task->txn = txn;
-    if (authorize(upload->exchange) == 0 && check_room(txn, &hold, &upload->task->problem) == 0)
+    if ((upload->task->in_v1 || task_require_space(upload->task, hold.space) == 0) &&
+        check_room(txn, &hold, &upload->task->problem) == 0)
         upload->held = store_add_hold(txn, &hold);
     upload->task->txn = NULL;
 }
@@ -169,22 +169,27 @@ static int await_hold(struct upload *upload)
                   "the Host cannot store the file just now; repeat the request");
 }
 
-static int put_upload(struct exchange *exchange)
+int upload_keep(struct exchange *exchange, const char *space, const char *digest)
 {
-    struct upload upload = {.task = &exchange->task,
-                            .exchange = exchange,
-                            .digest = exchange->segments[1],
+    struct upload upload = {&exchange->task, space, digest,
                             .bytes = buf_str(&exchange->request->body)};
 
     offload(verify, &upload);
     if (upload.task->problem.code || await_hold(&upload) < 0)
         return -1;
     offload(write_upload, &upload);
-    if (upload.task->problem.code)
+    return upload.task->problem.code ? -1 : 0;
+}
+
+static int put_upload(struct exchange *exchange)
+{
+    const char *digest = exchange->segments[1];
+
+    if (upload_keep(exchange, exchange->segments[0], digest) < 0)
         return -1;
     return exchange_answer(exchange,
-                           json_pack("{ss+ ss sI}", "url", UPLOAD_URL, upload.digest, "sha256",
-                                     upload.digest, "byteSize", (json_int_t)upload.bytes.len));
+                           json_pack("{ss+ ss sI}", "url", UPLOAD_URL, digest, "sha256", digest,
+                                     "byteSize", (json_int_t)exchange->request->body.len));
 }
 
 #define ARTIFACTS EXTENSION_ROOT "/spaces/*/artifacts"

@@ -124,3 +124,33 @@ int space_check(struct session *session, const char *space)
     hint(session, "`tako admin spaces list` shows your Spaces, and `tako whoami` your grants");
     return hint_nearest(session, space, names, "");
 }
+
+json_t *extension_ask(struct session *session, const char *method, const char *path,
+                      const json_t *body)
+{
+    json_auto_t *empty = streq(method, "DELETE") || streq(method, "GET") ? NULL : json_object();
+    tako_call call = {TAKO_INIT, .method = method, .extension = true, .path = path,
+                      .body = body ? body : empty};
+    json_t *answer = NULL;
+
+    if (!path || session_connect(session) < 0)
+        return NULL;
+    if (tako_call_run(&answer, session->client, &call, &session->api) == 0)
+        return answer;
+    extension_failed(session);
+    if (session->api.code == TAKO_EUNCERTAIN && *session->hint.message)
+        hint(session, "list them to see whether it took effect");
+    return NULL;
+}
+
+json_t *extension_list(struct session *session, const char *path, const char *const *query)
+{
+    if (!path || session_connect(session) < 0)
+        return NULL;
+
+    json_t *items = items_fetch(
+        session, &(tako_call){TAKO_INIT, .extension = true, .path = path, .query = query});
+    if (!items)
+        extension_failed(session);
+    return items;
+}

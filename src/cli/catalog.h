@@ -26,6 +26,10 @@ int offering_choose(json_t **out, struct session *session, const char *form, con
 bool extension_missing(struct session *session);
 /* api_failed() for an extension route, which says so if the Host has none. */
 int extension_failed(struct session *session);
+/* Both connect. The answer, or NULL with the session's error set; so it is for a NULL `path`. */
+json_t *extension_ask(struct session *session, const char *method, const char *path,
+                      const json_t *body);
+json_t *extension_list(struct session *session, const char *path, const char *const *query);
 
 /* The names of the Spaces that the caller may read, as keys; NULL if the Host does not say. */
 json_t *readable_spaces(struct session *session);

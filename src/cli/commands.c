@@ -81,6 +81,13 @@
     COMMAND(package_canonical)                                                                     \
     COMMAND(package_checkpoint)                                                                    \
     COMMAND(package_advance)                                                                       \
+    HEADING("Host API v1")                                                                         \
+    COMMAND(package_install)                                                                       \
+    COMMAND(package_list)                                                                          \
+    COMMAND(package_revoke)                                                                        \
+    COMMAND(v1_list)                                                                               \
+    COMMAND(v1_get)                                                                                \
+    COMMAND(v1_delete)                                                                             \
     HEADING("Administration")                                                                      \
     COMMAND(spaces_list)                                                                           \
     COMMAND(spaces_create)                                                                         \

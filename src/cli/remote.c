@@ -2,6 +2,8 @@
 
 #include "cli/catalog.h"
 #include "cli/lookup.h"
+#include "cli/v1.h"
+#include "wire/v1.h"
 
 #include <stdio.h>
 
@@ -23,10 +25,24 @@ void reply_free(struct reply *reply)
     buf_free(&reply->bytes);
 }
 
+/* The Host knows which target it has, and refuses another's methods. */
+static int open_in_v1(struct remote *out, struct session *session, const char *name)
+{
+    json_auto_t *item = v1_lookup(session, name);
+    const char *uid = json_string_value(json_pointer_get(item, "/resource/metadata/uid"));
+
+    if (!item)
+        return -1;
+    *out = (struct remote){session, name, .uid = session_keep(session, uid ?: ""), .in_v1 = true};
+    return 0;
+}
+
 int remote_open(struct remote *out, struct session *session, const char *name, const char *kind)
 {
     if (session_connect(session) < 0)
         return -1;
+    if (after_prefix(name, "v1:"))
+        return open_in_v1(out, session, after_prefix(name, "v1:"));
 
     AUTO_RESOURCE resource = resource_lookup(session, name);
     if (!resource)
@@ -99,7 +115,8 @@ static void await_calls(struct remote *remote)
 int remote_start(struct remote *remote, const char *method, json_t *arguments, struct str payload,
                  reply_handler *handle, void *context)
 {
-    AUTO_FREE char *path = xasprintf("/resources/%s/calls/%s", remote->uid, method);
+    AUTO_FREE char *path = xasprintf("%s/resources/%s/calls/%s", remote->in_v1 ? V1_EXTENSION : "",
+                                     remote->uid, method);
     json_auto_t *body = body_of(arguments, payload);
     tako_call call = {TAKO_INIT, .method = "POST", .extension = true, .path = path, .body = body};
     struct started *started = xmalloc(sizeof *started);

@@ -6,6 +6,7 @@
 struct remote {
     struct session *session;
     const char *name, *uid;
+    bool in_v1;       /* it was named as v1:NAME */
     char failure[64]; /* the Error's name, if a method refused the last call that failed */
 
     /* Of remote_start(). */

@@ -159,7 +159,7 @@ unsigned caller_permissions(const struct caller *caller, const char *space)
     const struct principal *principal = &caller->principal;
 
     if (principal->admin)
-        return MAY_ALL;
+        return is_v1_space(space) ? 0 : MAY_ALL;
     const struct grant *grant =
         bsearch(space, principal->grants, principal->grant_count, sizeof *grant, compare_grant);
     return grant ? grant->permissions : 0;

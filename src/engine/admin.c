@@ -1,5 +1,7 @@
 #include "engine/admin.h"
 
+#include "store/v1.h"
+
 int admin_put_space(struct task *task, const char *name)
 {
     if (task_require_admin(task) < 0)
@@ -14,10 +16,17 @@ int admin_delete_space(struct task *task, const char *name)
         return -1;
     if (store_space_load(task->txn, name) < 0)
         return refuse(&task->problem, NOT_FOUND, "there is no Space %s", name);
+
+    AUTO_FREE char *twin = xasprintf(V1_MARK "%s", name);
+    if (store_space_has_resources(task->txn, twin))
+        return refuse(&task->problem, DEPENDENCY_CONFLICT,
+                      "the Space %s still has Resources of Host API v1; delete them first", name);
     if (store_space_has_resources(task->txn, name))
         return refuse(&task->problem, DEPENDENCY_CONFLICT,
                       "the Space %s still has Resources; delete them first", name);
     store_delete_space(task->txn, name);
+    store_v1_forget_space(task->txn, twin);
+    store_delete_space(task->txn, twin);
     return 0;
 }
 

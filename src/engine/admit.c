@@ -65,6 +65,8 @@ static int check_capability(struct admission *admission, struct problem *problem
 static int check_offering(struct admission *admission, struct problem *problem)
 {
     (void)problem;
+    if (admission->task->in_v1)
+        return 0;
     return offering_select(admission->task, admission->form->url, admission->change->offering,
                            &admission->resource);
 }
@@ -251,6 +253,8 @@ static int check_referrers(struct admission *admission, struct problem *problem)
 
     if (!store_is_linked_to(admission->task->txn, uid))
         return 0;
+    if (admission->task->in_v1)
+        return refuse(problem, DEPENDENCY_CONFLICT, "other Resources refer to this one");
     return refuse(problem, DEPENDENCY_CONFLICT,
                   "other Resources refer to this one; GET " EXTENSION_ROOT
                   "/resources/%s/referrers lists them",
@@ -277,7 +281,7 @@ static int check_load(struct admission *admission, struct problem *problem)
     return refuse(problem, RATE_LIMITED,
                   "the Space %s has %" PRId64
                   " unfinished Operations, the most that limits.maxUnfinishedOperations allows",
-                  space, limit);
+                  plain_space(space), limit);
 }
 
 enum {

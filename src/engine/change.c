@@ -43,7 +43,7 @@ static void describe_request(struct buf *text, const struct change *change)
 
 /*
  * A Resource never changes its Form, so what is read here still holds in the write. This is the
- * connection's thread, which must never wait for a server.
+ * connection's thread, which must never wait for a server. v1 calls from the writer's.
  */
 static const struct form *form_ahead(struct task *task, const struct change *change)
 {
@@ -52,7 +52,7 @@ static const struct form *form_ahead(struct task *task, const struct change *cha
 
     if (change->action == ACTION_CREATE)
         return form_by_url(task->engine, change->form_url);
-    if (change->spec_text.len < LARGE_SPEC_BYTES || store_is_shared(store))
+    if (change->spec_text.len < LARGE_SPEC_BYTES || store_is_shared(store) || task->in_v1)
         return NULL;
     struct txn *txn = store_read_begin(store, &task->pool);
     bool found = store_get_resource(txn, change->uid, &resource);
@@ -152,6 +152,17 @@ static int add_link(const struct reference *reference, void *context)
     return 0;
 }
 
+static void add_pins(struct work *work, const json_t *pins)
+{
+    const char *pointer;
+    json_t *uid;
+
+    json_object_foreach((json_t *)pins, pointer, uid)
+        if (!streq(json_string_value(uid), work->resource.uid))
+            store_put_link(work->txn, work->resource.uid, json_string_value(uid),
+                           work->resource.generation);
+}
+
 /* Returns whether that has ended the Operation. */
 static bool apply_in_store(struct work *work, const struct admission *admission)
 {
@@ -176,7 +187,9 @@ static void accept_change(const struct admission *admission, struct operation *o
     struct work work = {.engine = task->engine, .txn = task->txn, .resource = admission->resource};
 
     begin(&work, task, change);
-    if (change->spec)
+    if (change->pins)
+        add_pins(&work, change->pins);
+    else if (change->spec)
         descriptor_each_reference(admission->form->descriptor, change->spec, add_link, &work);
     if (!admission->form->behaviour->apply || !apply_in_store(&work, admission))
         store_add_space_load(task->txn, work.op.space, 1);

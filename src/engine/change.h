@@ -16,6 +16,8 @@ struct change {
     const char *uid; /* for an update or a delete */
     int64_t expected_generation;
     const json_t *spec, *private_inputs;
+    const json_t
+        *pins; /* in v1, the UIDs that it refers to, as values: the lane has checked them */
 
     /* Set by change_prepare(). */
     char replay_key[CHANGE_HASH_BYTES], fingerprint[CHANGE_HASH_BYTES];

@@ -209,6 +209,8 @@ static void record_observation(struct txn *txn, void *context)
     resource_absorb(step->engine, txn, &resource, &step->outcome);
     resource_save(step->engine, txn, &resource);
     drift_note(txn, &resource);
+    if (is_v1_space(resource.space))
+        step->engine->follow_v1(&(struct work){step->engine, txn, .resource = resource});
 }
 
 enum store_result step_record(struct step *step)

@@ -8,9 +8,12 @@
 #include "engine/settings.h"
 #include "engine/target.h"
 #include "store/records.h"
+#include "wire/v1.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+
+struct work;
 
 struct engine {
     const struct settings *settings;
@@ -33,6 +36,8 @@ struct engine {
     struct form *_Atomic forms; /* only grows, so only its writers take the mutex */
     pthread_mutex_t mutex;
     void (*_Atomic listener)(int64_t form); /* hears what lanes_wake() does; may be NULL */
+    /* Hears, in the same commit, that a v1 Operation has ended or a v1 Resource was observed. */
+    void (*follow_v1)(struct work *work);
 
     atomic_int absent_drivers; /* configured, but their Forms are not known yet */
     _Atomic uint64_t calls[VERB_COUNT][VERDICT_COUNT];

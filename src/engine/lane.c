@@ -30,7 +30,7 @@ struct lane {
 
     /* Where the round of Forms and Spaces has got to. For take_work() only. */
     const struct form *form;
-    char space[NAME_MAX_BYTES + 1];
+    char space[sizeof V1_MARK + NAME_MAX_BYTES];
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
@@ -46,6 +46,11 @@ const struct form *lane_next_form(const struct lane *lane, const struct form *fo
     while (form && form->lane != lane)
         form = form->next;
     return form;
+}
+
+struct target *lane_target(const struct lane *lane)
+{
+    return lane->target;
 }
 
 static void notify(struct lane *lane, bool *flag)

@@ -13,5 +13,6 @@ void lanes_wake(struct engine *engine, int64_t form_id);
 
 /* The lane's next Form after `form`, or its first for NULL; NULL past the last. */
 const struct form *lane_next_form(const struct lane *lane, const struct form *form);
+struct target *lane_target(const struct lane *lane);
 
 void lanes_close(struct engine *engine);

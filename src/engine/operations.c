@@ -11,14 +11,14 @@ static bool is_own(const struct task *task, const struct operation *op)
 /* A writer who may not read must still be able to follow its own changes. */
 static bool may_read(const struct task *task, const struct operation *op)
 {
-    unsigned permissions = caller_permissions(task->caller, op->space);
+    unsigned permissions = task_permissions(task, op->space);
 
     return (permissions & MAY_READ) || ((permissions & MAY_WRITE) && is_own(task, op));
 }
 
 static int find(struct task *task, const char *id, struct operation *out)
 {
-    if (store_get_operation(task->txn, id, out) && caller_permissions(task->caller, out->space))
+    if (store_get_operation(task->txn, id, out) && task_permissions(task, out->space))
         return 0;
     return refuse(&task->problem, NOT_FOUND, "there is no Operation with this id, or it expired");
 }

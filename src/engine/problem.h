@@ -30,7 +30,21 @@
     X(EXPECTED_GENERATION_REQUIRED, "expected_generation_required", 428)                           \
     X(RATE_LIMITED, "rate_limited", 429)                                                           \
     X(INTERNAL_ERROR, "internal_error", 500)                                                       \
-    X(TEMPORARILY_UNAVAILABLE, "temporarily_unavailable", 503)
+    X(TEMPORARILY_UNAVAILABLE, "temporarily_unavailable", 503)                                     \
+    V1_PROBLEM_CODES(X)
+
+/* Those of Host API v1 for which v2 has no word. */
+#define V1_PROBLEM_CODES(X)                                                                        \
+    X(ARTIFACT_INVALID, "artifact_invalid", 400)                                                   \
+    X(POLICY_DENIED, "policy_denied", 403)                                                         \
+    X(OPERATION_NOT_FOUND, "operation_not_found", 404)                                             \
+    X(ARTIFACT_MISSING, "artifact_missing", 404)                                                   \
+    X(FORM_NOT_INSTALLED, "form_not_installed", 409)                                               \
+    X(OPERATION_CANCELLED, "operation_cancelled", 409)                                             \
+    X(UID_MISMATCH, "uid_mismatch", 409)                                                           \
+    X(REVISION_CONFLICT, "revision_conflict", 412)                                                 \
+    X(FORM_UNAVAILABLE, "form_unavailable", 503)                                                   \
+    X(DEADLINE_EXCEEDED, "deadline_exceeded", 504)
 
 #define AS_ENUMERATOR(name, code, status) name,
 enum problem_code {

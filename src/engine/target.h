@@ -42,7 +42,7 @@ struct outcome {
 struct target {
     const char *name; /* for logs */
     int concurrency;
-    /* Blocks until it has an outcome. Up to `concurrency` threads are in it, and one observer. */
+    /* Blocks until it has an outcome. Up to `concurrency` threads are in it, and observers. */
     void (*call)(struct target *target, const struct call *call, struct outcome *outcome);
     /* Makes present and future calls return soon. NULL if they always do. */
     void (*cancel)(struct target *target);

@@ -89,18 +89,25 @@ void task_free(struct task *task)
     pool_free(&task->pool);
 }
 
+unsigned task_permissions(const struct task *task, const char *space)
+{
+    return task->in_v1 == is_v1_space(space) ? caller_permissions(task->caller, plain_space(space))
+                                             : 0;
+}
+
 int task_require(struct task *task, const char *space, enum permission permission)
 {
-    if (caller_permissions(task->caller, space) & permission)
+    if (task_permissions(task, space) & permission)
         return 0;
     return refuse(&task->problem, FORBIDDEN, "%s has no %s permission in the Space %s",
-                  task->caller->principal.name, permission_name(permission), space);
+                  task->caller->principal.name, permission_name(permission), plain_space(space));
 }
 
 int task_require_space(struct task *task, const char *space)
 {
     if (task_require(task, space, MAY_WRITE) < 0)
         return -1;
+    space = plain_space(space);
     if (store_space_load(task->txn, space) >= 0)
         return 0;
     return refuse(&task->problem, FORBIDDEN,
@@ -117,7 +124,7 @@ int task_require_admin(struct task *task)
 
 int task_require_on_resource(struct task *task, const char *space, enum permission permission)
 {
-    if (!space || !caller_permissions(task->caller, space))
+    if (!space || !task_permissions(task, space))
         return refuse(&task->problem, NOT_FOUND, "there is no Resource with this UID");
     return task_require(task, space, permission);
 }

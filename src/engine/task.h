@@ -9,6 +9,7 @@
 struct task {
     struct engine *engine;
     struct caller *caller;
+    bool in_v1;      /* it reaches the records of that lane, and no others */
     struct txn *txn; /* while `run` runs */
     struct problem problem;
     struct pool pool;
@@ -33,6 +34,8 @@ void task_wake(struct task *task, int64_t form);
 /* Turns a failure of the store into a problem. */
 int check_store(enum store_result result, struct problem *problem);
 
+/* The caller's in a Space of the task's lane; 0 in any other. */
+unsigned task_permissions(const struct task *task, const char *space);
 /* 403 unless the caller holds `permission` in the Space. */
 int task_require(struct task *task, const char *space, enum permission permission);
 /* 403 unless the Space exists, and the caller may write in it. */

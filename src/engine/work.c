@@ -1,6 +1,7 @@
 #include "engine/work.h"
 
 #include "base/clock.h"
+#include "base/id.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
 #include "store/survey.h"
@@ -45,6 +46,26 @@ void work_save(struct work *work)
     store_put_operation(work->txn, &work->op);
     if (work->op.status == OP_FAILED)
         store_mark_trouble(work->txn, work->resource.uid, work->op.generation);
+    /* Whoever submits a change sees for itself how far it got in its first commit. */
+    if (work->op.revision > 1 && op_status_is_terminal(work->op.status) &&
+        is_v1_space(work->op.space))
+        work->engine->follow_v1(work);
+}
+
+void work_discard(const struct work *failed)
+{
+    struct work work = *failed;
+    struct operation *op = &work.op;
+
+    op->id = work.resource.last_operation = id_new(txn_pool(work.txn), 'o');
+    op->previous = id_seq(failed->op.id);
+    op->action = ACTION_DELETE;
+    op->generation = ++work.resource.generation;
+    op->replay_key = str_of(op->id);
+    op->revision = 0;
+    op->status = OP_RUNNING;
+    work_finish(&work, &(struct outcome){.verdict = VERDICT_SUCCEEDED});
+    work_save(&work);
 }
 
 void work_move(struct work *work, enum op_status to, enum effect effect)

@@ -29,6 +29,8 @@ struct work {
 /* Given `op`, which is unfinished, loads its Resource. */
 bool work_load(struct work *work);
 void work_save(struct work *work);
+/* After a saved create that failed with no effect: deletes its Resource, with no call. */
+void work_discard(const struct work *failed);
 
 /* Clears what belonged to the old status: its reason, and its place in the executor's queue. */
 void work_move(struct work *work, enum op_status to, enum effect effect);

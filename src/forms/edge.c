@@ -14,12 +14,21 @@ extern const struct edge_form object_bucket;
 extern const struct edge_form queue_consumer;
 extern const struct edge_form sqlite_database;
 extern const struct edge_form sqlite_migration_applications[3];
+extern const struct edge_form v1_artifacts[3];
+extern const struct edge_form v1_migration_application;
+extern const struct edge_form v1_sqlite_database;
 extern const struct edge_form worker_cron_trigger;
 extern const struct edge_form worker_deployment;
 extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
 
+/* The engine looks at the last first, so v1's targets cost v2 nothing here. */
 static const struct edge_form *const forms[] = {
+    &v1_artifacts[0],
+    &v1_artifacts[1],
+    &v1_artifacts[2],
+    &v1_migration_application,
+    &v1_sqlite_database,
     &actor_namespace,
     &at_least_once_queue,
     &durable_workflow,

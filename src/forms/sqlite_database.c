@@ -64,3 +64,10 @@ const struct edge_form sqlite_database = {
     .perform = perform,
     .observe = observe,
 };
+
+const struct edge_form v1_sqlite_database = {
+    .descriptor = "forms/v1/sqlite-database.json",
+    .lane = LANE_QUICK,
+    .perform = perform,
+    .observe = observe,
+};

@@ -128,15 +128,17 @@ static void perform_0_4(const struct edge_call *call, struct outcome *outcome)
     perform(call, outcome, DB_DEFER | DB_INTROSPECT);
 }
 
-#define APPLICATION(version, performer)                                                            \
+#define APPLICATION(file, performer)                                                               \
     {                                                                                              \
-        .descriptor = "forms/edge/sqlite-migration-application-" version ".json",                  \
-        .behaviour = {.relate = relate, .apply = apply}, .lane = LANE_SLOW,                        \
-        .perform = (performer), .observe = observe,                                                \
+        .descriptor = "forms/" file ".json", .behaviour = {.relate = relate, .apply = apply},      \
+        .lane = LANE_SLOW, .perform = (performer), .observe = observe,                             \
     }
 
 const struct edge_form sqlite_migration_applications[] = {
-    APPLICATION("0.2.0", perform_0_2),
-    APPLICATION("0.3.0", perform_0_3),
-    APPLICATION("0.4.0", perform_0_4),
+    APPLICATION("edge/sqlite-migration-application-0.2.0", perform_0_2),
+    APPLICATION("edge/sqlite-migration-application-0.3.0", perform_0_3),
+    APPLICATION("edge/sqlite-migration-application-0.4.0", perform_0_4),
 };
+
+const struct edge_form v1_migration_application =
+    APPLICATION("v1/sqlite-migration-application", perform_0_4);

@@ -44,7 +44,7 @@ static int add_file(struct inventory *out, const struct buf *path, const struct 
         return error_set(error, "%s is executable; clear that with chmod a-x", path->ptr);
     if (out->count > MAX_FILES)
         return error_set(error, "there are more files than the limit of %d", MAX_FILES);
-    out->entries[out->count++] = (struct entry){xstrdup(path->ptr), *status};
+    out->entries[out->count++] = (struct entry){xstrdup(path->ptr), .status = *status};
     return inventory_check_path(buf_str(path), error);
 }
 
@@ -104,6 +104,38 @@ int inventory_take(struct inventory *out, const char *path, struct error *error)
     return 0;
 }
 
+int inventory_unpack(struct inventory *out, const json_t *files, struct error *error)
+{
+    AUTO_BUF path = {0};
+    const char *name;
+    json_t *text;
+
+    out->entries = xrealloc(NULL, MAX_FILES + 1, sizeof *out->entries);
+    json_object_foreach((json_t *)files, name, text) {
+        buf_truncate(&path, 0);
+        buf_puts(&path, name);
+        if (add_file(out, &path, &(struct stat){.st_mode = S_IFREG}, error) < 0)
+            return -1;
+        out->entries[out->count - 1].content = json_str(text);
+    }
+    qsort(out->entries, out->count, sizeof *out->entries, by_path);
+    return 0;
+}
+
+json_t *inventory_pack(const struct inventory *inventory, size_t max, struct error *error)
+{
+    json_auto_t *files = json_object();
+    AUTO_BUF text = {0};
+
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory_read(&text, inventory, &inventory->entries[i], max, error) < 0)
+            return NULL;
+        json_object_set_new(files, inventory->entries[i].path,
+                            json_stringn(buf_str(&text).ptr, text.len));
+    }
+    return TAKE(files);
+}
+
 const struct entry *inventory_find(const struct inventory *inventory, const char *path)
 {
     return bsearch(&(struct entry){.path = (char *)path}, inventory->entries, inventory->count,
@@ -139,9 +171,15 @@ static int check_unmoved(int fd, const struct entry *entry, struct error *error)
 int inventory_read(struct buf *out, const struct inventory *inventory, const struct entry *entry,
                    size_t max, struct error *error)
 {
-    AUTO_FD fd = open_below(inventory->root, entry->path);
-
     buf_truncate(out, 0);
+    if (entry->content.len > max)
+        return error_set(error, "%s is larger than the limit of %zu bytes", entry->path, max);
+    if (entry->content.ptr) {
+        buf_put(out, entry->content);
+        return 0;
+    }
+
+    AUTO_FD fd = open_below(inventory->root, entry->path);
     if (check_unmoved(fd, entry, error) < 0 || file_read_fd(out, fd, entry->path, max, error) < 0)
         return -1;
     return check_unmoved(fd, entry, error);

@@ -135,7 +135,7 @@ static int check_listing(const json_t *files, const struct inventory *inventory,
     return 0;
 }
 
-static json_t *form_ref_of(const json_t *definition)
+json_t *package_form_ref(const json_t *definition)
 {
     return json_pack("{sO? sO? sO? ss}", "apiVersion", json_object_get(definition, "apiVersion"),
                      "kind", json_object_get(definition, "kind"), "definitionVersion",
@@ -145,7 +145,7 @@ static json_t *form_ref_of(const json_t *definition)
 
 static int check_definition(struct package *p, struct error *error)
 {
-    json_auto_t *actual = form_ref_of(p->definition.document);
+    json_auto_t *actual = package_form_ref(p->definition.document);
     const char *key;
     json_t *value;
 
@@ -243,19 +243,16 @@ static json_t *read_json(const struct inventory *inventory, const char *path, si
     return value;
 }
 
-static int load(struct package *p, const char *path, struct error *error)
+static int load(struct package *p, const struct inventory *inventory, struct error *error)
 {
-    AUTO_INVENTORY(inventory);
-
-    if (inventory_take(&inventory, path, error) < 0 ||
-        !(p->index = read_json(&inventory, PACKAGE_INDEX, MAX_INDEX_BYTES, error)))
+    if (!(p->index = read_json(inventory, PACKAGE_INDEX, MAX_INDEX_BYTES, error)))
         return -1;
     if (!(p->profile = profile_of(p->index)))
         return error_set(error, PACKAGE_INDEX ": /apiVersion must be " PROFILE_GROUP PACKAGE_PROFILE
                                               " or a predecessor");
     if (shape_check("index", p->index, error) < 0 || check_files(p, error) < 0)
         return error_prefix(error, PACKAGE_INDEX);
-    return verify(p, &inventory, error);
+    return verify(p, inventory, error);
 }
 
 static const char *media_type_for(const char *path, const char *definition_path)
@@ -294,7 +291,7 @@ static int make_index(struct package *p, const struct inventory *inventory,
                                                    (json_int_t)e->status.st_size));
     p->profile = PACKAGE_PROFILE;
     p->index = json_pack("{ss ss so ss sO}", "apiVersion", PROFILE_GROUP PACKAGE_PROFILE, "kind",
-                         "FormPackage", "formRef", form_ref_of(definition), "definitionPath",
+                         "FormPackage", "formRef", package_form_ref(definition), "definitionPath",
                          definition_path, "files", files);
     if (check_files(p, error) < 0)
         return -1;
@@ -343,8 +340,19 @@ static struct package *finish(struct package *package, int status, const char *p
 struct package *package_load(const char *path, struct error *error)
 {
     struct package *package = xcalloc(1, sizeof *package);
+    AUTO_INVENTORY(inventory);
+    int taken = inventory_take(&inventory, path, error);
 
-    return finish(package, load(package, path, error), path, error);
+    return finish(package, taken < 0 ? -1 : load(package, &inventory, error), path, error);
+}
+
+struct package *package_unpack(const json_t *files, struct error *error)
+{
+    struct package *package = xcalloc(1, sizeof *package);
+    AUTO_INVENTORY(inventory);
+    int taken = inventory_unpack(&inventory, files, error);
+
+    return finish(package, taken < 0 ? -1 : load(package, &inventory, error), "/files", error);
 }
 
 struct package *package_build(const char *path, const char *definition_path, struct error *error)

@@ -19,11 +19,15 @@ struct package {
 
 /* Reads and verifies the package in a folder. The error names the folder, the file and the rule. */
 struct package *package_load(const char *path, struct error *error);
+/* The same from an object of its files' texts by path. */
+struct package *package_unpack(const json_t *files, struct error *error);
 
 /* Writes the index for the files in a folder, if they verify. The Definition's path is inside it.
  */
 struct package *package_build(const char *path, const char *definition_path, struct error *error);
 
+/* A new object. */
+json_t *package_form_ref(const json_t *definition);
 /* A new object: the FormRef, the digest, the counts, and where a publisher keeps the package. */
 json_t *package_report(const struct package *package);
 

@@ -3,6 +3,7 @@
 #include "base/id.h"
 #include "store/artifacts.h"
 #include "store/backend.h"
+#include "wire/v1.h"
 
 static const char epoch[] = "SELECT value FROM meta WHERE name = 'access'";
 static const char space_load[] = "SELECT unfinished FROM spaces WHERE name = ?";
@@ -76,7 +77,9 @@ void store_list_spaces(struct txn *txn, const struct principal *viewer, struct s
 {
     AUTO_ROWS rows =
         viewer->admin
-            ? sql_query(txn, "SELECT name FROM spaces WHERE name > ? ORDER BY name LIMIT ?",
+            ? sql_query(txn,
+                        "SELECT name FROM spaces WHERE name > ? AND name < '" V1_MARK
+                        "' ORDER BY name LIMIT ?",
                         V(span.after), V(span.limit))
             : sql_query(txn,
                         "SELECT space FROM grants WHERE principal = ? AND space > ? ORDER BY space "

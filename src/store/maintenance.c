@@ -2,6 +2,7 @@
 #include "store/maintenance.h"
 
 #include "store/sql.h"
+#include "wire/v1.h"
 
 /* Statuses and effects are the numbers of wire/api.h; statuses below 4 are unfinished. */
 #define OPERATIONS "SELECT 'Operation ' || id FROM operations WHERE "
@@ -64,6 +65,12 @@ static const struct {
          seq)},
     {"it is held, but is due for removal", "SELECT 'artifact ' || digest FROM artifact_removals"
                                            " WHERE digest IN (SELECT digest FROM artifacts)"},
+    {"only one of the engine and the v1 lane has it",
+     "SELECT 'Resource ' || uid FROM v1_resources WHERE seq NOT IN " LIVE(
+         seq) " UNION " RESOURCES "name IS NOT NULL AND space >= '" V1_MARK
+              "' AND seq NOT IN (SELECT seq FROM v1_resources)"},
+    {"its package is missing", "SELECT 'Resource ' || uid FROM v1_resources"
+                               " WHERE form NOT IN (SELECT name FROM v1_packages)"},
     {"it is missing, but has grants",
      "SELECT DISTINCT 'Space ' || space FROM grants WHERE space NOT IN " SPACES},
     {"it is missing, but has tokens or grants",

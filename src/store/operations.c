@@ -119,6 +119,8 @@ void store_delete_operation(struct txn *txn, const struct operation *record)
 {
     forget(txn, id_seq(record->id), record);
     sql_exec(txn, "DELETE FROM operations WHERE seq = ?", V(id_seq(record->id)));
+    if (is_v1_space(record->space))
+        sql_exec(txn, "DELETE FROM v1_results WHERE seq = ?", V(id_seq(record->id)));
     if (record->action == ACTION_DELETE && record->status == OP_SUCCEEDED)
         store_drop_resource(txn, record->resource_uid);
 }

@@ -103,6 +103,14 @@ int64_t rows_first_int(struct rows rows, int64_t otherwise)
     return value;
 }
 
+struct str rows_first_bytes(struct rows rows)
+{
+    struct str value = rows_next(&rows) ? row_bytes(&rows) : (struct str){0};
+
+    rows_close(&rows);
+    return value;
+}
+
 int64_t row_int(struct rows *rows)
 {
     int64_t value = rows->txn->backend->integer(rows);

@@ -55,6 +55,8 @@ struct rows {
 #define sql_query(txn, ...) sql_start(txn, STATEMENT(__VA_ARGS__))
 /* The first row's first column, or `otherwise`. */
 #define sql_int(otherwise, ...) rows_first_int(sql_query(__VA_ARGS__), otherwise)
+/* The same as bytes, in the pool; none if there is no row. */
+#define sql_bytes(...) rows_first_bytes(sql_query(__VA_ARGS__))
 /* A change that is not waited for, so that a remote database gets many in one trip. */
 #define sql_exec(txn, ...) sql_send(txn, STATEMENT(__VA_ARGS__), false)
 /* The same, but the transaction fails unless it finds exactly one row. */
@@ -76,6 +78,7 @@ void sql_forget(struct txn *txn, const struct statement *statement);
 bool rows_next(struct rows *rows);
 void rows_close(struct rows *rows);
 int64_t rows_first_int(struct rows rows, int64_t otherwise);
+struct str rows_first_bytes(struct rows rows);
 
 /* Each reads the row's next column. A view lasts until the next row; the rest go to the pool. */
 int64_t row_int(struct rows *rows);

@@ -3,6 +3,7 @@
 
 #include "store/records.h"
 #include "store/sql.h"
+#include "wire/v1.h"
 
 #define VIEW_COLUMNS "uid, offering, document"
 
@@ -17,15 +18,20 @@
 #define OPERATION_COLUMNS(X) OPERATION_FIXED(X) OPERATION_CHANGING(X)
 #define SELECT_OPERATIONS "SELECT revision" OPERATION_COLUMNS(AS_NAME) " FROM operations "
 
-/* The Spaces in which the principal ?1 has a permission; every Space if ?1 is NULL. */
+/* Whether ?1 sees a Space without a grant: an admin (NULL) those of v2, and the engine ('') all. */
+#define SEES(space) "(?1 IS NULL AND " space " < '" V1_MARK "' OR ?1 = '')"
+
+/* The Spaces in which ?1 has a permission. */
 #define SPACES_WITH(permissions)                                                                   \
-    "(SELECT name FROM spaces WHERE ?1 IS NULL UNION ALL"                                          \
-    " SELECT space FROM grants WHERE principal = ?1 AND permissions & " #permissions " <> 0)"
+    "(SELECT name FROM spaces WHERE " SEES(                                                        \
+        "name") " UNION ALL"                                                                       \
+                " SELECT space FROM grants WHERE principal = ?1 AND permissions & " #permissions   \
+                " <> 0)"
 
 /* Of a Resource: that ?1 may read it, and that its Form is ?4 unless that is 0. */
 #define READABLE                                                                                   \
-    "(?1 IS NULL OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"                             \
-    " AND grants.space = resources.space AND permissions & 1 <> 0))"
+    "(" SEES("resources.space") " OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"            \
+                                " AND grants.space = resources.space AND permissions & 1 <> 0))"
 #define OF_FORM "(?4 = 0 OR form = ?4)"
 
 /*
@@ -49,7 +55,9 @@
 /* The value of ?1 above. */
 static inline const char *restricted_to(const struct principal *viewer)
 {
-    return viewer && !viewer->admin ? viewer->name : NULL;
+    if (!viewer)
+        return "";
+    return viewer->admin ? NULL : viewer->name;
 }
 
 /* Visits a row's VIEW_COLUMNS, from its next column on. */

@@ -1,5 +1,6 @@
 #include "takod/drivers.h"
 
+#include "api/v1/v1.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -43,19 +44,22 @@ static bool load(struct loader *loader)
     struct error error;
     json_auto_t *descriptors = driver_describe(loader->driver, &error);
     bool complete = descriptors != NULL;
-    json_t *descriptor;
+    json_t *entry;
     size_t i;
 
     if (descriptors && json_array_size(descriptors) == 0)
         log_warn("a driver describes no Form", "driver", name);
     if (!descriptors)
         log_error("a driver is missing or broken", "driver", name, "error", error.message);
-    json_array_foreach(descriptors, i, descriptor) {
+    json_array_foreach(descriptors, i, entry) {
+        json_auto_t *descriptor = json_object_get(entry, "formRef")
+                                      ? v1_driver_descriptor(entry, &error)
+                                      : json_incref(entry);
         const char *url = json_get_text(descriptor, "url");
 
         if (is_serving(loader, descriptor))
             continue;
-        if (form_serve(loader->engine, descriptor, NULL, loader->lane, &error) == 0) {
+        if (descriptor && form_serve(loader->engine, descriptor, NULL, loader->lane, &error) == 0) {
             log_info("serving a driver's Form", "driver", name, "form", url);
         } else {
             log_error("refused a driver's Form", "driver", name, "form", url, "error",

@@ -1,6 +1,7 @@
 #include "takod/host.h"
 
 #include "api/api.h"
+#include "api/v1/v1.h"
 #include "apps/nodes/folder.h"
 #include "apps/nodes/nodes.h"
 #include "base/clock.h"
@@ -134,6 +135,7 @@ int host_serve(struct host *host, struct error *error)
     AUTO_FD listener = http_listen(&config->listen, &port, error);
     AUTO_FD gateway = listener < 0 ? -1 : listen_for_gateway(config, port, &gateway_port, error);
 
+    host->engine->follow_v1 = v1_follow;
     if (gateway < 0 || open_tls(config, error) < 0 || start_apps(host, gateway_port, error) < 0 ||
         edge_forms_serve(host->engine, error) < 0)
         return -1;

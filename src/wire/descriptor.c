@@ -1,6 +1,6 @@
 #include "wire/descriptor.h"
 
-#include "wire/api.h"
+#include "wire/v1.h"
 
 #include <assert.h>
 
@@ -76,6 +76,11 @@ static int check_immutable(const struct descriptor *descriptor, struct error *er
     return 0;
 }
 
+static bool names_form(const json_t *value)
+{
+    return is_form_url(json_str(value)) || is_v1_target(json_string_value(value));
+}
+
 static int check_references(const struct descriptor *descriptor, struct error *error)
 {
     json_auto_t *paths = json_object();
@@ -90,7 +95,7 @@ static int check_references(const struct descriptor *descriptor, struct error *e
             fault = "is the path of an earlier reference";
         if (fault)
             return error_set(error, "/references/%zu/path %s", i, fault);
-        if (!is_form_url(json_str(json_object_get(reference, "form"))))
+        if (!names_form(json_object_get(reference, "form")))
             return error_set(error, "/references/%zu/form must be " FORM_URL_RULE, i);
         json_object_set_new(paths, path.ptr, json_null());
     }
@@ -102,7 +107,7 @@ static int check_names(const struct descriptor *descriptor, struct error *error)
     const char *name;
     json_t *flags;
 
-    if (!is_form_url(json_str(part(descriptor, "url"))))
+    if (!names_form(part(descriptor, "url")))
         return error_set(error, "/url must be " FORM_URL_RULE);
     if (!is_name(json_str(part(descriptor, "kind"))))
         return error_set(error, "/kind must be " NAME_RULE);

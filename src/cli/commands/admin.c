@@ -1,13 +1,14 @@
 /* Spaces, principals, tokens and stuck Operations, through Tako's extension routes. */
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "wire/v1.h"
 
-/* "/COLLECTION/ARGUMENT", then "/PART" and any second argument; it lives as long as the session. */
+/* "COLLECTION/ARGUMENT", then "/PART" and any second argument; it lives as long as the session. */
 static const char *path_of(struct session *session, const char *collection, const char *part)
 {
     AUTO_BUF path = {0};
 
-    buf_printf(&path, "/%s", collection);
+    buf_puts(&path, collection);
     for (size_t i = 0; i < session->arg_count; i++) {
         if (check_name("a name or id", session->args[i], &session->api) < 0) {
             api_failed(session);
@@ -20,41 +21,11 @@ static const char *path_of(struct session *session, const char *collection, cons
     return session_keep(session, path.ptr);
 }
 
-/* The answer, or NULL with the session's error set; so it is for a NULL `path`. */
-static json_t *ask(struct session *session, const char *method, const char *path,
-                   const json_t *body)
-{
-    json_auto_t *empty = streq(method, "DELETE") ? NULL : json_object();
-    tako_call call = {TAKO_INIT, .method = method, .extension = true, .path = path,
-                      .body = body ? body : empty};
-    json_t *answer = NULL;
-
-    if (!path || session_connect(session) < 0)
-        return NULL;
-    if (tako_call_run(&answer, session->client, &call, &session->api) == 0)
-        return answer;
-    extension_failed(session);
-    if (session->api.code == TAKO_EUNCERTAIN && *session->hint.message)
-        hint(session, "list them to see whether it took effect");
-    return NULL;
-}
-
-static json_t *list(struct session *session, const char *path)
-{
-    if (!path || session_connect(session) < 0)
-        return NULL;
-
-    json_t *items = items_fetch(session, &(tako_call){TAKO_INIT, .extension = true, .path = path});
-    if (!items)
-        extension_failed(session);
-    return items;
-}
-
 /* Makes the call, and says `done` and the last argument. */
 static int change(struct session *session, const char *method, const char *path, const json_t *body,
                   const char *done)
 {
-    json_auto_t *answer = ask(session, method, path, body);
+    json_auto_t *answer = extension_ask(session, method, path, body);
 
     if (!answer)
         return -1;
@@ -64,7 +35,7 @@ static int change(struct session *session, const char *method, const char *path,
 
 static int run_spaces_list(struct session *session)
 {
-    json_auto_t *rows = list(session, "/spaces");
+    json_auto_t *rows = extension_list(session, "/spaces", NULL);
 
     if (!rows)
         return -1;
@@ -81,7 +52,7 @@ const struct command command_spaces_list = {
 
 static int run_spaces_create(struct session *session)
 {
-    return change(session, "PUT", path_of(session, "spaces", NULL), NULL, "There is now a Space");
+    return change(session, "PUT", path_of(session, "/spaces", NULL), NULL, "There is now a Space");
 }
 
 const struct command command_spaces_create = {
@@ -96,7 +67,7 @@ static int run_spaces_delete(struct session *session)
 {
     if (confirm(session, "Delete the Space %s, with its grants and history?", session->args[0]) < 0)
         return -1;
-    return change(session, "DELETE", path_of(session, "spaces", NULL), NULL, "Deleted the Space");
+    return change(session, "DELETE", path_of(session, "/spaces", NULL), NULL, "Deleted the Space");
 }
 
 const struct command command_spaces_delete = {
@@ -126,7 +97,7 @@ static json_t *grants_as_text(json_t *grants)
 
 static int run_principals_list(struct session *session)
 {
-    json_auto_t *rows = list(session, "/principals");
+    json_auto_t *rows = extension_list(session, "/principals", NULL);
     json_t *row;
     size_t i;
 
@@ -172,7 +143,7 @@ static int put_grant(struct session *session, json_t *grants, const char *text)
 
 static int run_principals_set(struct session *session)
 {
-    const char *path = path_of(session, "principals", NULL);
+    const char *path = path_of(session, "/principals", NULL);
     json_auto_t *present = NULL, *grants = json_object();
     json_t *given;
     size_t i;
@@ -219,7 +190,7 @@ static int run_principals_delete(struct session *session)
 {
     if (confirm(session, "Delete the principal %s and its tokens?", session->args[0]) < 0)
         return -1;
-    return change(session, "DELETE", path_of(session, "principals", NULL), NULL,
+    return change(session, "DELETE", path_of(session, "/principals", NULL), NULL,
                   "Deleted the principal");
 }
 
@@ -233,7 +204,7 @@ const struct command command_principals_delete = {
 
 static int run_tokens_list(struct session *session)
 {
-    json_auto_t *rows = list(session, path_of(session, "principals", "tokens"));
+    json_auto_t *rows = extension_list(session, path_of(session, "/principals", "tokens"), NULL);
 
     if (!rows)
         return -1;
@@ -251,7 +222,8 @@ const struct command command_tokens_list = {
 
 static int run_tokens_create(struct session *session)
 {
-    json_auto_t *answer = ask(session, "POST", path_of(session, "principals", "tokens"), NULL);
+    json_auto_t *answer =
+        extension_ask(session, "POST", path_of(session, "/principals", "tokens"), NULL);
     const char *id = json_get_text(answer, "id"), *token = json_get_text(answer, "token");
 
     if (!answer)
@@ -278,7 +250,7 @@ const struct command command_tokens_create = {
 
 static int run_tokens_revoke(struct session *session)
 {
-    return change(session, "DELETE", path_of(session, "principals", "tokens"), NULL,
+    return change(session, "DELETE", path_of(session, "/principals", "tokens"), NULL,
                   "Revoked the token");
 }
 
@@ -308,8 +280,11 @@ static int run_resolve(struct session *session)
         return -1;
 
     json_auto_t *body = json_pack("{ss ss*}", "outcome", outcome, "effect", effect);
-    return change(session, "POST", path_of(session, "operations", "resolve"), body,
-                  "Resolved the Operation");
+    char *v1_id = (char *)after_prefix(session->args[0], V1_OPERATION_PREFIX);
+    session->args[0] = v1_id ?: session->args[0];
+    return change(session, "POST",
+                  path_of(session, v1_id ? V1_EXTENSION "/operations" : "/operations", "resolve"),
+                  body, "Resolved the Operation");
 }
 
 const struct command command_resolve = {

@@ -13,8 +13,7 @@ enum {
     MAX_FILE_BYTES = 4 * MIB
 };
 
-/* Reads the file that a flag names. Trust has no defaults, so the flag is required. */
-static int flag_read(struct buf *out, struct session *session, const char *name, size_t max)
+int operator_read_flag(struct buf *out, struct session *session, const char *name, size_t max)
 {
     const char *path = flag_value(session, name);
 
@@ -29,8 +28,8 @@ static int publisher_read(struct publisher *out, struct session *session)
     AUTO_BUF policy = {0};
     AUTO_BUF root = {0};
 
-    if (flag_read(&policy, session, "policy", MAX_FILE_BYTES) < 0 ||
-        flag_read(&root, session, "trusted-root", MAX_FILE_BYTES) < 0)
+    if (operator_read_flag(&policy, session, "policy", MAX_FILE_BYTES) < 0 ||
+        operator_read_flag(&root, session, "trusted-root", MAX_FILE_BYTES) < 0)
         return -1;
     return publisher_parse(out, buf_str(&policy), buf_str(&root), &session->error);
 }
@@ -42,7 +41,7 @@ static int pin_read(json_t **out, struct session *session, const struct publishe
     const char *path = flag_value(session, "pin");
     AUTO_BUF text = {0};
 
-    if (flag_read(&text, session, "pin", MAX_FILE_BYTES) < 0)
+    if (operator_read_flag(&text, session, "pin", MAX_FILE_BYTES) < 0)
         return path && errno == ENOENT ? 0 : -1;
 
     json_auto_t *file = document_parse(buf_str(&text), &session->error);
@@ -61,8 +60,8 @@ static int check_not_revoked(struct session *session, const struct publisher *pu
     AUTO_BUF bundle = {0};
     json_auto_t *pin = NULL;
 
-    if (flag_read(&text, session, "checkpoint", REVOCATION_MAX_BYTES) < 0 ||
-        flag_read(&bundle, session, "checkpoint-bundle", MAX_FILE_BYTES) < 0 ||
+    if (operator_read_flag(&text, session, "checkpoint", REVOCATION_MAX_BYTES) < 0 ||
+        operator_read_flag(&bundle, session, "checkpoint-bundle", MAX_FILE_BYTES) < 0 ||
         pin_read(&pin, session, publisher) < 0)
         return -1;
 
@@ -86,7 +85,7 @@ int operator_check(struct session *session, const struct package *package, json_
         !flag_given(session, "bundle"))
         return 0;
     if (publisher_read(&publisher, session) < 0 ||
-        flag_read(&bundle, session, "bundle", MAX_FILE_BYTES) < 0)
+        operator_read_flag(&bundle, session, "bundle", MAX_FILE_BYTES) < 0)
         return -1;
 
     json_t *signature =
@@ -117,7 +116,7 @@ static int run_advance(struct session *session)
     json_auto_t *held = NULL;
 
     if (lock < 0 || publisher_read(&publisher, session) < 0 ||
-        flag_read(&bundle, session, "bundle", MAX_FILE_BYTES) < 0 ||
+        operator_read_flag(&bundle, session, "bundle", MAX_FILE_BYTES) < 0 ||
         pin_read(&held, session, &publisher) < 0 ||
         file_read(&text, session->args[0], REVOCATION_MAX_BYTES, &session->error) < 0)
         return -1;

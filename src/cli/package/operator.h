@@ -22,3 +22,6 @@
  * and "checkpoint" to `result` for what passed.
  */
 int operator_check(struct session *session, const struct package *package, json_t *result);
+
+/* Reads the file that a flag names. Trust has no defaults, so the flag is required. */
+int operator_read_flag(struct buf *out, struct session *session, const char *name, size_t max);

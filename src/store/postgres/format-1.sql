@@ -210,6 +210,59 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
 
+CREATE TABLE v1_packages (
+    name text COLLATE "C" PRIMARY KEY,
+    schema_digest text COLLATE "C" NOT NULL,
+    package_digest text COLLATE "C" NOT NULL,
+    target text COLLATE "C" NOT NULL,
+    publisher text COLLATE "C",
+    revoked bigint NOT NULL,
+    definition bytea NOT NULL
+);
+
+CREATE TABLE v1_pins (policy text COLLATE "C" PRIMARY KEY, pin bytea NOT NULL);
+
+CREATE TABLE v1_resources (
+    seq bigint PRIMARY KEY,
+    uid text COLLATE "C" NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    address text COLLATE "C" NOT NULL,
+    form text COLLATE "C" NOT NULL,
+    generation bigint NOT NULL,
+    revision bigint NOT NULL,
+    document bytea NOT NULL,
+    held bytea,
+    wanted bytea,
+    UNIQUE (space, address)
+);
+
+CREATE TABLE v1_results (seq bigint PRIMARY KEY, document bytea NOT NULL);
+
+CREATE TABLE v1_replays (
+    key text COLLATE "C" PRIMARY KEY,
+    fingerprint text COLLATE "C" NOT NULL,
+    space text COLLATE "C",
+    uid text COLLATE "C",
+    operation text COLLATE "C",
+    expires bigint NOT NULL,
+    status bigint NOT NULL,
+    revision bigint NOT NULL,
+    body bytea NOT NULL
+);
+CREATE INDEX v1_replays_by_uid ON v1_replays (uid);
+CREATE INDEX v1_replays_expiring ON v1_replays (expires);
+
+CREATE TABLE v1_manifests (
+    holder text COLLATE "C" PRIMARY KEY,
+    space text COLLATE "C" NOT NULL,
+    digest text COLLATE "C" NOT NULL,
+    committed bigint NOT NULL,
+    expires bigint NOT NULL,
+    document bytea NOT NULL
+);
+CREATE INDEX v1_manifests_by_digest ON v1_manifests (digest, space);
+CREATE INDEX v1_manifests_expiring ON v1_manifests (expires);
+
 CREATE TABLE claims (
     kind text COLLATE "C" NOT NULL,
     claimed text COLLATE "C" NOT NULL,

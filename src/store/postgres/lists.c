@@ -14,7 +14,8 @@
     "SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM " spaces " AS readable (space), forms," \
     " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form <= forms.id" \
     " AND (form, seq) > (forms.id, ?5) AND name IS NOT NULL ORDER BY form, seq LIMIT ?6) AS run" \
-    " WHERE ?4 IN (0, forms.id) ORDER BY run.seq LIMIT ?6) AS page JOIN resources USING (seq) ORDER BY seq"
+    " WHERE ?4 = forms.id OR ?4 = 0 AND url NOT LIKE '" V1_TARGET "%'" \
+    " ORDER BY run.seq LIMIT ?6) AS page JOIN resources USING (seq) ORDER BY seq"
 /* Sorting by an expression keeps the planner on the index of names. */
 #define NAMED(condition) \
     "SELECT " VIEW_COLUMNS " FROM resources WHERE name = ?3 AND " OF_FORM " AND " READABLE condition \
@@ -29,7 +30,7 @@ static const char *page_sql(const struct resource_filter *filter)
         return MERGED("(SELECT ?2)");
     if (filter->form || restricted_to(filter->viewer))
         return MERGED(SPACES_WITH(1));
-    return RESOURCES("name IS NOT NULL");
+    return RESOURCES("name IS NOT NULL AND space || '' < '" V1_MARK "'");
 }
 
 void postgres_list_resources(struct txn *txn, const struct resource_filter *filter,

@@ -182,6 +182,60 @@ CREATE TABLE messages (
 CREATE UNIQUE INDEX messages_by_age ON messages (queue, accepted, id);
 CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
 
+-- Host API v1; store/v1.h explains the columns.
+CREATE TABLE v1_packages (
+    name TEXT PRIMARY KEY,
+    schema_digest TEXT NOT NULL,
+    package_digest TEXT NOT NULL,
+    target TEXT NOT NULL,
+    publisher TEXT,
+    revoked INTEGER NOT NULL,
+    definition BLOB NOT NULL
+);
+
+CREATE TABLE v1_pins (policy TEXT PRIMARY KEY, pin BLOB NOT NULL);
+
+CREATE TABLE v1_resources (
+    seq INTEGER PRIMARY KEY,
+    uid TEXT NOT NULL,
+    space TEXT NOT NULL,
+    address TEXT NOT NULL,
+    form TEXT NOT NULL,
+    generation INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    document BLOB NOT NULL,
+    held BLOB,
+    wanted BLOB,
+    UNIQUE (space, address)
+);
+
+CREATE TABLE v1_results (seq INTEGER PRIMARY KEY, document BLOB NOT NULL);
+
+CREATE TABLE v1_replays (
+    key TEXT PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    space TEXT,
+    uid TEXT,
+    operation TEXT,
+    expires INTEGER NOT NULL,
+    status INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX v1_replays_by_uid ON v1_replays (uid);
+CREATE INDEX v1_replays_expiring ON v1_replays (expires);
+
+CREATE TABLE v1_manifests (
+    holder TEXT PRIMARY KEY,
+    space TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    committed INTEGER NOT NULL,
+    expires INTEGER NOT NULL,
+    document BLOB NOT NULL
+);
+CREATE INDEX v1_manifests_by_digest ON v1_manifests (digest, space);
+CREATE INDEX v1_manifests_expiring ON v1_manifests (expires);
+
 -- Names that one Resource holds at a time.
 CREATE TABLE claims (
     kind TEXT NOT NULL,

@@ -1,0 +1,148 @@
+/*
+ * Installed Forms. A request reads its package's row, so an install or a revocation holds on every
+ * node at once. Only the compiled Definition is kept, since its digest fixes it.
+ */
+#include "api/v1/lane.h"
+#include "base/index.h"
+#include "package/package.h"
+
+struct compiled {
+    const char *digest;
+    json_t *ref;
+    struct definition definition;
+};
+
+static struct index compiled_by_digest;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* Version 0.1.0 of each, in the group edge.forms.takoform.com. A target has its kind's name. */
+static const char *const released[] = {
+    /* SQLiteDatabase */
+    "sha256:c72eeb66ef96c4679b5c724fa1219d71c89bb7eeb9e543d73d868ec41bddddfe",
+    /* SQLiteMigrationApplication */
+    "sha256:f3b42ede7bad664e494a04ea6f0fd167082988688fe96f4ec1fbb80db13a8e01",
+    /* SQLiteMigrationSet */
+    "sha256:05a4aa2ebd8fbf659f05ae378288d9c9657cc7478e1437f013732199bfcce7b9",
+    /* StaticAssetBundle */
+    "sha256:83142a3f824cf1fa2793fb73f4c32203ae07fb70db789d056aebe4c0ebe9334f",
+    /* WorkerBundle */
+    "sha256:cb21984a579ae2706bddada8b44a22c0f8390994550c10d7c65df82edfa1141b",
+};
+
+#define NAME_FORMAT "%s/%s/%s"
+#define NAME_PARTS(ref)                                                                            \
+    json_get_text(ref, "apiVersion"), json_get_text(ref, "kind"),                                  \
+        json_get_text(ref, "definitionVersion")
+
+const char *v1_package_name(struct task *task, const json_t *ref)
+{
+    return v1_text(task, NAME_FORMAT, NAME_PARTS(ref));
+}
+
+static char *driver_key(const json_t *ref)
+{
+    return xasprintf(V1_TARGET NAME_FORMAT "/%s", NAME_PARTS(ref),
+                     json_get_text(ref, "schemaDigest"));
+}
+
+/* The lane has checked a spec against the Definition before the engine sees it. */
+json_t *v1_driver_descriptor(const json_t *entry, struct error *error)
+{
+    const json_t *ref = json_object_get(entry, "formRef");
+
+    if (shape_check("v1DriverEntry", entry, error) < 0)
+        return NULL;
+
+    AUTO_FREE char *key = driver_key(ref);
+    return json_pack("{ss ss sb}", "url", key, "kind", json_get_text(ref, "kind"), "schema", true);
+}
+
+const char *v1_target_for(struct task *task, const json_t *ref, const char *chosen)
+{
+    if (!chosen && str_index(member_str(ref, "schemaDigest"), released, COUNT(released)) >= 0)
+        chosen = json_get_text(ref, "kind");
+
+    AUTO_FREE char *key = chosen ? xasprintf(V1_TARGET "%s", chosen) : driver_key(ref);
+    const struct form *target = form_by_url(task->engine, key);
+    return target ? target->url : NULL;
+}
+
+static struct compiled *compile(struct txn *txn, const struct v1_package *package)
+{
+    AUTO_FREE struct compiled *compiled = xcalloc(1, sizeof *compiled);
+    struct error error;
+    json_t *document = document_parse(store_v1_get_definition(txn, package->name), &error);
+
+    compiled->definition.document = document;
+    if (!document || definition_check(&compiled->definition, PACKAGE_PROFILE, &error) < 0) {
+        txn_break(txn, "a stored Definition is damaged");
+        definition_free(&compiled->definition);
+        return NULL;
+    }
+    compiled->ref = package_form_ref(document);
+    compiled->digest = json_get_text(compiled->ref, "schemaDigest");
+    index_add(&compiled_by_digest, compiled);
+    return TAKE(compiled);
+}
+
+static bool open_form(struct txn *txn, struct v1_form *form)
+{
+    pthread_mutex_lock(&mutex);
+    const struct compiled *compiled = index_find(&compiled_by_digest, form->package.schema_digest)
+                                          ?: compile(txn, &form->package);
+    pthread_mutex_unlock(&mutex);
+
+    if (compiled) {
+        form->definition = &compiled->definition;
+        form->ref = compiled->ref;
+    }
+    return compiled != NULL;
+}
+
+bool v1_form_next(struct txn *txn, struct v1_form *form)
+{
+    return store_v1_next_package(txn, form->package.name ?: "", &form->package) &&
+           open_form(txn, form);
+}
+
+bool v1_form_get(struct txn *txn, const char *name, const char *digest, struct v1_form *out)
+{
+    return store_v1_get_package(txn, name, &out->package) &&
+           (!digest || streq(digest, out->package.schema_digest)) && open_form(txn, out);
+}
+
+int v1_form_find(struct task *task, const char *name, const char *digest, struct v1_form *out)
+{
+    if (v1_form_get(task->txn, name, digest, out))
+        return 0;
+    return refuse(&task->problem, UNSUPPORTED_FORM,
+                  "%.500s is not installed%s; GET " V1_ROOT "/forms lists those that are", name,
+                  digest ? " with this schemaDigest" : "");
+}
+
+/* No target can adopt what it did not make, and no built-in one has a field that may change. */
+bool v1_form_offers(const struct v1_form *form, const char *operation)
+{
+    bool built_in = !strchr(form->package.target, '/');
+
+    if (streq(operation, "import") || (built_in && streq(operation, "update")) ||
+        (form->package.revoked && word_among(str_of(operation), "create update")))
+        return false;
+    return json_has_text(v1_form_member(form, "lifecycleCapabilities"), operation);
+}
+
+int v1_form_require_target(struct task *task, const struct v1_form *form)
+{
+    if (form_by_url(task->engine, form->package.target))
+        return 0;
+    if (task->engine->absent_drivers > 0)
+        return refuse(&task->problem, FORM_UNAVAILABLE,
+                      "this Form is not served now: its driver is broken; see the Host's log");
+    return refuse(&task->problem, FORM_NOT_INSTALLED, "no driver describes this Form any longer");
+}
+
+json_t *v1_form_identity(const struct v1_form *form)
+{
+    return json_pack("{sO ss}", "formRef", form->ref, "packageDigest",
+                     form->package.package_digest);
+}
