@@ -1,0 +1,1 @@
+"""Tests of the Host API v1 lane."""

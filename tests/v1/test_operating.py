@@ -1,0 +1,261 @@
+"""Installs, revocation, the lanes' separation, and what outlasts a kill, a backup or a move."""
+
+import json
+
+import pytest
+
+from client.test_package import digest
+from client.test_trust_signer import IDENTITY, POLICY, Sigstore, canonical
+from lib.api import ENTRY, unique
+from lib.backup import backup, check, migrate, restored
+from lib.cli import Tako
+from lib.cluster import Cluster
+from lib.contract import EXTENSION, V2
+from lib.database import Database
+from lib.waiting import eventually
+from v1.lane import DISCOVERY, Lane, driver, refused
+from v1.packages import ASSETS, CORPUS, DATABASE, DRAFT, NOTE, STONE, make
+
+
+def test_the_lane_is_off_until_an_install_and_a_revocation_stops_changes(new_host, target, tmp_path):
+    host = new_host(driver(target, [NOTE]))
+    lane, tako = Lane(host.api), Tako(tmp_path / "home", host)
+    folder = NOTE.save(tmp_path / "note")
+    assert host.api.request("GET", DISCOVERY).status == 404
+    refused(lane.send("GET", "/forms"), "form_unknown", "tako package install")
+    assert "--unsigned" in tako.error("package", "install", folder)
+
+    sound = {"files": NOTE.files, "unsigned": True}
+    for code, hint, body in [
+        ("invalid_request", "bundle", {"files": NOTE.files}),
+        ("invalid_request", "differs", {**sound, "files": {**NOTE.files, "definition.json": "{}"}}),
+        ("invalid_request", "relative", {**sound, "files": {**NOTE.files, "../a.json": "{}"}}),
+        ("invalid_request", "BUILD", {**sound, "files": make("A", definitionVersion="1.0.0+a").files}),
+        ("unsupported_form", "no driver", {**sound, "files": DRAFT.files}),
+        ("unsupported_form", "built-in", {**sound, "target": "ModuleWorker"}),
+    ]:
+        host.api.ext("POST", "/lanes/v1/packages", body).refused(code, hint)
+    for path in "packages", "revocations":
+        host.api.user("write").ext("POST", f"/lanes/v1/{path}", sound).refused("forbidden")
+    assert host.api.request("GET", DISCOVERY).status == 404
+
+    assert NOTE.digest in tako.run("package", "install", folder, "--unsigned").stdout
+    lane.install(NOTE)
+    host.api.ext("POST", "/lanes/v1/packages", {**sound, "files": make("Note").files,
+                                                "target": DATABASE.kind}).refused("name_conflict")
+    note = lane.make(NOTE)
+    update = note.reviewed({"value": "b"}, 1)
+    assert "no installed" in tako.error("package", "revoke", DRAFT.digest, "--yes")
+    tako.run("package", "revoke", NOTE.digest, "--yes")
+    assert tako.json("package", "list") == [{"formRef": NOTE.ref, "packageDigest": NOTE.digest,
+                                             "target": "driver", "publisher": None, "revoked": True}]
+    refused(note.put(update, 1), "policy_denied")
+    refused(lane.at(NOTE).prepare({}), "policy_denied")
+    assert lane.send("GET", "/forms").ok()["forms"][0]["activated"] is False
+    host.api.ext("POST", "/lanes/v1/packages", sound).refused("forbidden", "revoked")
+    assert note.observe().ok()["resource"] == note.get()
+    lane.result(note.delete())
+
+
+def test_a_publisher_signs_and_revokes(lane, tako, tmp_path):
+    sigstore, package = Sigstore(tmp_path), make("Signed" + unique())
+    genesis = tako.run("package", "checkpoint").stdout.encode()
+    statement = {
+        "apiVersion": "trust.forms.takoform.com/v1", "kind": "FormPackageRevocation", "sequence": 1,
+        "statementVersion": "1.0.0", "packageDigest": package.digest, "formRef": package.ref,
+        "reasonCode": "contract-invalid", "summary": "A test.", "issuedAt": "2026-01-01T00:00:00Z",
+        "effects": dict.fromkeys(("blockNewCreateOrUpdate", "blockActivation",
+                                  "retainBytesForObserveAndDelete"), True)}
+    for name, content in {"policy": POLICY, "root": sigstore.root(), "statement": statement,
+                          "bundle": sigstore.bundle(package.subject),
+                          "0": json.loads(genesis), "0.sig": sigstore.bundle(genesis)}.items():
+        (tako.home / name).write_bytes(canonical(content))
+    first = tako.run("package", "checkpoint", "0", "statement").stdout.encode()
+    (tako.home / "1").write_bytes(first)
+    (tako.home / "1.sig").write_bytes(canonical(sigstore.bundle(first)))
+
+    def trust(n):
+        return ("--policy", "policy", "--trusted-root", "root", "--checkpoint", n,
+                "--checkpoint-bundle", f"{n}.sig")
+
+    install = ("package", "install", package.save(tmp_path / "package"), "--target", DATABASE.kind)
+    assert "signature" in tako.error(*install, "--bundle", "0.sig", *trust(0))
+    assert "checkpoint" in tako.error(*install, "--bundle", "bundle", *trust(1))
+    assert tako.json(*install, "--bundle", "bundle", *trust(0))["publisher"] == IDENTITY
+    lane.at(package).prepare({}).ok()
+    assert package.digest in tako.run("package", "revoke", *trust(1)).stdout
+    refused(lane.at(package).prepare({}), "policy_denied")
+    assert "checkpoint" in tako.error(*install, "--bundle", "bundle", *trust(0))
+    assert "has revoked" in tako.error(*install, "--bundle", "bundle", *trust(1))
+
+
+def test_neither_lane_reaches_the_other(lane, tako):
+    api, database, key = lane.api, lane.at(DATABASE), unique()
+    op = lane.wait(database.put(database.reviewed({}), key=key))["id"].removeprefix("op_")
+    uid, space = database.uid, api.space
+    entry = api.get(api.wait(api.create(ENTRY, {"key": "k", "value": "v"}, key,
+                                        name=database.name))["resourceUid"])
+    for client in api, api.user("read", "write", "use"):
+        for response in (
+            client.v2("GET", f"/resources/{uid}"), client.update(uid, 1, {}), client.delete(uid, 1),
+            client.v2("GET", f"/operations/{op}"), client.ext("GET", f"/operations/{op}"),
+            client.replenish(op, {}), client.ext("GET", f"/resources/{uid}/referrers"),
+            client.ext("GET", f"/resources/{uid}/logs"),
+            client.ext("POST", f"/resources/{uid}/calls/ledger", {"arguments": {}}),
+            client.ext("DELETE", f"/lanes/v1/resources/{entry['uid']}"),
+            client.ext("GET", f"/lanes/v1/operations/{entry['lastOperation']}"),
+            client.ext("POST", f"/lanes/v1/resources/{entry['uid']}/calls/get", {"arguments": {}}),
+        ):
+            response.refused("not_found")
+        for path, query in [
+            (V2 + "/resources", {}), (V2 + "/resources", {"space": space}),
+            (V2 + "/resources", {"name": database.at_target}), (EXTENSION + "/forms", {}),
+            (EXTENSION + "/operations", {}), (EXTENSION + "/operations", {"resource": uid}),
+            (EXTENSION + "/resources", {"space": space, "prefix": "n"}), (EXTENSION + "/spaces", {}),
+            (EXTENSION + f"/spaces/{space}/resources", {}),
+            (EXTENSION + f"/spaces/{space}/activity", {}),
+        ]:
+            text = json.dumps(client.items(path, **query))
+            assert uid not in text and '"~' not in text and "takoform-v1" not in text, path
+    api.ext("GET", f"/resources/{uid}/graph").refused("not_found")
+    api.create("takoform-v1:SQLiteDatabase", {}).refused("invalid_request")
+    refused(lane.send("GET", f"/operations/op_{entry['lastOperation']}"), "operation_not_found")
+
+    code = lane.upload("StaticAssetBundle", {"a": key.encode()})
+    assets, sha256 = lane.at(ASSETS, database.name), digest(key.encode())[7:]
+    lane.result(assets.apply(code))
+    assert api.ext("POST", f"/spaces/{space}/artifacts", {"digests": [sha256]}).ok()["missing"]
+    assert {item["resource"]["metadata"]["uid"] for item in tako.json("v1", "list")} == {
+        uid, assets.uid}
+    assert len(api.items(EXTENSION + "/lanes/v1/resources", space=space, limit=1)) == 2
+    assert "KIND/NAME" in tako.error("v1", "get", database.name)
+    assert tako.json("v1", "get", f"{DATABASE.kind}/{database.name}") == database.get()
+
+    api.wait(api.delete(entry["uid"], 1))
+    api.ext("DELETE", f"/spaces/{space}").refused("dependency_conflict", "v1")
+    for handle in assets, database:
+        lane.result(handle.delete())
+    api.ext("DELETE", f"/spaces/{space}").ok()
+
+
+def test_an_admin_resolves_a_stuck_operation(lane, tako, steered):
+    note = lane.at(NOTE)
+    steered.script(note.at_target, apply=["unknown-before"], reconcile=["unknown-before always"])
+    accepted = note.apply({})
+    id = accepted.json["operation"]["id"]
+    eventually(lambda: lane.send("GET", f"/operations/{id}").ok()["metadata"]["phase"]
+               == "Reconciling")
+    assert tako.json("v1", "list")[0]["lastOperation"] == id
+    tako.run("admin", "resolve", id, "--outcome", "failed", "--effect", "none", "--yes")
+    assert lane.wait(accepted)["error"]["hostCode"] == "resolved_as_failed"
+    assert tako.json("v1", "list") == []
+
+
+@pytest.mark.parametrize("action", ["create", "update", "delete"])
+def test_a_change_happens_once_across_a_kill_at_each_point(new_host, target, action):
+    form, specs = NOTE, [{"value": "a"}, {"value": "b"}]
+    if CORPUS:
+        form, specs = CORPUS["constraint-sum"], [{"weights": [{"weight": n}, {"weight": 100 - n}]}
+                                                 for n in (1, 2)]
+    host = new_host(driver(target, [form], concurrency=2))
+    lane = Lane(host.api).install(form)
+    # Dispatched, applied, and only accepted: the first two hold both of the driver's slots.
+    points = {"pause-before": ["apply", "reconcile", "apply"],
+              "pause-after": ["apply", "reconcile"], "": ["apply"]}
+    handles = [lane.at(form) if action == "create" else lane.make(form, specs[0]) for _ in points]
+    earlier, generation, changes = int(action != "create"), None if action == "create" else 1, []
+    for step, handle in zip(points, handles):
+        target.script(handle.at_target, apply=[step])
+        body = handle.reviewed(specs[1], generation)
+
+        def send(handle=handle, body=body, key=unique()):
+            return handle.delete(key=key) if action == "delete" else handle.put(body, generation, key)
+
+        changes.append((send, send()))
+        if step:
+            target.wait_paused(handle.at_target)
+
+    host.restart(kill=True)
+
+    for verbs, handle, (send, accepted) in zip(points.values(), handles, changes):
+        assert send().body == accepted.body
+        resource = lane.result(accepted)
+        assert [call["verb"] for call in target.calls(handle.at_target)][earlier:] == verbs
+        assert len(target.effects(handle.at_target)) == earlier + 1
+        if action == "delete":
+            refused(handle.read(), "resource_not_found")
+        else:
+            assert resource == handle.get()
+            assert resource["metadata"]["generation"] == str(earlier + 1)
+
+
+def test_cancelling_limits_and_a_driver_that_goes(new_host, target):
+    host = new_host({**driver(target, [NOTE], concurrency=1),
+                     "limits": {"maxUnfinishedOperations": 2},
+                     "offerings": [{"id": "small", "form": ENTRY}]})
+    lane = Lane(host.api).install(NOTE)
+    running, queued = lane.at(NOTE), lane.at(NOTE)
+    target.script(running.at_target, apply=["pause-before"])
+    first = running.apply({})
+    target.wait_paused(running.at_target)
+    second = queued.apply({})
+    refused(lane.at(NOTE).apply({}), "rate_limited")
+
+    def cancel(accepted):
+        return lane.send("POST", f"/operations/{accepted.json['operation']['id']}/cancel", key=unique())
+
+    refused(cancel(first), "operation_cancelled")
+    assert cancel(second).ok()["error"]["code"] == "operation_cancelled"
+    target.release(running.at_target)
+    resource = lane.result(first)
+    assert target.calls(queued.at_target) == []
+
+    host.config["drivers"][0]["timeoutSeconds"] = 1
+    host.restart()
+    target.script(running.at_target, observe=["pause-before"])
+    refused(running.observe(), "deadline_exceeded")
+    for code, config in (("form_unavailable", {"drivers": [{"command": ["/bin/false"]}]}),
+                         ("form_not_installed", {})):
+        host.config = config
+        host.restart()
+        refused(running.delete(), code)
+        assert running.get() == resource
+        assert lane.send("GET", "/forms").ok()["forms"][0]["executable"] is False
+
+
+def test_installs_outlast_a_backup_and_a_move_and_reach_every_node(new_host, target, tmp_path):
+    config = driver(target, [NOTE, STONE])
+    with Cluster(tmp_path, Database(), config, lease=600) as cluster:
+        host = cluster.add()
+        host.store = host.database = None
+        lane = Lane(host.start().api).install(NOTE, ASSETS)
+        note, key = lane.at(NOTE), unique()
+        body = note.reviewed({})
+        accepted = note.put(body, key=key)
+        op, spec = lane.wait(accepted), lane.upload("StaticAssetBundle", {"a": b"kept"})
+        lane.make(ASSETS, spec)
+
+        def check_kept(api):
+            there = Lane(api)
+            assert there.at(NOTE, note.name).get() == op["result"]["resource"]
+            assert there.wait(there.at(NOTE, note.name).put(body, key=key)) == op
+            assert there.send("HEAD", "/artifacts/blobs/" + digest(b"kept")).status == 200
+            assert there.at(ASSETS).apply(spec).status == 201
+
+        host.stop()
+        check_kept(migrate(host, cluster.database).api)
+        copy = restored(new_host, backup(host, tmp_path / "backup"), config)
+        assert check(copy.data) == []
+        copy.token_file = host.token_file
+        check_kept(copy.start().api)
+
+        cluster.add().start()
+        first, second = map(Lane, cluster.spread(host.api))
+        check_kept(second.api)
+        refused(second.at(STONE).prepare({}), "form_unknown")
+        first.install(STONE)
+        stone = first.at(STONE)
+        second.result(second.at(STONE, stone.name).put(stone.reviewed({})))
+        second.api.ext("POST", "/lanes/v1/revocations", {"packageDigest": STONE.digest}).ok()
+        refused(first.at(STONE).prepare({}), "policy_denied")
+        first.result(stone.delete())
