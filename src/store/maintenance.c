@@ -49,10 +49,12 @@ static const struct {
     {"it has no timer, so nothing would ever wake or remove it",
      "SELECT 'an instance of Resource ' || uid FROM workflow_instances AS instance"
      " JOIN resources ON resources.seq = workflow"
-     " WHERE workflow IN (SELECT workflow FROM workflow_counts) AND NOT EXISTS (SELECT 1 FROM timers"
+     " WHERE workflow IN (SELECT workflow FROM workflow_counts) AND NOT EXISTS (SELECT 1 FROM "
+     "timers"
      " WHERE kind = 'workflow' AND owner = uid AND timers.name = instance.id)"},
-    {"it has instances, but no Resource", "SELECT DISTINCT 'Workflow ' || workflow"
-                                          " FROM workflow_instances WHERE workflow NOT IN " LIVE(seq)},
+    {"it has instances, but no Resource",
+     "SELECT DISTINCT 'Workflow ' || workflow"
+     " FROM workflow_instances WHERE workflow NOT IN " LIVE(seq)},
     {"it has steps, documents or events, but is missing",
      "SELECT 'Workflow instance ' || instance FROM (SELECT instance FROM workflow_steps"
      " UNION SELECT instance FROM workflow_documents UNION SELECT instance FROM workflow_events)"
@@ -65,10 +67,11 @@ static const struct {
          seq)},
     {"it is held, but is due for removal", "SELECT 'artifact ' || digest FROM artifact_removals"
                                            " WHERE digest IN (SELECT digest FROM artifacts)"},
-    {"only one of the engine and the v1 lane has it",
-     "SELECT 'Resource ' || uid FROM v1_resources WHERE seq NOT IN " LIVE(
-         seq) " UNION " RESOURCES "name IS NOT NULL AND space >= '" V1_MARK
-              "' AND seq NOT IN (SELECT seq FROM v1_resources)"},
+    {"the v1 lane has it, but the engine does not",
+     "SELECT 'Resource ' || uid FROM v1_resources WHERE seq NOT IN " LIVE(seq)},
+    {"it is in a Space of v1, but the lane does not have it",
+     RESOURCES "name IS NOT NULL AND space >= '" V1_MARK "'"
+               " AND seq NOT IN (SELECT seq FROM v1_resources)"},
     {"its package is missing", "SELECT 'Resource ' || uid FROM v1_resources"
                                " WHERE form NOT IN (SELECT name FROM v1_packages)"},
     {"it is missing, but has grants",

@@ -125,7 +125,8 @@ def test_files_stay_while_a_resource_has_them(new_host):
 def apply_set(lane, database, files, forms=(SET, APPLICATION)):
     migrations = lane.make(forms[0], lane.upload("MigrationBundle", files))
     application = lane.at(forms[1])
-    return application, application.apply({"database": database.ref, "migrationSet": migrations.ref})
+    spec = {"database": database.ref, "migrationSet": migrations.ref}
+    return application, application.apply(spec)
 
 
 def test_a_migration_set_changes_a_real_database(lane_host, lane):
@@ -179,5 +180,5 @@ def test_the_released_identities_need_no_target(lane_host, lane):
     assert lane.send("GET", "/support/interfaces/edge.sql/1.0.0").ok()
     for package, cause in ((read("v1alpha5/edge-kv-namespace"), "not built in"),
                            (read("v1alpha4/edge-kv-namespace"), "v1alpha5")):
-        answer = lane.api.ext("POST", "/lanes/v1/packages", {"files": package.files, "unsigned": True})
-        assert cause in answer.json["detail"]
+        body = {"files": package.files, "unsigned": True}
+        assert cause in lane.api.ext("POST", "/lanes/v1/packages", body).json["detail"]

@@ -17,7 +17,7 @@ from v1.lane import DISCOVERY, Lane, driver, refused
 from v1.packages import ASSETS, CORPUS, DATABASE, DRAFT, NOTE, STONE, make
 
 
-def test_the_lane_is_off_until_an_install_and_a_revocation_stops_changes(new_host, target, tmp_path):
+def test_from_off_through_an_install_to_a_revocation(new_host, target, tmp_path):
     host = new_host(driver(target, [NOTE]))
     lane, tako = Lane(host.api), Tako(tmp_path / "home", host)
     folder = NOTE.save(tmp_path / "note")
@@ -30,7 +30,8 @@ def test_the_lane_is_off_until_an_install_and_a_revocation_stops_changes(new_hos
         ("invalid_request", "bundle", {"files": NOTE.files}),
         ("invalid_request", "differs", {**sound, "files": {**NOTE.files, "definition.json": "{}"}}),
         ("invalid_request", "relative", {**sound, "files": {**NOTE.files, "../a.json": "{}"}}),
-        ("invalid_request", "BUILD", {**sound, "files": make("A", definitionVersion="1.0.0+a").files}),
+        ("invalid_request", "BUILD",
+         {**sound, "files": make("A", definitionVersion="1.0.0+a").files}),
         ("unsupported_form", "no driver", {**sound, "files": DRAFT.files}),
         ("unsupported_form", "built-in", {**sound, "target": "ModuleWorker"}),
     ]:
@@ -47,8 +48,9 @@ def test_the_lane_is_off_until_an_install_and_a_revocation_stops_changes(new_hos
     update = note.reviewed({"value": "b"}, 1)
     assert "no installed" in tako.error("package", "revoke", DRAFT.digest, "--yes")
     tako.run("package", "revoke", NOTE.digest, "--yes")
-    assert tako.json("package", "list") == [{"formRef": NOTE.ref, "packageDigest": NOTE.digest,
-                                             "target": "driver", "publisher": None, "revoked": True}]
+    assert tako.json("package", "list") == [{
+        "formRef": NOTE.ref, "packageDigest": NOTE.digest, "target": "driver", "publisher": None,
+        "revoked": True}]
     refused(note.put(update, 1), "policy_denied")
     refused(lane.at(NOTE).prepare({}), "policy_denied")
     assert lane.send("GET", "/forms").ok()["forms"][0]["activated"] is False
@@ -111,8 +113,8 @@ def test_neither_lane_reaches_the_other(lane, tako):
             (V2 + "/resources", {}), (V2 + "/resources", {"space": space}),
             (V2 + "/resources", {"name": database.at_target}), (EXTENSION + "/forms", {}),
             (EXTENSION + "/operations", {}), (EXTENSION + "/operations", {"resource": uid}),
-            (EXTENSION + "/resources", {"space": space, "prefix": "n"}), (EXTENSION + "/spaces", {}),
-            (EXTENSION + f"/spaces/{space}/resources", {}),
+            (EXTENSION + "/resources", {"space": space, "prefix": "n"}),
+            (EXTENSION + "/spaces", {}), (EXTENSION + f"/spaces/{space}/resources", {}),
             (EXTENSION + f"/spaces/{space}/activity", {}),
         ]:
             text = json.dumps(client.items(path, **query))
@@ -169,7 +171,9 @@ def test_a_change_happens_once_across_a_kill_at_each_point(new_host, target, act
         body = handle.reviewed(specs[1], generation)
 
         def send(handle=handle, body=body, key=unique()):
-            return handle.delete(key=key) if action == "delete" else handle.put(body, generation, key)
+            if action == "delete":
+                return handle.delete(key=key)
+            return handle.put(body, generation, key)
 
         changes.append((send, send()))
         if step:
@@ -202,7 +206,8 @@ def test_cancelling_limits_and_a_driver_that_goes(new_host, target):
     refused(lane.at(NOTE).apply({}), "rate_limited")
 
     def cancel(accepted):
-        return lane.send("POST", f"/operations/{accepted.json['operation']['id']}/cancel", key=unique())
+        id = accepted.json["operation"]["id"]
+        return lane.send("POST", f"/operations/{id}/cancel", key=unique())
 
     refused(cancel(first), "operation_cancelled")
     assert cancel(second).ok()["error"]["code"] == "operation_cancelled"

@@ -122,7 +122,8 @@ def test_envelopes_are_closed_and_strict(lane):
     ):
         refused(note.put(body), "invalid_argument")
     for key in None, "a b", "k" * 256:
-        refused(lane.send("PUT", note.path, good, key=key, headers=CREATE), "invalid_argument", "Key")
+        refused(lane.send("PUT", note.path, good, key=key, headers=CREATE), "invalid_argument",
+                "Key")
     refused(lane.send("PATCH", note.path), "invalid_argument")
     refused(lane.send("GET", "/resources"), "resource_not_found")
     refused(lane.at(NOTE, "Upper").read(), "invalid_argument", "name")
