@@ -17,7 +17,7 @@ def tako(tmp_path):
 
 
 def commands(tako):
-    return re.findall(r"^  ([a-z]+(?: [a-z]+)*)  ", tako.run("help").stdout, re.MULTILINE)
+    return re.findall(r"^  ([a-z]\w*(?: [a-z]+)*)  ", tako.run("help").stdout, re.MULTILINE)
 
 
 def test_every_command_has_help_whose_examples_use_its_flags(tako):
