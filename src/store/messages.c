@@ -55,7 +55,7 @@ bool store_purge_messages(struct txn *txn, const char *uid)
            PURGED_AT_ONCE;
 }
 
-/* `holder + 0` keeps a planner from the other index, which would have it read the whole queue. */
+/* Here and below, `holder + 0` rules out the partial indexes, which would read the whole queue. */
 int64_t store_expire_messages(struct txn *txn, const char *queue, int64_t until, int64_t limit)
 {
     return sql_count(txn, DELETE_OLDEST("queue = ? AND accepted <= ? AND holder + 0 = 0"),
@@ -89,13 +89,12 @@ void store_move_message(struct txn *txn, const struct message *message, const st
              KEY_OF(message), V(message->holder));
 }
 
-void store_release_messages(struct txn *txn, const char *queue, int64_t first, int64_t last,
-                            int64_t refund)
+void store_release_messages(struct txn *txn, const char *queue, int64_t holder, int64_t refund)
 {
     sql_exec(txn,
              "UPDATE messages SET holder = 0, attempts = attempts - ?"
-             " WHERE queue = ? AND holder BETWEEN ? AND ?",
-             V(refund), V(id_seq(queue)), V(first), V(last));
+             " WHERE queue = ? AND holder = ? AND holder > 0",
+             V(refund), V(id_seq(queue)), V(holder));
 }
 
 #define SELECT_MESSAGES                                                                            \

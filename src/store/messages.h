@@ -45,9 +45,8 @@ void store_delete_message(struct txn *txn, const struct message *message);
 void store_change_message(struct txn *txn, const struct message *message, const struct message *to);
 /* Makes its body that of a new message, in another queue. */
 void store_move_message(struct txn *txn, const struct message *message, const struct message *to);
-/* Lets the messages of the holders `first` to `last` wait again, and gives back some attempts. */
-void store_release_messages(struct txn *txn, const char *queue, int64_t first, int64_t last,
-                            int64_t refund);
+/* Lets the holder's messages wait again, and gives each back so many attempts. */
+void store_release_messages(struct txn *txn, const char *queue, int64_t holder, int64_t refund);
 
 /* Those that wait and are visible, longest first. */
 void store_list_visible(struct txn *txn, const char *queue, int64_t now, int64_t limit,

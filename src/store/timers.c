@@ -39,11 +39,12 @@ void store_put_timer(struct txn *txn, const struct timer_row *row)
                  V(row->kind), V(row->owner) COLUMNS(AS_VALUE));
 }
 
+/* The indexes' conditions differ, or a planner may look for one owner's among everyone's. */
 size_t store_first_timers(struct txn *txn, const char *kind, const char *owner, size_t limit,
                           struct timer_row *rows)
 {
     AUTO_ROWS found =
-        owner ? sql_query(txn, SELECT " AND owner = ? AND wake > 0 ORDER BY wake LIMIT ?", V(kind),
+        owner ? sql_query(txn, SELECT " AND owner = ? AND wake <> 0 ORDER BY wake LIMIT ?", V(kind),
                           V(owner), V(limit))
               : sql_query(txn, SELECT " AND wake > 0 ORDER BY wake LIMIT ?", V(kind), V(limit));
     size_t count = 0;
@@ -55,10 +56,10 @@ size_t store_first_timers(struct txn *txn, const char *kind, const char *owner, 
 
 const char *store_next_timer_owner(struct txn *txn, const char *kind, const char *after)
 {
-    AUTO_ROWS rows = sql_query(
-        txn,
-        "SELECT owner FROM timers WHERE kind = ? AND owner > ? AND wake > 0 ORDER BY owner LIMIT 1",
-        V(kind), V(after));
+    AUTO_ROWS rows = sql_query(txn,
+                               "SELECT owner FROM timers WHERE kind = ? AND owner > ? AND wake <> "
+                               "0 ORDER BY owner LIMIT 1",
+                               V(kind), V(after));
 
     return rows_next(&rows) ? row_text(&rows) : NULL;
 }

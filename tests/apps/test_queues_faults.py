@@ -13,7 +13,9 @@ import pytest
 
 from lib.apps import App, Site, bind
 from lib.backup import backup, restored
+from lib.cluster import Cluster
 from lib.data import query
+from lib.database import Database
 from lib.disk import Disk
 from lib.queues import Bench, Queue, metric, now, set_timer, timers
 from lib.waiting import PATIENCE, eventually
@@ -91,6 +93,11 @@ def send_across_kills(hosts):
 
 def test_no_accepted_message_is_lost_to_kills(new_host):
     send_across_kills([new_host()])
+
+
+def test_nor_on_three_nodes(tmp_path):
+    with Cluster(tmp_path, Database(), lease=30) as cluster:
+        send_across_kills(cluster.start().nodes)
 
 
 def test_a_delivery_that_the_host_cuts_short_is_made_again_even_if_it_was_the_last(new_host):

@@ -90,7 +90,8 @@ bool queue_is_busy(const struct queue_row *queue)
 void queue_detach(struct txn *txn, struct queue_row *queue)
 {
     store_drop_timers(txn, slot_duty.name, queue->consumer, QUEUE_MAX_CONCURRENCY);
-    store_release_messages(txn, queue->uid, 1, QUEUE_MAX_CONCURRENCY, 0);
+    for (int64_t slot = 0; queue->busy && queue->busy[slot]; slot++)
+        store_release_messages(txn, queue->uid, slot + 1, 0);
     *queue =
         (struct queue_row){queue->uid, queue->delay, queue->retention, .sweep_at = queue->sweep_at};
 }

@@ -105,7 +105,7 @@ static void take_turn(struct txn *txn, void *context)
         settlement_apply(txn, &turn->settlement, &queue);
     else
         queue.wake_at = 0;
-    store_release_messages(txn, queue.uid, slot->number + 1, slot->number + 1, turn->refund);
+    store_release_messages(txn, queue.uid, slot->number + 1, turn->refund);
     if (turn->then == REPEAT)
         return;
     if (turn->then == GO_ON)

@@ -208,7 +208,8 @@ CREATE TABLE messages (
     body bytea NOT NULL,
     PRIMARY KEY (queue, accepted, id)
 );
-CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
+CREATE INDEX messages_waiting ON messages (queue, visible) WHERE holder = 0;
+CREATE INDEX messages_held ON messages (queue, holder) WHERE holder > 0;
 
 CREATE TABLE v1_packages (
     name text COLLATE "C" PRIMARY KEY,
@@ -344,5 +345,5 @@ CREATE TABLE timers (
     PRIMARY KEY (kind, owner, name)
 );
 CREATE INDEX timers_by_wake ON timers (kind, wake) WHERE wake > 0;
-CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake > 0;
+CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake <> 0;
 CREATE INDEX timers_taken ON timers (node) WHERE node > 0;

@@ -180,7 +180,8 @@ CREATE TABLE messages (
     body BLOB NOT NULL
 );
 CREATE UNIQUE INDEX messages_by_age ON messages (queue, accepted, id);
-CREATE INDEX messages_by_turn ON messages (queue, holder, visible);
+CREATE INDEX messages_waiting ON messages (queue, visible) WHERE holder = 0;
+CREATE INDEX messages_held ON messages (queue, holder) WHERE holder > 0;
 
 -- Host API v1; store/v1.h explains the columns.
 CREATE TABLE v1_packages (
@@ -319,5 +320,5 @@ CREATE TABLE timers (
     PRIMARY KEY (kind, owner, name)
 ) WITHOUT ROWID;
 CREATE INDEX timers_by_wake ON timers (kind, wake) WHERE wake > 0;
-CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake > 0;
+CREATE INDEX timers_by_owner ON timers (kind, owner, wake) WHERE wake <> 0;
 CREATE INDEX timers_taken ON timers (node) WHERE node > 0;
