@@ -39,7 +39,8 @@ def waiting(lab, params=None):
     return instance
 
 
-@script("""const made = await flow.create({id}), issued = [await flow.create({}), await flow.create({})];
+@script("""const made = await flow.create({id});
+           const issued = [await flow.create({}), await flow.create({})];
            const long = "😀".repeat(256 - id.length) + id, odd = `${id}\\0'"%/\\n`;
            const ids = [];
            for (const given of [long, odd]) {
@@ -50,7 +51,8 @@ def waiting(lab, params=None):
                    id: Reflect.set(made, "id", "other") || made.id,
                    issued: new Set(issued.map((instance) => instance.id)).size,
                    found: (await flow.get(issued[0].id)).id === issued[0].id,
-                   again: await fails(flow.create({id})), unknown: await fails(flow.get(`${id}?`))};""")
+                   again: await fails(flow.create({id})),
+                   unknown: await fails(flow.get(`${id}?`))};""")
 def test_create_and_get(ask):
     id = unique()
     assert ask(id) == {"binding": ["create", "get"], "id": id, "ids": [True, True], "issued": 2,
@@ -93,7 +95,8 @@ INSIDE = ["undefined", "NaN", "Infinity", "1n", "Symbol()", "touch", "new Date()
           "new Uint8Array(1)", "new String('a')", "/a/", "new (class {})()", "Object.create({})",
           "[undefined]", "[1, , 2]", "new Array(1e9)", "Object.assign([], {a: 1})",
           "Object.assign([], {[Symbol()]: 1})", "new (class extends Array {})()", "'\\ud800'",
-          "Object.defineProperty([0], 0, {get: touch})", "new Proxy([], {get: touch})", "wide(1025)"]
+          "Object.defineProperty([0], 0, {get: touch})", "new Proxy([], {get: touch})",
+          "wide(1025)"]
 DOCUMENTS = {
     **dict.fromkeys([
         "null", "[]", "'text'", "1", "wide(1025)", "cycle", "deep(257)", "{toJSON: touch}",
@@ -107,7 +110,8 @@ DOCUMENTS = {
     **dict.fromkeys([
         "undefined", "{}", "Object.create(null)", "{a: shared, b: [shared]}", "wide(1024)",
         "deep(256)", "{a: 'a'.repeat(MiB - 8)}", "{a: 'é'.repeat(MiB / 2 - 4)}", "{toJSON: 1}",
-        "{a: '\\0'.repeat(174761) + 'aa'}", "{'\\0': 1, '\\x01': 2, '\\x01\\x02': 3, '\\\\u0000': 4}",
+        "{a: '\\0'.repeat(174761) + 'aa'}",
+        "{'\\0': 1, '\\x01': 2, '\\x01\\x02': 3, '\\\\u0000': 4}",
         "Object.freeze({a: Object.freeze([null, true, 1e308, 5e-324, 2 ** 70, ''])})"], "no error"),
 }
 
@@ -128,8 +132,9 @@ def test_the_rules_for_documents(lab, ask):
 def test_the_host_holds_any_caller_to_those_rules(lab):
     wide = json.dumps({"a": [{str(key): 0 for key in range(1025)}]}).encode()
     for error, texts in {
-        "invalid_params": [b"[]", b"null", b"{", b'{"a":1,"a":2}', b'{"a":"\\ud800"}', b'{"a":"\xff"}',
-                           b'{"a":1e999}', wide, b'{"a":' + b"[" * 99999, b'{"\\u0000":1,"\\u0000":2}'],
+        "invalid_params": [b"[]", b"null", b"{", b'{"a":1,"a":2}', b'{"a":"\\ud800"}', wide,
+                           b'{"a":"\xff"}', b'{"a":1e999}', b'{"a":' + b"[" * 99999,
+                           b'{"\\u0000":1,"\\u0000":2}'],
         "document_too_large": [b'{"a":"' + b"a" * (MIB - 7) + b'"}',
                                b'{"a":"' + b"a" * (MIB - 20) + b'","b":1e20}'],
     }.items():
@@ -143,11 +148,12 @@ def test_random_documents_come_back_as_they_went(lab):
     dice = random.Random(6)
 
     def text():
-        return "".join(dice.choices(['\0', '\1', '"', "\\", "u0000", "é", "😀", "\u2028", "__proto__"],
-                                    k=dice.randrange(4)))
+        pieces = ["\0", "\1", '"', "\\", "u0000", "é", "😀", "\u2028", "__proto__"]
+        return "".join(dice.choices(pieces, k=dice.randrange(4)))
 
     def value(depth):
-        makers = [text, lambda: None, lambda: True, lambda: dice.random() * 10.0**dice.randint(-30, 15),
+        makers = [text, lambda: None, lambda: True,
+                  lambda: dice.random() * 10.0**dice.randint(-30, 15),
                   lambda: [value(depth - 1) for _ in range(dice.randrange(4))],
                   lambda: {text(): value(depth - 1) for _ in range(dice.randrange(6))}]
         return dice.choice(makers if depth else makers[:4])()
@@ -169,18 +175,14 @@ def test_status_has_output_only_when_complete_and_error_only_when_errored(lab, a
         {"status": "waiting"}, {"status": "terminated"}]
 
 
-@script("""const one = await flow.get(id), names = {};
-           for (let left = params.count; left > 0; left -= 64)
-             for (const name of await Promise.all(Array.from({length: Math.min(left, 64)},
-               () => fails(one.sendEvent({type: "😀".repeat(256)}))))) names[name] = (names[name] ?? 0) + 1;
-           return names;""")
+@script("""return fails((await flow.get(id)).sendEvent({type: "😀".repeat(256)}));""")
 def test_unmatched_events_are_capped_by_their_bytes(lab, ask):
     instance = waiting(lab, {"measure": True})
-    assert ask(instance.id, {"count": 1}) == {"no error": 1}
+    assert ask(instance.id) == "no error"
     room = MIB - len('{"type":""}') - 1024 - len('{"payload":{"a":""},"type":"\\n"}')
     instance.send("\n", {"a": "a" * (room + 1)}).refused("invalid_request", "event_queue_full")
     instance.send("\n", {"a": "a" * room}).ok()
-    assert ask(instance.id, {"count": 1}) == {"event_queue_full": 1}
+    assert ask(instance.id) == "event_queue_full"
     instance.send("go", {"a": "a" * (MIB - 7)}).refused("invalid_request", "document_too_large")
     instance.send("go", {"a": "a" * (MIB - 8)}).ok()
     assert instance.output() == {"length": MIB - 8}
@@ -253,7 +255,8 @@ def test_the_commands(lab, tmp_path):
 
     shown = tako.run("workflow", "inspect", name, instance.id).stdout
     assert "\x1b" not in shown
-    assert all(part in shown for part in ("status: waiting", "cents: 1900", "waitForEvent", "early"))
+    for part in ("status: waiting", "cents: 1900", "waitForEvent", "early"):
+        assert part in shown
     listed = tako.json("workflow", "list", name, "--status", "waiting")
     assert instance.id in [row["id"] for row in listed]
     assert {row["status"] for row in listed} == {"waiting"}

@@ -12,19 +12,24 @@ from lib.artifacts import remove
 from lib.backup import backup, check, restored
 from lib.data import call, query
 from lib.host import Host
+from lib.queues import metric
 from lib.sandboxes import is_alive, logged, workerds
 from lib.waiting import eventually
+from lib.workflow_torture import survive_kills
 from lib.workflows import Bodies, Instance, Lab
 
 BODIES = Bodies(
     gated="""const first = await step.do("first", () => ({version: VERSION}));
              await step.do("gate", gate);
              return {versions: [first.version, VERSION]};""",
-    waits="""const first = await step.do("first", async () => (await mark("first"), {version: VERSION}));
+    waits="""const first = await step.do("first",
+               async () => (await mark("first"), {version: VERSION}));
              await step.waitForEvent("w", {type: "go", timeoutSeconds: 999});
              return {versions: [first.version, VERSION]};""",
     sleeps="await step.sleep('a', 999);",
-    lingers="setInterval(() => {}, 10); await step.do('gate', gate); await bodies[params.then]({step});",
+    lingers="""setInterval(() => {}, 10);
+               await step.do("gate", gate);
+               await bodies[params.then]({step});""",
     returns="",
     throws="boom();",
     spins="await step.do('a', async () => { await mark('gate'); if (VERSION === 1) for (;;); });",
@@ -33,6 +38,7 @@ BODIES = Bodies(
     swells="for (const all = []; VERSION === 1;) all.push(new Uint8Array(MiB).fill(1));")
 NONE = dict.fromkeys(
     ("queued", "running", "sleeping", "waiting", "complete", "errored", "terminated"), 0)
+BAD_CLASSES = ("", "1a", "a-b", "a" * 65, "a\n", "é", None)
 PLAIN = "export default { fetch() {} };"
 
 
@@ -56,11 +62,6 @@ def spec(worker, name="Flow"):
     return {"worker": ref(worker), "className": name}
 
 
-def metric(host, name):
-    lines = host.api.request("GET", "/metrics").body.decode().splitlines()
-    return next(int(line.split()[-1]) for line in lines if line.startswith(f"tako_{name} "))
-
-
 def test_the_spec_is_checked_and_never_changes(api):
     worker, other = api.make(WORKER, {}), api.make(WORKER, {})
     workflow = api.make(WORKFLOW, spec(worker, "$_" + "a1" * 31))
@@ -70,7 +71,7 @@ def test_the_spec_is_checked_and_never_changes(api):
     with api.unchanged():
         for bad in [{"worker": ref(worker)}, {"className": "Flow"}, {**spec(worker), "other": 1},
                     {"worker": {**ref(worker), "name": "a"}, "className": "Flow"},
-                    *(spec(worker, name) for name in ("", "1a", "a-b", "a" * 65, "a\n", "é", None))]:
+                    *(spec(worker, name) for name in BAD_CLASSES)]:
             api.create(WORKFLOW, bad).refused("invalid_spec")
         for target in (kv, foreign):
             assert 400 <= api.create(WORKFLOW, spec(target)).status < 500
@@ -92,7 +93,8 @@ def test_every_weighted_version_needs_the_class(api):
         export class Field { run = () => {}; }
         export class Getter { get run() { return () => {}; } }
         export const Arrow = () => {}, Value = { run() {} };""")
-    fewer, lacking = app.new_version(PLAIN + "export class Flow { run() {} }"), app.new_version(PLAIN)
+    fewer = app.new_version(PLAIN + "export class Flow { run() {} }")
+    lacking = app.new_version(PLAIN)
     early = api.make(WORKFLOW, spec(app.worker))
     api.create(DEPLOYMENT, app.weights((lacking, 10000))).refused("dependency_conflict", "Flow")
     app.select((good, 9999), (fewer, 1))
@@ -122,8 +124,7 @@ def test_a_status_is_published_only_once_the_process_is_gone(lab, then, status):
     assert instance.status() == {"status": "running"}
     if then:
         instance.open_gate()
-        while instance.status()["status"] == "running":
-            pass
+        assert any(instance.status()["status"] != "running" for _ in range(100_000))
     else:
         instance.call("terminate").ok()
     assert not is_alive(pid)
@@ -227,13 +228,17 @@ def test_a_crash_is_no_attempt_and_its_pause_grows_until_a_step_ends(lab):
         if pause > 2:
             assert instance.next_in() == pytest.approx(pause, abs=0.1)
         instance.wake().at_gate(gates + 1)
+
+    [pid] = workerds(lab.host)
+    lab.deploy(2)
+    os.kill(pid, signal.SIGKILL)  # the new Version need not wait for the old one's faults
     instance.open_gate().output()
     assert [step["attempts"] for step in instance.inspect()["steps"]] == [1, 1]
     assert instance.sql("SELECT crashes FROM workflow_instances WHERE id = {id}") == ["0"]
 
 
 def test_code_past_a_limit_is_stopped_and_a_new_version_can_mend_it(new_host):
-    host = new_host({"workers": {"cpuSeconds": 1, "memoryMiB": 32, "stepSeconds": 3}})
+    host = new_host({"workers": {"cpuSeconds": 1, "memoryMiB": 32, "stepSeconds": 2}})
     lab = Lab(host, BODIES)
     instances = [lab.start(name) for name in ("spins", "hangs", "stalls", "swells")]
     for instance in instances:
@@ -259,3 +264,9 @@ def test_instances_outlast_a_restart_and_a_restore(new_host):
         resting.send("go").ok()
         assert running.open_gate().output() == resting.output() == {"versions": [1, 1]}
         assert resting.marks("first") == 1
+
+
+def test_no_recorded_step_runs_again_across_kills(new_host):
+    host = new_host()
+    survive_kills([host])
+    assert check(host.data, *host.place[2:]) == []

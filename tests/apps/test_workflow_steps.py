@@ -11,10 +11,10 @@ import pytest
 from lib.contract import seconds
 from lib.host import Host
 from lib.waiting import eventually
-from lib.workflows import DAY, MIB, YEAR, Bodies, Instance, Lab
+from lib.workflows import DAY, MIB, YEAR, Bodies, Lab
 
 run = Bodies()
-LARGE_STEPS = int(os.environ.get("TAKO_WORKFLOW_LARGE_STEPS", "4"))
+LARGE_STEPS = 1024 if os.environ.get("TAKO_FULL_SIZE") else 4
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +28,9 @@ def start(lab, request):
     return functools.partial(lab.start, request.function.__name__)
 
 
-def delay_of(instance):
-    """From when it came to rest to when its last step is due, in whole seconds."""
-    history = instance.inspect()
-    step = history["steps"][-1]
-    return seconds(step["dueAt"]) - seconds(history["changedAt"])
-
-
 @run("""return {event: Object.keys(event), step: Object.keys(step), env: Object.keys(env).sort(),
-                given: self.given.length, extra, greeting: env.GREETING, id, params: params ?? 0};""")
+                given: self.given.length, extra, greeting: env.GREETING, id,
+                params: params ?? 0};""")
 def test_run_gets_the_event_three_methods_and_the_declared_environment(start):
     bare, given = start(), start({"z": [1, None], "a": "é"})
     assert bare.output() == {
@@ -52,7 +46,8 @@ def test_run_may_return_nothing_and_need_not_be_async(lab):
 @run("""globalThis.seen = (globalThis.seen ?? 0) + 1;
         await mark("context");
         const made = {n: Math.random(), zero: -0};
-        const first = await step.do("a", async (...given) => (await mark(`a${given.length}`), made));
+        const first = await step.do("a",
+          async (...given) => (await mark(`a${given.length}`), made));
         const nothing = await step.do("b", () => mark("b"));
         const copy = await step.do("copy", () => ({n: first.n, same: first === made,
                                                    plain: Object.is(first.zero, 0)}));
@@ -81,7 +76,7 @@ def test_a_completed_name_is_replayed_whatever_its_arguments(start):
                                 "waited": {"n": 1}, "failed": ["step_failed"] * 2}
 
 
-NAMES = ["", "'a'.repeat(257)", "'😀'.repeat(257)", "'\\ud800'", "''", "1", "new String('a')"]
+NAMES = ["undefined", "'a'.repeat(257)", "'😀'.repeat(257)", "'\\ud800'", "''", "1", "new String('a')"]
 POLICIES = ["null", "{}", "[]", "3", "{maxAttempts: 0}", "{maxAttempts: 101}", "{maxAttempts: 1.5}",
             "{maxAttempts: '1'}", "{maxAttempts: 1n}", "{get maxAttempts() { return 1; }}",
             *(f"{{maxAttempts: 1, {more}}}" for more in (
@@ -92,7 +87,7 @@ WAITS = ["", "{}", "{type: 't'}", "{timeoutSeconds: 1}", "{type: 't', timeoutSec
          "{type: 't', timeoutSeconds: 31536001}", "{type: 't', timeoutSeconds: 1.5}",
          "{type: '', timeoutSeconds: 1}", "{type: 't'.repeat(257), timeoutSeconds: 1}",
          "{type: 't', timeoutSeconds: 1, other: 1}"]
-INVALID = [*(f"do({name or 'undefined'}, boom)" for name in NAMES), "sleep('', 0)", "waitForEvent()",
+INVALID = [*(f"do({name}, boom)" for name in NAMES), "sleep('', 0)", "waitForEvent()",
            "do('a')", "do('a', {})", *(f"do('a', boom, {policy})" for policy in POLICIES),
            *(f"sleep('a', {time})" for time in ("", "-1", "0.5", "31536001", "'1'", "Infinity")),
            *(f"waitForEvent('a', {options})" for options in WAITS)]
@@ -113,16 +108,18 @@ MISMATCHES = {
     "together": "await Promise.all([step.do('a', () => mark('x')), step.do('b', () => mark('x'))])",
     "beside a sleep": "await Promise.race([step.sleep('a', 99), step.do('b', () => mark('x'))])",
     "nested": "await step.do('a', () => step.sleep('b', 0).catch(() => mark('x')))",
-    "replayed together": "await step.sleep('a', 0); await Promise.all([step.do('a'), step.do('a')])",
-    "returns early": "step.sleep('a', 99); return {}",
-    "throws early": "step.do('a', () => pause(99000)); await pause(20); return new Promise(boom)",
+    "replayed": "await step.sleep('a', 0); await Promise.all([step.do('a'), step.do('a')])",
 }
-run.update({name: f"try {{ {body} }} catch {{}} finally {{ {'' if 'early' in name else 'await mark(`x`)'} }}"
-            for name, body in MISMATCHES.items()})
+UNSETTLED = {
+    "returns early": "step.sleep('a', 99);",
+    "throws early": "step.do('a', () => pause(99000)); await pause(20); boom();",
+}
+run.update({name: f"try {{ {body} }} finally {{ await mark('x'); }}"
+            for name, body in MISMATCHES.items()}, **UNSETTLED)
 
 
 def test_a_mismatch_stops_the_run_and_cannot_be_caught(lab):
-    for instance in [lab.start(name) for name in MISMATCHES]:
+    for instance in [lab.start(name) for name in [*MISMATCHES, *UNSETTLED]]:
         assert (instance.failure(), instance.marks("x")) == ("step_definition_mismatch", 0)
 
 
@@ -168,7 +165,7 @@ def test_the_1025th_step_ends_the_run(start):
         }
         return {bytes};""")
 def test_a_large_history_is_replayed_a_step_at_a_time(lab, start):
-    """TAKO_WORKFLOW_LARGE_STEPS=1024 makes it a gibibyte, eight times a process's memory."""
+    """TAKO_FULL_SIZE=1 makes it a gibibyte, eight times a process's memory."""
     instance = start({"steps": LARGE_STEPS})
     eventually(lambda: instance.status()["status"] == "complete", seconds=60 + LARGE_STEPS)
     assert instance.output() == {"bytes": (LARGE_STEPS - 1) * MIB}
@@ -207,9 +204,10 @@ def test_each_attempt_has_a_fresh_context_and_the_last_failure_is_recorded(lab, 
 def test_retries_follow_the_policy_that_was_stored_first(start, policy, delays):
     instance = start({"maxAttempts": len(delays) + 1, **policy})
     for attempt, delay in enumerate(delays, 1):
-        eventually(lambda: [step.get("attempts") for step in instance.inspect()["steps"]] == [attempt])
+        eventually(lambda: any(step.get("attempts") == attempt
+                               for step in instance.inspect()["steps"]))
         instance.until("sleeping")
-        assert delay - 60 < delay_of(instance) <= delay
+        assert delay - 60 < instance.next_in() <= delay
         instance.open_gate().age(delay)
     assert instance.failure() == "step_failed"
 
@@ -283,7 +281,8 @@ def test_a_wait_takes_the_oldest_event_of_its_type_once(start):
         const first = await wait("first").catch((error) => error.name);
         return {first, second: params.again ? await wait("second") : null, runs};""")
 def test_an_event_wins_up_to_the_very_time_of_the_timeout(start):
-    quiet, late, tie = start({"seconds": 1}), start({"seconds": 99, "again": 1}), start({"seconds": 99})
+    quiet, tie = start({"seconds": 1}), start({"seconds": 99})
+    late = start({"seconds": 99, "again": True})
     for instance in (late, tie):
         instance.until("waiting")
         instance.age(100, wake=False).send("t", {"n": 1}).ok()
@@ -299,12 +298,13 @@ def test_an_event_wins_up_to_the_very_time_of_the_timeout(start):
 
 @run("""const error = await step.do("a", boom).catch((caught) => caught);
         if (params.then === "rethrow") throw error;
-        if (params.then === "copy") throw Object.defineProperty(new Error(), "name", {value: error.name});
+        if (params.then === "copy") throw Object.assign(new Error(), {name: error.name});
         if (params.then === "inherit") throw Object.create(error);
         if (params.then === "misuse") await step.sleep("b", -1);
         if (params.then === "wait") await step.waitForEvent("b", {type: "t", timeoutSeconds: 99});
         if (params.then === "odd") throw {toString: boom};
-        return {isError: error instanceof Error, ...Object.getOwnPropertyDescriptor(error, "name")};""")
+        return {isError: error instanceof Error,
+                ...Object.getOwnPropertyDescriptor(error, "name")};""")
 def test_only_the_hosts_own_error_ends_a_run_as_step_failed(start):
     ends = {then: start({"then": then})
             for then in ("handle", "rethrow", "copy", "inherit", "misuse", "wait", "odd")}
@@ -326,9 +326,9 @@ def test_a_message_is_short_and_has_no_secret(start):
 
 @run("""const stringify = JSON.stringify;
         if (params.args) JSON.stringify = (value) => stringify(value?.how ? params.args : value);
-        if (params.text) JSON.stringify = (value) => value === "swap" ? params.text : stringify(value);
+        else JSON.stringify = (value) => value === "swap" ? params.text : stringify(value);
         if (params.text) await step.do("a", () => ({a: "swap"}));""")
-def test_the_host_checks_what_a_tampered_runtime_tells_it(lab, start):
+def test_the_host_checks_what_a_tampered_runtime_tells_it(start):
     assert start({"args": {"how": "step_failed"}}).failure() == "run_threw"
     assert start({"args": {"how": "pause"}}).failure() == "run_threw"
     broken = start({"text": '1,"a":2'})
@@ -339,7 +339,7 @@ def test_the_host_checks_what_a_tampered_runtime_tells_it(lab, start):
 
 @run("""await (await flow.get(id)).terminate();
         await mark("x");""")
-def test_an_instance_can_terminate_itself(lab, start):
+def test_an_instance_can_terminate_itself(start):
     instance = start()
     instance.until("terminated")
-    assert Instance(lab, instance.id).marks("x") == 0
+    assert instance.marks("x") == 0

@@ -21,6 +21,7 @@ struct turn {
         TO_PURGE_MORE,
     } next;
     struct instance published; /* its `seq` is 0 unless there is news */
+    bool is_outdated;          /* the Version that ran has been replaced meanwhile */
     int64_t pause;             /* in seconds, after a crash */
 };
 
@@ -118,7 +119,9 @@ static void rest(struct txn *txn, struct instance *instance)
 
 static void retry(struct txn *txn, struct turn *turn, struct instance *instance)
 {
-    turn->pause = MIN(FIRST_PAUSE_SECONDS << MIN(instance->crashes, 16), LONGEST_PAUSE_SECONDS);
+    int64_t doublings = turn->is_outdated ? 0 : MIN(instance->crashes, 16);
+
+    turn->pause = MIN(FIRST_PAUSE_SECONDS << doublings, LONGEST_PAUSE_SECONDS);
     instance->crashes++;
     instance->message = turn->context.message;
     instance_move(txn, instance, INSTANCE_QUEUED, clock_now() + turn->pause * 1000);
@@ -178,6 +181,7 @@ static void run_instance(struct duty *duty)
 
     if (result == STORE_OK && turn.next == TO_RUN) {
         context_run(&turn.context, turn.params);
+        turn.is_outdated = turn.context.version && !turn.context.version->selected;
         result = await_write(&duty->pool, publish, &turn);
     }
     if (result == STORE_OK && turn.published.seq) {
