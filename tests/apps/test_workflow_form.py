@@ -231,6 +231,7 @@ def test_a_crash_is_no_attempt_and_its_pause_grows_until_a_step_ends(lab):
 
     [pid] = workerds(lab.host)
     lab.deploy(2)
+    lab.ask("returns")
     os.kill(pid, signal.SIGKILL)  # the new Version need not wait for the old one's faults
     instance.open_gate().output()
     assert [step["attempts"] for step in instance.inspect()["steps"]] == [1, 1]

@@ -70,13 +70,15 @@ def test_a_replay_has_fresh_state_and_recorded_results(start):
         return {again: await step.do("ok", boom), wrong: await step.do("ok", 5, trap),
                 slept: await step.sleep("ok", -1) === undefined,
                 waited: await step.waitForEvent("ok"),
-                failed: [await fails(step.do("bad", () => {})), await fails(step.sleep("bad"))]};""")
+                failed: [await fails(step.do("bad", () => {})),
+                         await fails(step.sleep("bad"))]};""")
 def test_a_completed_name_is_replayed_whatever_its_arguments(start):
     assert start().output() == {"again": {"n": 1}, "wrong": {"n": 1}, "slept": True,
                                 "waited": {"n": 1}, "failed": ["step_failed"] * 2}
 
 
-NAMES = ["undefined", "'a'.repeat(257)", "'😀'.repeat(257)", "'\\ud800'", "''", "1", "new String('a')"]
+NAMES = ["undefined", "'a'.repeat(257)", "'😀'.repeat(257)", "'\\ud800'", "''", "1",
+         "new String('a')"]
 POLICIES = ["null", "{}", "[]", "3", "{maxAttempts: 0}", "{maxAttempts: 101}", "{maxAttempts: 1.5}",
             "{maxAttempts: '1'}", "{maxAttempts: 1n}", "{get maxAttempts() { return 1; }}",
             *(f"{{maxAttempts: 1, {more}}}" for more in (

@@ -1,0 +1,63 @@
+"""Workflows on three nodes: a context is stopped and fenced wherever it runs."""
+
+from lib.apps import Site
+from lib.artifacts import remove
+from lib.cluster import stopped
+from lib.sandboxes import is_alive, workerds
+from lib.waiting import eventually
+from lib.workflow_torture import survive_kills
+from lib.workflows import Bodies, Instance, Lab
+
+BODIES = Bodies(
+    none="",
+    spins="await step.do('a', async () => { await mark('gate'); for (;;); });",
+    gated="""const {nonce} = await step.do("a", async () => {
+               const nonce = crypto.randomUUID();
+               await gate();
+               return {nonce};
+             });
+             await mark("after");
+             return {nonce};""")
+
+
+def runner(nodes):
+    """The node that has the only context, and its process."""
+    [(node, pid)] = [(node, pid) for node in nodes for pid in workerds(node)]
+    return node, pid
+
+
+def elsewhere(cluster, lab, node):
+    return next(api for api in cluster.spread(lab.api) if api.origin != node.origin)
+
+
+def test_terminate_and_delete_stop_a_context_on_another_node(new_cluster):
+    cluster = new_cluster(lease=600).start(2)
+    lab = Lab(cluster.nodes[0], BODIES, workflowBindings=[])
+
+    instance = lab.start("spins").at_gate()
+    node, pid = runner(cluster.nodes)
+    instance.api = elsewhere(cluster, lab, node)
+    instance.call("terminate").ok()
+    assert not is_alive(pid) and instance.status() == {"status": "terminated"}
+
+    lab.start("spins").at_gate()
+    node, pid = runner(cluster.nodes)
+    remove(elsewhere(cluster, lab, node), lab.resource)
+    assert not is_alive(pid)
+
+
+def test_a_lost_nodes_context_is_fenced_and_no_kill_repeats_a_step(new_cluster):
+    cluster = new_cluster().start()
+    lab = Lab(cluster.nodes[0], BODIES)
+    for api in cluster.spread(lab.api):  # so that each node has a copy of the code
+        assert Site(api, lab.app.site.hostname).fetch("/", "POST", '{"name": "none"}').status == 200
+    instance = lab.start("gated").at_gate()
+    node, pid = runner(cluster.nodes)
+    with stopped(node):
+        instance = Instance(lab, instance.id, elsewhere(cluster, lab, node))
+        output = instance.at_gate(2).open_gate().output()
+    eventually(lambda: not is_alive(pid), "the old context to stop")
+    assert (instance.output(), instance.marks("after")) == (output, 1)
+
+    cluster.wait_ready()
+    survive_kills(cluster.nodes)
