@@ -20,10 +20,15 @@ BODIES = Bodies(
              return {nonce};""")
 
 
-def runner(nodes):
-    """The node that has the only context, and its process."""
-    [(node, pid)] = [(node, pid) for node in nodes for pid in workerds(node)]
-    return node, pid
+def start(cluster, lab, name):
+    """An instance at its gate, with the node and the process that run it."""
+    def processes():
+        return {(node, pid) for node in cluster.nodes for pid in workerds(node)}
+
+    before = processes()
+    instance = lab.start(name).at_gate()
+    [(node, pid)] = processes() - before
+    return instance, node, pid
 
 
 def elsewhere(cluster, lab, node):
@@ -34,14 +39,12 @@ def test_terminate_and_delete_stop_a_context_on_another_node(new_cluster):
     cluster = new_cluster(lease=600).start(2)
     lab = Lab(cluster.nodes[0], BODIES, workflowBindings=[])
 
-    instance = lab.start("spins").at_gate()
-    node, pid = runner(cluster.nodes)
+    instance, node, pid = start(cluster, lab, "spins")
     instance.api = elsewhere(cluster, lab, node)
     instance.call("terminate").ok()
     assert not is_alive(pid) and instance.status() == {"status": "terminated"}
 
-    lab.start("spins").at_gate()
-    node, pid = runner(cluster.nodes)
+    _, node, pid = start(cluster, lab, "spins")
     remove(elsewhere(cluster, lab, node), lab.resource)
     assert not is_alive(pid)
 
@@ -51,8 +54,7 @@ def test_a_lost_nodes_context_is_fenced_and_no_kill_repeats_a_step(new_cluster):
     lab = Lab(cluster.nodes[0], BODIES)
     for api in cluster.spread(lab.api):  # so that each node has a copy of the code
         assert Site(api, lab.app.site.hostname).fetch("/", "POST", '{"name": "none"}').status == 200
-    instance = lab.start("gated").at_gate()
-    node, pid = runner(cluster.nodes)
+    instance, node, pid = start(cluster, lab, "gated")
     with stopped(node):
         instance = Instance(lab, instance.id, elsewhere(cluster, lab, node))
         output = instance.at_gate(2).open_gate().output()

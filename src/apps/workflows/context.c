@@ -52,7 +52,7 @@ static void interrupt(struct context *context)
 
 void context_note_call(struct context *context)
 {
-    context->deadline = clock_steady() + apps_number("/workers/stepSeconds") * 1000;
+    context->deadline = clock_steady() + apps_milliseconds("/workers/stepSeconds");
 }
 
 bool context_stands(struct txn *txn, const struct context *context, struct instance *out)
