@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/id.h"
-#include "store/sql.h"
+#include "store/views.h"
 
 #include <ctype.h>
 
@@ -23,26 +23,30 @@ const char *const summary_state_names[STATE_ANY] = {"error", "drifted", "busy"};
 #define SEARCH(condition, name)                                                                    \
     SELECT "WHERE " condition " AND " name " > ?5 AND lower(name) LIKE ?3 ESCAPE '!'"              \
     " ORDER BY " name " LIMIT ?6"
-#define OF_FORM " AND (?4 = 0 OR form = ?4)"
 #define UNSORTED "name || ''"
 #define LIVE "name IS NOT NULL AND "
 
 static const char by_name[] = SEARCH(LIVE "space || '' = ?1", "name");
 static const char by_form[] = SEARCH(LIVE "space = ?1 AND form = ?4", UNSORTED);
-static const char by_trouble[] = SEARCH(TROUBLED OF_FORM, UNSORTED);
+static const char by_trouble[] = SEARCH(TROUBLED " AND " OF_FORM, UNSORTED);
 /* Phases 0 and 2 are pending and deleting. */
-static const char by_work[] = SEARCH(LIVE "space = ?1 AND phase IN (0, 2)" OF_FORM, UNSORTED);
+static const char by_work[] = SEARCH(LIVE "space = ?1 AND phase IN (0, 2) AND " OF_FORM, UNSORTED);
 
 #define NEIGHBOURS(near, far)                                                                      \
     SELECT "WHERE seq IN (SELECT " far " FROM links WHERE " near " = ? ORDER BY " far " DESC"      \
     " LIMIT ?) ORDER BY seq DESC"
 
-/* Statuses 4 and 5 are succeeded and failed. Each count is one range of an index. */
+/* The principals of the Space ?1's Operations in a status, by one probe of the index for each. */
+#define ASKERS(status)                                                                             \
+    "askers" #status " (who) AS (SELECT " NEXT_PRINCIPAL("?1", #status, "''") " UNION ALL"         \
+    " SELECT " NEXT_PRINCIPAL("?1", #status, "who") " FROM askers" #status " WHERE who <> '')"
+/* Each count is one range of that index. */
 #define ACCEPTED(status)                                                                           \
-    "(SELECT count(*) FROM operations WHERE space = ?1 AND status = " #status                      \
-    " AND seq >= start AND seq < start + ?3)"
+    "(SELECT CAST(sum((SELECT count(*) FROM operations WHERE space = ?1 AND status = " #status     \
+    " AND principal = who AND seq >= start AND seq < start + ?3)) AS bigint) FROM askers" #status ")"
+/* Statuses 4 and 5 are succeeded and failed. */
 static const char tallied[] =
-    "WITH RECURSIVE stretches (start) AS"
+    "WITH RECURSIVE " ASKERS(4) ", " ASKERS(5) ", stretches (start) AS"
     " (SELECT ?2 UNION ALL SELECT start + ?3 FROM stretches WHERE start < ?4)"
     " SELECT start, " ACCEPTED(4) ", " ACCEPTED(5) " FROM stretches ORDER BY start";
 /* clang-format on */

@@ -38,7 +38,7 @@ def test_search_is_by_a_literal_part_of_the_name_in_any_case(api):
 
 def test_trouble_is_counted_and_listed_until_it_is_repaired(api, shared_target, busy):
     entry = api.entry(name="kept")
-    clash = api.create(ENTRY, entry["spec"], name="clash").ok()
+    clash = api.user("write").create(ENTRY, entry["spec"], name="clash").ok()
     broken = shared_target.script(unique(), apply=["fail-partial"])
     op = api.wait(api.create(WIDGET, {}, name=broken), "failed")
 
