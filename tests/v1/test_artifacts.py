@@ -1,5 +1,6 @@
 """Artifact transport, the built-in targets, and the move of a database to v2."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -61,6 +62,15 @@ def test_an_upload(lane):
     assert other.send("GET", path).ok() == manifest and probe(other, code) == 200
     assert other.at(BUNDLE).apply(spec).status == 201
     assert bundle.delete().status == 204
+
+
+@pytest.mark.skipif(not os.environ.get("TAKO_FULL_SIZE"), reason="it takes seconds")
+def test_a_manifest_at_the_limit_of_files(lane):
+    manifest = manifest_of("StaticAssetBundle", {f"pages/{n}.html": b"page" for n in range(16384)})
+    upload = lane.start(manifest).json["uploadId"]
+    lane.put(upload, b"page")
+    assets = lane.make(ASSETS, lane.result(lane.commit(upload)))
+    assert assets.delete().status == 204
 
 
 def test_an_abandoned_upload_is_gone(lane):

@@ -44,7 +44,7 @@ static int answer(struct exchange *exchange, const struct operation *op)
 
 static int get_operation(struct exchange *exchange)
 {
-    struct operation op;
+    struct operation op = {0};
 
     return find(exchange, &op) < 0 ? -1 : answer(exchange, &op);
 }
