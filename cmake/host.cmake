@@ -1,7 +1,7 @@
 tako_library(tako_host
   FOLDERS net store engine targets apps forms http api gateway takod
   PACKAGES gnutls sqlite3 libpq md4c-html libcurl>=7.87)
-target_link_libraries(tako_host PUBLIC tako_common)
+target_link_libraries(tako_host PUBLIC tako_common resolv)
 find_library(WSLAY_LIBRARY wslay REQUIRED) # it has no file for pkg-config
 target_link_libraries(tako_host PUBLIC ${WSLAY_LIBRARY})
 tako_embed(tako_host host_files forms/*.json forms/edge/*.json forms/v1/*.json docs/*.md

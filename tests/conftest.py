@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("lib.api", "lib.contract", "lib.host")
 
 from lib.api import unique  # noqa: E402
+from lib.domains import Zone, covering  # noqa: E402
 from lib.host import BIN, ROOT, STORE, Host  # noqa: E402
 from lib.target import WIDGET, Target  # noqa: E402
 
@@ -55,10 +56,17 @@ def shared_target(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_host(tmp_path_factory, shared_target):
+def zone():
+    with Zone() as serving:
+        yield serving
+
+
+@pytest.fixture(scope="session")
+def shared_host(tmp_path_factory, shared_target, zone):
     """For tests that neither configure nor stop it. It makes no background observations."""
     host = Host(tmp_path_factory.mktemp("host"), {"drivers": [shared_target.driver()],
                                                   "observation": {"intervalSeconds": 3600}})
+    host.config["gateway"] = covering(host.folder / "certificates", zone)
     try:
         yield host.start()
         shared_target.release_all()

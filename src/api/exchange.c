@@ -237,6 +237,13 @@ static void finish_route(void *argument)
     exchange->route->finish(exchange);
 }
 
+static void inquire(void *argument)
+{
+    struct exchange *exchange = argument;
+
+    change_inquire(&exchange->task, &exchange->change);
+}
+
 static void foresee_route(struct task *task)
 {
     struct exchange *exchange = CONTAINER(task, struct exchange, task);
@@ -266,6 +273,10 @@ static void follow_route(struct exchange *exchange)
     task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
     visit_store(exchange, sound && route->write, sound && (route->flags & LONG_READ));
+    if (exchange->change.inquirer) {
+        loop_call(inquire, exchange);
+        visit_store(exchange, route->write, false);
+    }
     if (sound && (route->flags & WITHOUT_STORE))
         task->problem.code = NO_PROBLEM;
     if (route->finish && !task->problem.code)

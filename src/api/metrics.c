@@ -2,10 +2,12 @@
 #include "api/exchange.h"
 #include "apps/actors/actors.h"
 #include "apps/cron/cron.h"
+#include "apps/domains/certificates.h"
 #include "apps/nodes/nodes.h"
 #include "apps/queues/queues.h"
 #include "apps/workflows/workflows.h"
 #include "base/clock.h"
+#include "store/timers.h"
 #include "store/workflows.h"
 
 #include <inttypes.h>
@@ -159,6 +161,10 @@ int metrics_write(struct exchange *exchange)
             write_latencies(out, api->routes[i], &api->stats[i]);
     write_connections(out, http_connections(exchange->request));
     write_work(out, api->engine);
+    single(out, "certificate_orders_total", "counter", "Certificates ordered by ACME.",
+           (double)orders.begun);
+    single(out, "certificate_order_failures_total", "counter", "Orders that brought none.",
+           (double)orders.failed);
     write_workflows(out);
     write_outcomes(out, "queue_messages_total", "Messages sent, and what became of them.",
                    fate_names, message_fates, FATE_COUNT);
@@ -185,6 +191,8 @@ int metrics_write_stored(struct exchange *exchange)
     if (store_is_shared(exchange->api->engine->store))
         single(&text, "resources_stranded", "gauge", "Resources whose home is away or given up.",
                (double)store_count_stranded(exchange->task.txn));
+    single(&text, "certificates_overdue", "gauge", "ACME certificates past their time of renewal.",
+           (double)store_count_owed_timers(exchange->task.txn, renewal_duty.name));
     if (!txn_has_failed(exchange->task.txn))
         buf_put(&exchange->out, buf_str(&text));
     return 0;

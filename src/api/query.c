@@ -19,6 +19,11 @@ static bool is_count(struct str text)
     return str_to_uint(text, JSON_MAX_INTEGER, &(int64_t){0});
 }
 
+static bool is_hostname(struct str text)
+{
+    return hostname_normalize((char[HOSTNAME_SIZE]){0}, text);
+}
+
 /* page.c reads these further. */
 static bool is_text(struct str text)
 {
@@ -35,6 +40,7 @@ static const struct grammar {
     {"prefix", is_name, NAME_RULE},
     {"resource", is_name, "a Resource's UID"},
     {"form", is_form_url, FORM_URL_RULE},
+    {"hostname", is_hostname, HOSTNAME_RULE},
     {"status", is_status, "queued, running, waiting_input, reconciling, succeeded or failed"},
     {"state", is_state, "error, drifted or busy"},
     {"contains", is_text, "a part of a name"},

@@ -2,6 +2,7 @@
 
 #include "apps/actors/actors.h"
 #include "apps/artifacts/artifacts.h"
+#include "apps/domains/acme.h"
 #include "apps/duties.h"
 #include "apps/egress.h"
 #include "apps/items/items.h"
@@ -24,6 +25,7 @@ static const struct {
     {lease_start, lease_stop, lease_hear},
     {.stop = traffic_stop},
     {.stop = egress_stop},
+    {.start = acme_start},
     {.start = collector_start, .stop = collector_stop},
     {.start = sweeper_start, .stop = sweeper_stop},
     {catalog_start, catalog_stop, catalog_hear},

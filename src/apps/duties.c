@@ -10,12 +10,13 @@
 extern const struct duty_kind begun_alarm_duty;
 extern const struct duty_kind cron_run_duty;
 extern const struct duty_kind next_alarm_duty;
+extern const struct duty_kind renewal_duty;
 extern const struct duty_kind retention_duty;
 extern const struct duty_kind schedule_duty;
 extern const struct duty_kind slot_duty;
 
 static const struct duty_kind *const kinds[] = {
-    &begun_alarm_duty, &cron_run_duty, &next_alarm_duty, &retention_duty,
+    &begun_alarm_duty, &cron_run_duty, &next_alarm_duty, &renewal_duty, &retention_duty,
     &schedule_duty,    &slot_duty,     &workflow_duty,   NULL,
 };
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -125,4 +126,15 @@ json_t *folder_list(const char *path, struct error *error)
         free(entries[i]);
     }
     return names;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind;
+    return walk->level > 0 ? remove(path) : 0;
+}
+
+int folder_empty(const char *path)
+{
+    return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

@@ -165,3 +165,26 @@ bool is_dns_name(const char *host)
         host += len + 1;
     }
 }
+
+bool hostname_normalize(char out[HOSTNAME_SIZE], struct str given)
+{
+    size_t len = given.len - (given.len && given.ptr[given.len - 1] == '.');
+
+    if (len >= HOSTNAME_SIZE)
+        return false;
+    for (size_t i = 0; i < len; i++)
+        out[i] = (char)tolower((unsigned char)given.ptr[i]);
+    out[len] = '\0';
+    return strlen(out) == len && is_dns_name(out) && strchr(out, '.') && !strchr(out, '_');
+}
+
+bool is_in_domain(const char *name, const char *domain)
+{
+    while (!streq(name, domain)) {
+        name = strchr(name, '.');
+        if (!name)
+            return false;
+        name++;
+    }
+    return true;
+}

@@ -18,5 +18,18 @@ bool uri_decode(struct buf *out, struct str text);
 /* Appends `text` with all but the unreserved characters escaped. */
 void uri_encode(struct buf *out, struct str text);
 
+enum {
+    HOSTNAME_SIZE = 254
+};
+
+#define HOSTNAME_RULE                                                                              \
+    "a DNS name such as shop.example.com: two or more labels of 1 to 63 letters, digits or inner " \
+    "hyphens, 253 characters in all, with xn-- labels for other scripts, and no wildcard or IP "   \
+    "address"
+
+/* Lowers the case and drops a final dot. False unless the name follows HOSTNAME_RULE. */
+bool hostname_normalize(char out[HOSTNAME_SIZE], struct str given);
 /* Whether it is a DNS name in lower case, such as a certificate can hold. */
 bool is_dns_name(const char *host);
+/* Whether the name is `domain`, or ends with a dot and `domain`. */
+bool is_in_domain(const char *name, const char *domain);

@@ -14,6 +14,8 @@
     COMMAND(versions)                                                                              \
     COMMAND(rollback)                                                                              \
     COMMAND(logs)                                                                                  \
+    COMMAND(domain_record)                                                                         \
+    COMMAND(domain_check)                                                                          \
     COMMAND(undeploy)                                                                              \
     HEADING("Forms")                                                                               \
     COMMAND(forms)                                                                                 \

@@ -163,6 +163,20 @@ static int check_behaviour(struct admission *admission, struct problem *problem)
     return admission->form->behaviour->admit(&change, problem);
 }
 
+static int check_finding(struct admission *admission, struct problem *problem)
+{
+    struct change *change = admission->change;
+
+    if (!admission->form->behaviour->inquire)
+        return 0;
+    if (!change->finding) {
+        change->inquirer = admission->form->behaviour;
+        return refuse(problem, TEMPORARILY_UNAVAILABLE, "the Form has yet to make its inquiry");
+    }
+    *problem = *change->finding;
+    return problem->code ? -1 : 0;
+}
+
 static int check_relations(struct admission *admission, struct problem *problem)
 {
     if (!admission->form->behaviour->relate)
@@ -304,6 +318,7 @@ static const struct {
     {check_references, CREATE | UPDATE},
     {check_referrers, DELETE},
     {check_name, CREATE},
+    {check_finding, CREATE},
     {check_relations, CREATE | UPDATE | DELETE},
     {check_load, CREATE | UPDATE | DELETE},
 };

@@ -5,7 +5,7 @@
 
 struct admission {
     struct task *task;
-    const struct change *change;
+    struct change *change;
 
     /* What the checks found. */
     const struct form *form;

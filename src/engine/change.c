@@ -219,3 +219,17 @@ int change_preview(struct task *task, struct change *change)
 
     return admission_authorize(&admission) < 0 ? -1 : admission_check(&admission);
 }
+
+void change_inquire(struct task *task, struct change *change)
+{
+    struct problem finding = {0};
+    struct form_change view = {.action = change->action,
+                               .space = change->space,
+                               .name = change->name,
+                               .principal = task->caller->principal.name,
+                               .spec = change->spec};
+
+    TAKE(change->inquirer)->inquire(&view, &finding);
+    change->finding = pool_copy(&task->pool, &finding, sizeof finding);
+    task->problem = (struct problem){0};
+}

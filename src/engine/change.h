@@ -23,6 +23,9 @@ struct change {
     char replay_key[CHANGE_HASH_BYTES], fingerprint[CHANGE_HASH_BYTES];
     struct str spec_text;
     bool spec_is_valid;
+
+    const struct behaviour *inquirer; /* set by a refusal that only change_inquire() can lift */
+    const struct problem *finding;    /* what that found; its code is 0 if all is well */
 };
 
 /* Does what needs no transaction, to spare the writer. `key` is scoped to `api` and the caller. */
@@ -36,3 +39,6 @@ int change_submit(struct task *task, struct change *change, struct operation *ou
 
 /* In a read: the same checks, with no key and no effect. */
 int change_preview(struct task *task, struct change *change);
+
+/* After either has set `inquirer`, in no transaction: asks, and readies the task to run again. */
+void change_inquire(struct task *task, struct change *change);

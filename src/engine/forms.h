@@ -19,6 +19,11 @@ struct form_change {
 struct behaviour {
     /* For a create or an update, the rules that a descriptor cannot state. May be NULL. */
     int (*admit)(const struct form_change *change, struct problem *problem);
+    /*
+     * For a create, a rule that takes a question to another server. It runs outside the store, on a
+     * fiber, for a request that has passed all checks up to `relate`. May be NULL.
+     */
+    int (*inquire)(const struct form_change *change, struct problem *problem);
     /* For any action, the rules about other Resources, once its references hold. May be NULL. */
     int (*relate)(struct txn *txn, const struct form_change *change, struct problem *problem);
     /*

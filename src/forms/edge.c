@@ -18,6 +18,7 @@ extern const struct edge_form v1_artifacts[3];
 extern const struct edge_form v1_migration_application;
 extern const struct edge_form v1_sqlite_database;
 extern const struct edge_form worker_cron_trigger;
+extern const struct edge_form worker_custom_domain;
 extern const struct edge_form worker_deployment;
 extern const struct edge_form worker_endpoint;
 extern const struct edge_form worker_version;
@@ -46,6 +47,7 @@ static const struct edge_form *const forms[] = {
     &static_asset_bundle,
     &worker_bundle,
     &worker_cron_trigger,
+    &worker_custom_domain,
     &worker_deployment,
     &worker_endpoint,
     &worker_version,
@@ -75,13 +77,19 @@ struct fenced {
     bool stands;
 };
 
+bool edge_call_stands(struct txn *txn, const struct edge_call *call)
+{
+    struct resource resource;
+
+    return store_get_resource(txn, call->uid, &resource) && resource.name &&
+           (!call->fence || resource.fence == call->fence);
+}
+
 static void run_fenced(struct txn *txn, void *context)
 {
     struct fenced *fenced = context;
-    struct resource resource;
 
-    fenced->stands = store_get_resource(txn, fenced->call->uid, &resource) && resource.name &&
-                     (!fenced->call->fence || resource.fence == fenced->call->fence);
+    fenced->stands = edge_call_stands(txn, fenced->call);
     if (fenced->stands)
         fenced->run(txn, fenced->context);
 }

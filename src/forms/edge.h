@@ -22,6 +22,7 @@ struct edge_call {
 enum edge_lane {
     LANE_QUICK,
     LANE_SLOW,
+    LANE_CERTIFICATES,
     LANE_COUNT
 };
 
@@ -39,6 +40,8 @@ int edge_forms_serve(struct engine *engine, struct error *error);
 /* For a `perform` that takes long: the Host is stopping, so it should end as VERDICT_UNKNOWN. */
 bool edge_is_stopping(void);
 
+/* False once a later call has taken over. */
+bool edge_call_stands(struct txn *txn, const struct edge_call *call);
 /*
  * Commits `run`, but only while the call's fence stands, so that a call that has been superseded
  * changes nothing. If it returns false, the outcome is set.

@@ -1,5 +1,6 @@
-/* WorkerEndpoint: a name under the gateway's domain, which one wildcard certificate covers. */
+/* WorkerEndpoint: a name under the gateway's domain. */
 #include "base/id.h"
+#include "forms/address.h"
 #include "forms/serving.h"
 #include "store/claims.h"
 
@@ -34,35 +35,21 @@ static void propose_hostname(struct buf *out, struct txn *txn, const char *stem)
                json_string_value(apps_setting("/gateway/domain")));
 }
 
-static json_t *assign_address(struct txn *txn, const char *uid, const char *worker)
-{
-    AUTO_BUF hostname = {0};
-    struct resource owner;
-
-    if (!store_get_resource(txn, worker, &owner))
-        return NULL;
-    do
-        propose_hostname(&hostname, txn, owner.name);
-    while (store_claim_holder(txn, CLAIM_HOST, hostname.ptr));
-    store_add_claim(txn, CLAIM_HOST, hostname.ptr, uid);
-    store_add_claim(txn, CLAIM_ENDPOINT, worker, uid);
-    return json_pack("{ss ss++}", "hostname", hostname.ptr, "url", "https://", hostname.ptr, "/");
-}
-
 static void apply(struct txn *txn, const struct form_change *change, struct outcome *outcome)
 {
     const char *worker = referent_uid(change->spec, "/worker");
+    AUTO_BUF hostname = {0};
+    struct resource owner;
 
-    outcome->verdict = VERDICT_SUCCEEDED;
-    if (change->action == ACTION_DELETE) {
-        store_drop_claims(txn, change->uid);
-        return;
+    if (change->action == ACTION_CREATE && store_get_resource(txn, worker, &owner)) {
+        do
+            propose_hostname(&hostname, txn, owner.name);
+        while (store_claim_holder(txn, CLAIM_HOST, hostname.ptr));
+        store_add_claim(txn, CLAIM_ENDPOINT, worker, change->uid);
     }
-    if (change->action == ACTION_CREATE)
-        outcome->output = assign_address(txn, change->uid, worker);
-    outcome->observed = json_pack("{sb sb}", "tlsReady", true, "activeDeploymentRouteReady",
-                                  worker_is_ready(txn, worker));
+    address_apply(txn, change, hostname.ptr, outcome);
 }
 
 const struct edge_form worker_endpoint = {"forms/edge/worker-endpoint-0.3.0.json",
-                                          .behaviour = {.relate = relate, .apply = apply}};
+                                          .behaviour = {.relate = relate, .apply = apply},
+                                          .lane = LANE_CERTIFICATES, .perform = address_perform};

@@ -1,7 +1,7 @@
 #include "gateway/gateway.h"
 
 #include "apps/routing.h"
-#include "http/tls.h"
+#include "gateway/handshake.h"
 
 #include <ctype.h>
 
@@ -13,16 +13,7 @@ static struct {
     struct service_options options;
     int listener;
     struct service *service;
-    gnutls_datum_t ticket_key;
 } gateway;
-
-static gnutls_session_t new_session(void)
-{
-    gnutls_session_t session = tls_gateway_session();
-
-    gnutls_session_ticket_enable_server(session, &gateway.ticket_key);
-    return session;
-}
 
 /* The name in lower case, without its port or a final dot. */
 static bool read_hostname(char out[MAX_HOST_BYTES + 2], struct str authority)
@@ -96,17 +87,17 @@ static void handle(struct visit *visit)
 static void start(void *unused)
 {
     (void)unused;
+    handshakes_start();
     gateway.service = service_start(gateway.listener, &gateway.options);
 }
 
 void gateway_start(int listener, unsigned max_connections)
 {
-    if (gnutls_session_ticket_key_generate(&gateway.ticket_key) < 0)
-        abort();
     gateway.listener = listener;
     gateway.options = (struct service_options){
         .handle = handle,
-        .new_session = new_session,
+        .new_session = handshake_begin,
+        .end_handshake = handshake_end,
         .patience = apps.engine->settings->idle_seconds * 1000,
         .max_connections = max_connections,
     };
@@ -116,13 +107,11 @@ void gateway_start(int listener, unsigned max_connections)
 static void stop(void *deadline)
 {
     service_stop(TAKE(gateway.service), *(int64_t *)deadline);
+    handshakes_stop();
 }
 
 void gateway_stop(int64_t deadline)
 {
-    if (!gateway.ticket_key.data)
-        return;
-    loop_call(stop, &deadline);
-    gnutls_memset(gateway.ticket_key.data, 0, gateway.ticket_key.size);
-    gnutls_free(gateway.ticket_key.data);
+    if (gateway.options.handle)
+        loop_call(stop, &deadline);
 }

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "http/state.h"
-#include "http/tls.h"
+#include "net/tls.h"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -43,6 +43,7 @@ static void start_service(void *argument)
         .handle = request_serve,
         .context = server,
         .new_session = tls_api_session,
+        .end_handshake = tls_end_handshake,
         .patience = server->options.idle_seconds * INT64_C(1000),
         .max_connections = server->options.max_connections,
         .census = &server->census,

@@ -150,6 +150,14 @@ static int64_t idle_deadline(const struct service *service)
     return service->options.patience == NEVER ? NEVER : clock_steady() + service->options.patience;
 }
 
+static bool shake_hands(const struct service *service, struct stream *stream)
+{
+    const struct service_options *options = &service->options;
+    int status = stream_secure(stream, options->new_session(), idle_deadline(service));
+
+    return (!options->end_handshake || options->end_handshake(stream->tls)) && status == 0;
+}
+
 static void serve(void *argument)
 {
     struct connection *connection = argument;
@@ -159,8 +167,7 @@ static void serve(void *argument)
 
     connection->fiber = fiber_self();
     if (goes_on && service->options.new_session && !stream->tls)
-        goes_on =
-            stream_secure(stream, service->options.new_session(), idle_deadline(service)) == 0;
+        goes_on = shake_hands(service, stream);
     while (goes_on && stream_has_input(stream))
         goes_on = serve_request(connection);
     if (!goes_on || service->stopping) {

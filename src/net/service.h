@@ -28,6 +28,8 @@ struct service_options {
     struct census *census;    /* NULL for one of its own */
     /* The handler words refusals and calls visit_continue(). It is not cancelled by a hang-up. */
     bool manual;
+    /* After each handshake, good or bad. False closes the connection. May be NULL. */
+    bool (*end_handshake)(gnutls_session_t session);
 };
 
 /* Takes over the listening socket, which may be -1. */

@@ -26,3 +26,20 @@ void store_drop_claims(struct txn *txn, const char *holder)
 {
     sql_exec(txn, "DELETE FROM claims WHERE holder = ?", V(id_seq(holder)));
 }
+
+size_t store_list_claims(struct txn *txn, const char *kind, const char *after, size_t limit,
+                         struct claim *claims)
+{
+    AUTO_ROWS rows = sql_query(txn,
+                               "SELECT claimed, uid FROM claims JOIN resources ON seq = holder"
+                               " WHERE kind = ? AND claimed > ? AND name IS NOT NULL"
+                               " ORDER BY claimed LIMIT ?",
+                               V(kind), V(after), V(limit));
+    size_t count = 0;
+
+    for (; count < limit && rows_next(&rows); count++) {
+        claims[count].name = row_text(&rows);
+        claims[count].holder = row_text(&rows);
+    }
+    return count;
+}

@@ -9,3 +9,11 @@ const char *store_claim_holder(struct txn *txn, const char *kind, const char *na
 void store_add_claim(struct txn *txn, const char *kind, const char *name, const char *holder);
 /* All of that holder's. */
 void store_drop_claims(struct txn *txn, const char *holder);
+
+struct claim {
+    const char *name, *holder;
+};
+
+/* Fills in up to `limit`, in order of name from after `after`. Returns how many. */
+size_t store_list_claims(struct txn *txn, const char *kind, const char *after, size_t limit,
+                         struct claim *claims);

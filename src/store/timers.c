@@ -70,6 +70,11 @@ int64_t store_count_timers(struct txn *txn, const char *kind, const char *owner)
                    V(owner));
 }
 
+int64_t store_count_owed_timers(struct txn *txn, const char *kind)
+{
+    return sql_int(0, txn, "SELECT count(*) FROM timers WHERE kind = ? AND owed > 0", V(kind));
+}
+
 int64_t store_drop_timers(struct txn *txn, const char *kind, const char *owner, int64_t limit)
 {
     return sql_count(txn,

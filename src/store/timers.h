@@ -25,6 +25,7 @@ size_t store_first_timers(struct txn *txn, const char *kind, const char *owner, 
 /* The first owner past `after` that has one waiting, or NULL. */
 const char *store_next_timer_owner(struct txn *txn, const char *kind, const char *after);
 int64_t store_count_timers(struct txn *txn, const char *kind, const char *owner);
+int64_t store_count_owed_timers(struct txn *txn, const char *kind);
 /* Returns how many of the owner's it removed. */
 int64_t store_drop_timers(struct txn *txn, const char *kind, const char *owner, int64_t limit);
 /* Wakes those that were taken by a node that has gone. */

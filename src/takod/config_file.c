@@ -7,6 +7,7 @@
 #include "base/uri.h"
 #include "base/yaml.h"
 #include "net/address.h"
+#include "net/dns.h"
 #include "targets/download.h"
 #include "wire/api.h"
 
@@ -251,6 +252,31 @@ static int read_s3(const struct source *source)
     return read_s3_secret(source, json_get_text(section, "secretKeyFile"));
 }
 
+static bool is_word(const char *text)
+{
+    return *text != '\0';
+}
+
+static int read_domains(const struct source *source)
+{
+    const json_t *resolver = json_pointer_get(source->root, "/gateway/resolver");
+    const json_t *acme = json_object_get(source->root, "acme");
+    struct uri uri;
+
+    if (resolver && !resolver_parse(&(struct sockaddr_in){0}, json_str(resolver)))
+        return refuse(source, "/gateway/resolver",
+                      "must be an IPv4 address, with or without :PORT");
+    if (acme &&
+        !(uri_parse(&uri, json_str(json_object_get(acme, "directory"))) && uri_is_https(&uri)))
+        return refuse(source, "/acme/directory", "must be the https URL of a CA's ACME directory");
+    if (acme && !json_is_true(json_object_get(acme, "acceptTerms")))
+        return refuse(source, "/acme",
+                      "needs `acceptTerms: true`, by which you accept that CA's terms of service");
+    if (check_each(source, "/acme/command", is_word, "may not be empty") < 0)
+        return -1;
+    return resolve_path(source, "gateway", "certificates");
+}
+
 static int read_driver(const struct source *source, size_t index, const json_t *driver)
 {
     size_t count = json_array_size(json_object_get(driver, "command"));
@@ -349,8 +375,9 @@ int config_read_file(struct config *config, const char *path, struct error *erro
 
     config->document = source.root;
     config->settings = settings_of(source.root);
-    if (read_tls(&source) < 0 || read_applications(&source) < 0 || read_artifacts(&source) < 0 ||
-        read_cluster(&source) < 0 || read_s3(&source) < 0 || read_drivers(&source) < 0)
+    if (read_tls(&source) < 0 || read_applications(&source) < 0 || read_domains(&source) < 0 ||
+        read_artifacts(&source) < 0 || read_cluster(&source) < 0 || read_s3(&source) < 0 ||
+        read_drivers(&source) < 0)
         return -1;
     return read_offerings(&source);
 }

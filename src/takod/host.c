@@ -2,15 +2,17 @@
 
 #include "api/api.h"
 #include "api/v1/v1.h"
+#include "apps/domains/certificates.h"
 #include "apps/nodes/folder.h"
 #include "apps/nodes/nodes.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/uri.h"
 #include "forms/edge.h"
 #include "forms/examples.h"
 #include "gateway/gateway.h"
-#include "http/tls.h"
+#include "net/tls.h"
 #include "takod/drivers.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
@@ -91,6 +93,10 @@ static int open_tls(const struct config *config, struct error *error)
             .api = {names, config->tls_certificate, config->tls_key},
             .gateway = {(const char *[]){wildcard, NULL}, json_get_text(gateway, "certificate"),
                         json_get_text(gateway, "key")},
+            .certificates = json_get_text(gateway, "certificates"),
+            .gateway_is_stand_in = json_object_get(config->document, "acme") &&
+                                   !json_object_get(gateway, "certificate") &&
+                                   !is_in_domain(wildcard, "localhost"),
         },
         error);
 }
@@ -161,6 +167,7 @@ int host_serve(struct host *host, struct error *error)
         return -1;
     gateway_start(gateway, room.gateway);
     listener = gateway = -1;
+    certificates_review();
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* takod: from the command line to the last signal. */
+#include "apps/domains/certificates.h"
 #include "base/log.h"
-#include "http/tls.h"
+#include "net/tls.h"
 #include "takod/host.h"
 #include "takod/maintenance.h"
 #include "takod/welcome.h"
@@ -40,6 +41,7 @@ static void await_stop(const sigset_t *signals)
             continue;
         if (tls_refresh(&error) < 0)
             log_error("keeping the present certificate", "error", error.message);
+        certificates_review();
     }
 }
 

@@ -14,7 +14,6 @@
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
-#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -62,18 +61,6 @@ static int move_up(const char *folder, const char *name, struct error *error)
     return rename(from, to) < 0 ? error_errno(error, "cannot move %s", from) : 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind;
-    return walk->level > 0 ? remove(path) : 0;
-}
-
-/* The stage itself stays, and goes on keeping a takod from starting on nothing. */
-static int empty_stage(const char *stage)
-{
-    return nftw(stage, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
 struct unpacking {
     const char *stage;
     struct error *error;
@@ -98,7 +85,7 @@ static int fill_stage(const char *stage, struct txn *archive, const struct confi
 {
     if (folder_create(stage, error) < 0)
         return -1;
-    if (empty_stage(stage) < 0)
+    if (folder_empty(stage) < 0)
         return error_errno(error, "cannot empty %s", stage);
     if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
         app_data_restore(archive, stage, error) < 0 ||
@@ -121,7 +108,8 @@ static int unpack(struct txn *archive, const struct config *config, struct error
     if (lock < 0 || each_entry(data, refuse_entry, error) < 0)
         return -1;
     if (fill_stage(stage, archive, config, error) < 0) {
-        empty_stage(stage);
+        /* The stage itself stays, and goes on keeping a takod from starting on nothing. */
+        folder_empty(stage);
         return -1;
     }
     if (each_entry(stage, move_up, error) < 0 || folder_sync(data, error) < 0)

@@ -1,5 +1,6 @@
 #include "wire/descriptor.h"
 
+#include "base/uri.h"
 #include "wire/v1.h"
 
 #include <assert.h>
@@ -17,6 +18,7 @@ static const char shape[] =
     "\"schema\":{\"type\":[\"object\",\"boolean\"]},"
     "\"immutable\":{\"type\":\"array\",\"uniqueItems\":true,\"items\":{\"type\":\"string\"}},"
     "\"unordered\":{\"type\":\"array\",\"uniqueItems\":true,\"items\":{\"type\":\"string\"}},"
+    "\"dnsNames\":{\"type\":\"array\",\"uniqueItems\":true,\"items\":{\"type\":\"string\"}},"
     "\"references\":{\"type\":\"array\",\"items\":{" CLOSED_OBJECT
     "\"required\":[\"path\",\"form\"],"
     "\"properties\":{\"path\":{\"type\":\"string\"},\"form\":{\"type\":\"string\"}}}},"
@@ -28,6 +30,17 @@ static const char shape[] =
 static const json_t *part(const struct descriptor *descriptor, const char *name)
 {
     return json_object_get(descriptor->document, name);
+}
+
+/* The lists of immutable fields that are not compared as plain JSON. */
+static const char *const comparisons[] = {"unordered", "dnsNames"};
+
+static json_t *comparison_of(const struct descriptor *descriptor, const char *pointer)
+{
+    for (size_t i = 0; i < COUNT(comparisons); i++)
+        if (json_has_text(part(descriptor, comparisons[i]), pointer))
+            return json_string(comparisons[i]);
+    return json_true();
 }
 
 static int check_shape(const json_t *document, struct error *error)
@@ -70,9 +83,10 @@ static int check_immutable(const struct descriptor *descriptor, struct error *er
         if (fault)
             return error_set(error, "/immutable/%zu %s", i, fault);
     }
-    json_array_foreach(part(descriptor, "unordered"), i, pointer)
-        if (!json_has_text(part(descriptor, "immutable"), json_string_value(pointer)))
-            return error_set(error, "/unordered/%zu must be in /immutable too", i);
+    for (size_t k = 0; k < COUNT(comparisons); k++)
+        json_array_foreach(part(descriptor, comparisons[k]), i, pointer)
+            if (!json_has_text(part(descriptor, "immutable"), json_string_value(pointer)))
+                return error_set(error, "/%s/%zu must be in /immutable too", comparisons[k], i);
     return 0;
 }
 
@@ -173,9 +187,7 @@ void descriptor_write_contract(struct buf *out, const struct descriptor *descrip
 
     json_array_foreach(part(descriptor, "immutable"), i, item)
         json_object_set_new(immutable, json_string_value(item),
-                            json_has_text(part(descriptor, "unordered"), json_string_value(item))
-                                ? json_string("unordered")
-                                : json_true());
+                            comparison_of(descriptor, json_string_value(item)));
     json_array_foreach(part(descriptor, "references"), i, item)
         json_object_set(references, json_get_text(item, "path"), json_object_get(item, "form"));
     json_object_foreach((json_t *)descriptor->private_inputs, name, item)
@@ -206,6 +218,12 @@ static bool has_all(const json_t *array, const json_t *items)
 static bool is_same_at(const struct descriptor *descriptor, const char *pointer, const json_t *a,
                        const json_t *b)
 {
+    char names[2][HOSTNAME_SIZE];
+
+    if (json_has_text(part(descriptor, "dnsNames"), pointer) &&
+        hostname_normalize(names[0], json_str(json_pointer_get(a, pointer))) &&
+        hostname_normalize(names[1], json_str(json_pointer_get(b, pointer))))
+        return streq(names[0], names[1]);
     if (!json_has_text(part(descriptor, "unordered"), pointer))
         return schema_same_at(descriptor->schema, pointer, a, b);
     a = json_pointer_get(a, pointer);

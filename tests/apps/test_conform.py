@@ -2,12 +2,14 @@
 
 import pytest
 
-from lib.apps import (ACTORS, ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT,
+from lib.apps import (ACTORS, ASSETS, BUCKET, BUNDLE, CONSUMER, CRON, DATABASE, DEPLOYMENT, DOMAIN,
                       ENDPOINT, KV, MIGRATION_SETS, QUEUE, VERSION, WORKER, WORKFLOW, artifact,
                       edge)
 from lib.conform import Suite, rules
+from lib.domains import TRUSTED
 from lib.queues import KEPT, SETTINGS
 
+HOSTNAME = TRUSTED + "${unique}.example.test"
 PAGES = {"index.html": "<h1>Hello</h1>"}
 SCHEMA = {"1.sql": "CREATE TABLE t (a)"}
 
@@ -75,6 +77,8 @@ FIXTURES = {
     "DurableWorkflow": lambda api: plain(
         WORKFLOW, {"worker": named("worker"), "className": "Flow"},
         need("worker", WORKER, {}, True)),
+    "WorkerCustomDomain": lambda api: plain(
+        DOMAIN, {"worker": named("worker"), "hostname": HOSTNAME}, *site(api)),
     "EdgeKVNamespace": lambda api: plain(KV, {}),
     "ObjectBucket": lambda api: plain(BUCKET, {}),
     "SQLiteDatabase": lambda api: plain(DATABASE, {}),
@@ -85,8 +89,11 @@ FIXTURES = {
 
 
 @pytest.mark.parametrize("name", FIXTURES)
-def test_the_form_conforms(shared_host, tmp_path, name):
+def test_the_form_conforms(shared_host, zone, tmp_path, name):
     suite = Suite(tmp_path, shared_host, shared_host)
+    if name == "WorkerCustomDomain":
+        zone.trust(shared_host, suite.api)
+        zone.trust(shared_host, suite.other)
     FIXTURES[name](suite.other)  # its uploads are needed in both Spaces
     result = suite.run(fixtures=[FIXTURES[name](suite.api)])
     assert rules(result, "fail") == {}

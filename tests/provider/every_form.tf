@@ -164,3 +164,10 @@ resource "tako_resource" "cron" {
   spec       = { worker = local.worker, cron = "0 0 1 1 *" }
   depends_on = [tako_resource.deployment]
 }
+
+resource "tako_resource" "domain" {
+  form       = "WorkerCustomDomain@0.3.0"
+  name       = "domain"
+  spec       = { worker = local.worker, hostname = "Every-Form.example.test" }
+  depends_on = [tako_resource.deployment]
+}

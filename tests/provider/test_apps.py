@@ -43,7 +43,8 @@ def test_the_example_serves_through_releases_good_and_broken(tofu, api):
     assert tofu.tako.journal_text() == ""
 
 
-def test_every_built_in_form_has_an_empty_second_plan(tofu, api):
+def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
+    zone.prove(api, "every-form.example.test")
     secret = f"marker{unique()}"
     tofu.env["TF_VAR_secret"] = secret
     shutil.copy(Path(__file__).with_name("every_form.tf"), tofu.folder)

@@ -1,6 +1,6 @@
-#include "http/certificate.h"
-#include "http/tls.h"
 #include "json_check.h"
+#include "net/certificate.h"
+#include "net/tls.h"
 
 #include <ftw.h>
 #include <pthread.h>
@@ -60,11 +60,11 @@ struct peer {
     int status;
 };
 
-static struct peer peer_new(unsigned role, int fd)
+static struct peer client_new(int fd)
 {
     struct peer peer = {.status = GNUTLS_E_AGAIN};
 
-    gnutls_init(&peer.session, role | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL);
+    gnutls_init(&peer.session, GNUTLS_CLIENT | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL);
     gnutls_certificate_allocate_credentials(&peer.credentials);
     gnutls_credentials_set(peer.session, GNUTLS_CRD_CERTIFICATE, peer.credentials);
     gnutls_set_default_priority(peer.session);
@@ -76,25 +76,27 @@ static void peer_free(struct peer *peer)
 {
     close(gnutls_transport_get_int(peer->session));
     gnutls_deinit(peer->session);
-    gnutls_certificate_free_credentials(peer->credentials);
+    if (peer->credentials)
+        gnutls_certificate_free_credentials(peer->credentials);
 }
 
-/* Whether a client that trusts `ca_path` completes a handshake with tls_present() for `name`. */
+/* Whether a client that trusts `ca_path` completes a handshake with the API for `name`. */
 static bool is_trusted(const char *ca_path, const char *name)
 {
     int fds[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) < 0)
         abort();
-    CLEANUP(peer_free) struct peer client = peer_new(GNUTLS_CLIENT, fds[0]);
-    CLEANUP(peer_free) struct peer server = peer_new(GNUTLS_SERVER, fds[1]);
+    CLEANUP(peer_free) struct peer client = client_new(fds[0]);
+    CLEANUP(peer_free) struct peer server = {tls_api_session(), .status = GNUTLS_E_AGAIN};
 
-    gnutls_certificate_set_retrieve_function3(server.credentials, tls_present);
+    gnutls_transport_set_int(server.session, fds[1]);
     gnutls_certificate_set_x509_trust_file(client.credentials, ca_path, GNUTLS_X509_FMT_PEM);
     gnutls_session_set_verify_cert(client.session, name, 0);
     while (server.status == GNUTLS_E_AGAIN &&
            (client.status = gnutls_handshake(client.session)) == GNUTLS_E_AGAIN)
         server.status = gnutls_handshake(server.session);
+    tls_end_handshake(server.session);
     return client.status == 0;
 }
 

@@ -332,6 +332,14 @@ CREATE TABLE workflow_events (
     PRIMARY KEY (instance, number)
 );
 
+CREATE TABLE certificates (
+    hostname text COLLATE "C" PRIMARY KEY,
+    sealed bytea NOT NULL,
+    renew_at bigint NOT NULL,
+    expires bigint NOT NULL,
+    challenge bytea NOT NULL
+);
+
 CREATE TABLE timers (
     kind text COLLATE "C" NOT NULL,
     owner text COLLATE "C" NOT NULL,

@@ -246,6 +246,15 @@ CREATE TABLE claims (
 ) WITHOUT ROWID;
 CREATE INDEX claims_by_holder ON claims (holder);
 
+-- What ACME has given for a claimed host name; store/certificates.h explains the columns.
+CREATE TABLE certificates (
+    hostname TEXT PRIMARY KEY,
+    sealed BLOB NOT NULL,
+    renew_at INTEGER NOT NULL,
+    expires INTEGER NOT NULL,
+    challenge BLOB NOT NULL
+);
+
 -- Durable timers; store/timers.h explains the columns.
 CREATE TABLE workflow_counts (
     workflow INTEGER NOT NULL,

@@ -1,17 +1,18 @@
 /*
  * 1. tls/authority.pem, the CA with its key, is the only file that can't be made again. ca.pem and
  *    the generated leaves are checked against it at every refresh, so a crash between writes heals.
- * 2. Every handshake owns a copy of what it presents, so a refresh frees the original at once.
+ * 2. Every handshake holds what it presents, so a refresh may drop its own hold at once.
  */
-#include "http/tls.h"
+#include "net/tls.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "http/certificate.h"
+#include "net/shelf.h"
 #include "net/stream.h"
 
 #include <errno.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -24,16 +25,18 @@ enum {
 struct identity {
     struct tls_source source;
     const char *file; /* in tls/, for one that is generated */
-    struct certificate current;
+    struct credential *current;
 };
 
 static struct {
-    const char *data_folder;
+    const char *data_folder, *certificates;
+    bool gateway_is_stand_in;
     const char **ca_names; /* those of the identities that are generated */
     struct identity api, gateway;
     gnutls_certificate_credentials_t credentials;
+    struct shelf shelf;
     struct pool pool;
-    pthread_mutex_t lock; /* over each `current` */
+    pthread_mutex_t lock; /* over each `current`, and the shelf */
 } tls = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static time_t seconds_left(const struct certificate *certificate)
@@ -147,23 +150,40 @@ static void announce(const struct identity *identity, gnutls_x509_crt_t crt)
 
 static int refresh(struct identity *identity, struct error *error)
 {
-    struct certificate next = {0};
+    AUTO_CERTIFICATE next = {0};
+    struct credential *previous = identity->current;
 
     if (!identity->source.names)
         return 0;
     if ((identity->source.certificate ? load_operators : load_generated)(&next, identity, error) <
-        0) {
-        certificate_free(&next);
+        0)
         return -1;
-    }
+    if (previous && credential_is(previous, &next))
+        return 0;
 
-    AUTO_CERTIFICATE previous = identity->current;
-    if (!previous.key || !gnutls_x509_crt_equals(previous.chain[0], next.chain[0]))
-        announce(identity, next.chain[0]);
+    struct credential *credential = credential_new(&next, error);
+    if (!credential)
+        return -1;
+    announce(identity, credential->certificate.chain[0]);
     pthread_mutex_lock(&tls.lock);
-    identity->current = next;
+    identity->current = credential;
     pthread_mutex_unlock(&tls.lock);
+    credential_release(previous);
     return 0;
+}
+
+static void restock(void)
+{
+    struct shelf next = {0}, previous = tls.shelf;
+
+    if (tls.certificates)
+        shelf_read_folder(&next, tls.certificates, &previous);
+    if (tls.gateway.current && !tls.gateway_is_stand_in)
+        shelf_add(&next, tls.gateway.current);
+    pthread_mutex_lock(&tls.lock);
+    tls.shelf = next;
+    pthread_mutex_unlock(&tls.lock);
+    shelf_free(&previous);
 }
 
 int tls_refresh(struct error *error)
@@ -171,7 +191,10 @@ int tls_refresh(struct error *error)
     int result = refresh(&tls.api, error);
     struct error other;
 
-    return refresh(&tls.gateway, result < 0 ? &other : error) < 0 ? -1 : result;
+    if (refresh(&tls.gateway, result < 0 ? &other : error) < 0)
+        result = -1;
+    restock();
+    return result;
 }
 
 static const char *keep(const char *text)
@@ -202,8 +225,10 @@ int tls_open(const struct tls_options *options, struct error *error)
 
     if (gnutls_certificate_allocate_credentials(&tls.credentials) < 0)
         abort();
-    gnutls_certificate_set_retrieve_function3(tls.credentials, tls_present);
+    gnutls_certificate_set_retrieve_function2(tls.credentials, credential_present);
     tls.data_folder = keep(options->data_folder);
+    tls.certificates = keep(options->certificates);
+    tls.gateway_is_stand_in = options->gateway_is_stand_in;
     tls.api = identity_of(&options->api, "server.pem", &ca_names);
     tls.gateway = identity_of(&options->gateway, "gateway.pem", &ca_names);
     buf_add(&ca_names, &(const char *){NULL}, sizeof(const char *));
@@ -216,62 +241,62 @@ int tls_open(const struct tls_options *options, struct error *error)
 
 void tls_close(void)
 {
-    certificate_free(&tls.api.current);
-    certificate_free(&tls.gateway.current);
     if (tls.credentials)
         gnutls_certificate_free_credentials(TAKE(tls.credentials));
+    credential_release(TAKE(tls.api.current));
+    credential_release(TAKE(tls.gateway.current));
+    shelf_free(&tls.shelf);
     pool_free(&tls.pool);
 }
 
-static bool copy(const struct certificate *certificate, gnutls_pcert_st **chain, unsigned *length,
-                 gnutls_privkey_t key)
+static struct credential *hold_current(const struct identity *identity)
 {
-    *length = certificate->length;
-    *chain = gnutls_calloc(*length, sizeof **chain);
-    if (*chain &&
-        gnutls_privkey_import_x509(key, certificate->key, GNUTLS_PRIVKEY_IMPORT_COPY) >= 0 &&
-        gnutls_pcert_import_x509_list(*chain, certificate->chain, length, 0) >= 0)
-        return true;
-    gnutls_free(*chain);
-    return false;
-}
-
-static gnutls_session_t new_session(struct identity *identity)
-{
-    gnutls_session_t session = tls_session_new(GNUTLS_SERVER, tls.credentials);
-
-    gnutls_session_set_ptr(session, identity);
-    return session;
+    pthread_mutex_lock(&tls.lock);
+    struct credential *current = credential_hold(identity->current);
+    pthread_mutex_unlock(&tls.lock);
+    return current;
 }
 
 gnutls_session_t tls_api_session(void)
 {
-    return new_session(&tls.api);
+    gnutls_session_t session = tls_session_new(GNUTLS_SERVER, tls.credentials);
+
+    gnutls_session_set_ptr(session, hold_current(&tls.api));
+    return session;
 }
 
-gnutls_session_t tls_gateway_session(void)
+bool tls_end_handshake(gnutls_session_t session)
 {
-    return new_session(&tls.gateway);
+    credential_release(gnutls_session_get_ptr(session));
+    return true;
 }
 
-int tls_present(gnutls_session_t session, const struct gnutls_cert_retr_st *request,
-                gnutls_pcert_st **chain, unsigned *length, gnutls_ocsp_data_st **ocsp,
-                unsigned *ocsp_length, gnutls_privkey_t *key, unsigned *flags)
+bool tls_is_api_name(const char *hostname)
 {
-    const struct identity *identity =
-        gnutls_session_get_ptr(session) == &tls.gateway ? &tls.gateway : &tls.api;
+    const char *const *name = tls.api.source.names;
 
-    (void)request;
-    *ocsp = NULL;
-    *ocsp_length = 0;
-    *flags = GNUTLS_CERT_RETR_DEINIT_ALL;
-    if (gnutls_privkey_init(key) < 0)
-        return -1;
+    while (*name && strcasecmp(*name, hostname) != 0)
+        name++;
+    return *name != NULL;
+}
 
+struct credential *tls_find(const char *hostname)
+{
     pthread_mutex_lock(&tls.lock);
-    bool copied = copy(&identity->current, chain, length, *key);
+    struct credential *found = credential_hold(shelf_find(&tls.shelf, hostname));
     pthread_mutex_unlock(&tls.lock);
-    if (!copied)
-        gnutls_privkey_deinit(*key);
-    return copied ? 0 : -1;
+    return found;
+}
+
+struct credential *tls_fallback(void)
+{
+    return hold_current(&tls.gateway);
+}
+
+uint64_t tls_stamp(void)
+{
+    pthread_mutex_lock(&tls.lock);
+    uint64_t stamp = tls.shelf.stamp;
+    pthread_mutex_unlock(&tls.lock);
+    return stamp;
 }

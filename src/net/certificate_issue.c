@@ -1,5 +1,5 @@
-/* Generating a CA and its leaves. The static functions return a GnuTLS status. */
-#include "http/certificate.h"
+/* Generating a CA, its leaves, and what ACME needs. The static functions return a GnuTLS status. */
+#include "net/certificate.h"
 
 #include "base/buf.h"
 
@@ -7,7 +7,11 @@
 #include <gnutls/crypto.h>
 #include <gnutls/x509-ext.h>
 
+#define ACME_IDENTIFIER_OID "1.3.6.1.5.5.7.1.31"
+
 enum {
+    CHALLENGE_SECONDS = 24 * 3600,
+    DER_OCTET_STRING = 4,
     BACKDATE_SECONDS = 24 * 3600, /* for clients whose clocks are behind */
     IPV4_BYTES = 4,
     IPV6_BYTES = 16,
@@ -111,6 +115,13 @@ static int set_constraints(gnutls_x509_crt_t crt, const char *const *names)
     return gnutls_x509_crt_set_name_constraints(crt, constraints, true);
 }
 
+static int make_key(struct certificate *out)
+{
+    TRY(gnutls_x509_privkey_init(&out->key));
+    return gnutls_x509_privkey_generate(out->key, GNUTLS_PK_ECDSA,
+                                        GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0);
+}
+
 /* A new key, and what the certificates of a CA and of a leaf have in common. */
 static int begin(struct certificate *out, const char *role, time_t lifetime)
 {
@@ -123,9 +134,7 @@ static int begin(struct certificate *out, const char *role, time_t lifetime)
     if (!out->chain)
         return GNUTLS_E_MEMORY_ERROR;
     TRY(gnutls_x509_crt_init(&out->chain[out->length++]));
-    TRY(gnutls_x509_privkey_init(&out->key));
-    TRY(gnutls_x509_privkey_generate(out->key, GNUTLS_PK_ECDSA,
-                                     GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0));
+    TRY(make_key(out));
     TRY(gnutls_x509_privkey_get_key_id(out->key, 0, key_id, &key_id_len));
     TRY(gnutls_rnd(GNUTLS_RND_NONCE, serial, sizeof serial));
     serial[0] = (serial[0] & 0x3f) | 0x40; /* positive, and without a leading zero */
@@ -164,8 +173,7 @@ static int make_ca(struct certificate *out, const char *const *names, time_t lif
     return sign(out->chain[0], out);
 }
 
-static int make_leaf(struct certificate *out, const struct certificate *ca,
-                     const char *const *names, time_t lifetime)
+static int begin_leaf(struct certificate *out, const char *const *names, time_t lifetime)
 {
     AUTO_DATUM alt_names = {0};
 
@@ -174,9 +182,56 @@ static int make_leaf(struct certificate *out, const struct certificate *ca,
     TRY(gnutls_x509_crt_set_basic_constraints(out->chain[0], false, -1));
     TRY(gnutls_x509_crt_set_key_usage(out->chain[0], GNUTLS_KEY_DIGITAL_SIGNATURE));
     TRY(encode_alt_names(&alt_names, names));
-    TRY(gnutls_x509_crt_set_extension_by_oid(out->chain[0], GNUTLS_X509EXT_OID_SAN, alt_names.data,
-                                             alt_names.size, false));
-    return sign(out->chain[0], ca);
+    return gnutls_x509_crt_set_extension_by_oid(out->chain[0], GNUTLS_X509EXT_OID_SAN,
+                                                alt_names.data, alt_names.size, false);
+}
+
+/* GnuTLS lists a certificate's names only if it has read that certificate. */
+static int reimport(gnutls_x509_crt_t crt)
+{
+    AUTO_DATUM der = {0};
+
+    TRY(gnutls_x509_crt_export2(crt, GNUTLS_X509_FMT_DER, &der));
+    return gnutls_x509_crt_import(crt, &der, GNUTLS_X509_FMT_DER);
+}
+
+static int make_leaf(struct certificate *out, const struct certificate *ca,
+                     const char *const *names, time_t lifetime)
+{
+    TRY(begin_leaf(out, names, lifetime));
+    TRY(sign(out->chain[0], ca));
+    return reimport(out->chain[0]);
+}
+
+static int make_challenge(struct certificate *out, const char *name, struct str digest)
+{
+    AUTO_BUF der = {0};
+
+    buf_putc(&der, DER_OCTET_STRING);
+    buf_putc(&der, (char)digest.len);
+    buf_put(&der, digest);
+    TRY(begin_leaf(out, (const char *[]){name, NULL}, CHALLENGE_SECONDS));
+    TRY(gnutls_x509_crt_set_extension_by_oid(out->chain[0], ACME_IDENTIFIER_OID, der.ptr, der.len,
+                                             true));
+    return sign(out->chain[0], out);
+}
+
+static void request_free(gnutls_x509_crq_t *request)
+{
+    gnutls_x509_crq_deinit(*request);
+}
+
+/* No common name, which could hold only 64 characters. */
+static int make_request(gnutls_datum_t *out, gnutls_x509_privkey_t key, const char *name)
+{
+    CLEANUP(request_free) gnutls_x509_crq_t request = NULL;
+
+    TRY(gnutls_x509_crq_init(&request));
+    TRY(gnutls_x509_crq_set_key(request, key));
+    TRY(gnutls_x509_crq_set_subject_alt_name(request, GNUTLS_SAN_DNSNAME, name,
+                                             (unsigned)strlen(name), GNUTLS_FSAN_SET));
+    TRY(gnutls_x509_crq_sign2(request, key, GNUTLS_DIG_SHA256, 0));
+    return gnutls_x509_crq_export2(request, GNUTLS_X509_FMT_PEM, out);
 }
 
 static int finish(struct certificate *out, struct certificate *made, int status,
@@ -204,6 +259,33 @@ int certificate_new_leaf(struct certificate *out, const struct certificate *ca,
     struct certificate made = {0};
 
     return finish(out, &made, make_leaf(&made, ca, names, lifetime), error);
+}
+
+int certificate_new_key(struct certificate *out, struct error *error)
+{
+    struct certificate made = {0};
+
+    return finish(out, &made, make_key(&made), error);
+}
+
+int certificate_new_challenge(struct certificate *out, const char *name, struct str digest,
+                              struct error *error)
+{
+    struct certificate made = {0};
+
+    return finish(out, &made, make_challenge(&made, name, digest), error);
+}
+
+int certificate_request(struct buf *out, const struct certificate *key, const char *name,
+                        struct error *error)
+{
+    AUTO_DATUM pem = {0};
+    int status = make_request(&pem, key->key, name);
+
+    if (status < 0)
+        return error_set(error, "cannot make a signing request: %s", gnutls_strerror(status));
+    buf_add(out, pem.data, pem.size);
+    return 0;
 }
 
 bool certificate_permits(const struct certificate *ca, const char *const *names)

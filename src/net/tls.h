@@ -1,9 +1,7 @@
 /* The certificates that the Host presents: the operator's, or ones under a CA of its own. */
 #pragma once
 
-#include "base/error.h"
-
-#include <gnutls/abstract.h>
+#include "net/credential.h"
 
 struct tls_source {
     const char *const *names; /* DNS names and IP addresses, ending with NULL; NULL for no source */
@@ -14,6 +12,8 @@ struct tls_source {
 struct tls_options {
     const char *data_folder; /* holds ca.pem, and the generated keys in tls/ */
     struct tls_source api, gateway;
+    const char *certificates; /* a folder of the operator's, for the gateway; may be NULL */
+    bool gateway_is_stand_in; /* so tls_find() does not count its certificate */
 };
 
 /* They belong to the process, because GnuTLS gives its callback no context. */
@@ -26,9 +26,16 @@ void tls_close(void);
  */
 int tls_refresh(struct error *error);
 
-/* For any loop: a server's session, which presents the API's certificate or the gateway's. */
-gnutls_session_t tls_api_session(void);
-gnutls_session_t tls_gateway_session(void);
+/* The rest is for any thread. */
 
-/* What presents it. */
-gnutls_certificate_retrieve_function3 tls_present;
+/* For a service's `new_session` and `end_handshake`: they present the API's certificate. */
+gnutls_session_t tls_api_session(void);
+bool tls_end_handshake(gnutls_session_t session);
+bool tls_is_api_name(const char *hostname);
+
+/* The gateway's valid certificate for a name in lower case, or NULL. Release it afterwards. */
+struct credential *tls_find(const char *hostname);
+/* The same for a name that has none. */
+struct credential *tls_fallback(void);
+/* Differs after a refresh that may have changed what tls_find() finds. */
+uint64_t tls_stamp(void);

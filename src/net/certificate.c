@@ -1,5 +1,5 @@
 /* Certificates in PEM files. */
-#include "http/certificate.h"
+#include "net/certificate.h"
 
 #include "base/file.h"
 
@@ -16,23 +16,21 @@ void certificate_free(struct certificate *certificate)
     *certificate = (struct certificate){0};
 }
 
-static gnutls_datum_t datum_of(const struct buf *buf)
+static gnutls_datum_t datum_of(struct str text)
 {
-    return (gnutls_datum_t){(unsigned char *)buf->ptr, (unsigned)buf->len};
+    return (gnutls_datum_t){(unsigned char *)text.ptr, (unsigned)text.len};
 }
 
-static int read_chain(struct certificate *out, const char *path, struct error *error)
+static int parse_chain(struct certificate *out, struct str text, const char *path,
+                       struct error *error)
 {
-    AUTO_BUF text = {.secret = true};
     gnutls_x509_crt_t *chain;
     unsigned length;
 
-    if (file_read(&text, path, PEM_MAX_BYTES, error) < 0)
-        return -1;
     if (!memmem(text.ptr, text.len, "CERTIFICATE-----", strlen("CERTIFICATE-----")))
         return error_set(error, "%s holds no certificate in PEM format", path);
 
-    gnutls_datum_t pem = datum_of(&text);
+    gnutls_datum_t pem = datum_of(text);
     int status = gnutls_x509_crt_list_import2(&chain, &length, &pem, GNUTLS_X509_FMT_PEM, 0);
     if (status < 0)
         return error_set(error, "%s holds a damaged certificate: %s", path,
@@ -42,14 +40,10 @@ static int read_chain(struct certificate *out, const char *path, struct error *e
     return 0;
 }
 
-static int read_key(struct certificate *out, const char *path, struct error *error)
+static int parse_key(struct certificate *out, struct str text, const char *path,
+                     struct error *error)
 {
-    AUTO_BUF text = {.secret = true};
-
-    if (file_read(&text, path, PEM_MAX_BYTES, error) < 0)
-        return -1;
-
-    gnutls_datum_t pem = datum_of(&text);
+    gnutls_datum_t pem = datum_of(text);
     int status = gnutls_x509_privkey_init(&out->key);
     if (status >= 0)
         status = gnutls_x509_privkey_import2(out->key, &pem, GNUTLS_X509_FMT_PEM, NULL, 0);
@@ -71,12 +65,13 @@ static bool certifies(gnutls_x509_crt_t crt, gnutls_x509_privkey_t key)
            memcmp(certified, held, sizeof held) == 0;
 }
 
-int certificate_read(struct certificate *out, const char *chain_path, const char *key_path,
-                     struct error *error)
+static int parse(struct certificate *out, struct str chain, const char *chain_path, struct str key,
+                 const char *key_path, struct error *error)
 {
     AUTO_CERTIFICATE read = {0};
 
-    if (read_chain(&read, chain_path, error) < 0 || read_key(&read, key_path, error) < 0)
+    if (parse_chain(&read, chain, chain_path, error) < 0 ||
+        parse_key(&read, key, key_path, error) < 0)
         return -1;
     if (!certifies(read.chain[0], read.key))
         return error_set(error, "the key in %s does not match the first certificate in %s",
@@ -84,6 +79,24 @@ int certificate_read(struct certificate *out, const char *chain_path, const char
     *out = read;
     read = (struct certificate){0};
     return 0;
+}
+
+int certificate_parse(struct certificate *out, struct str pem, const char *name,
+                      struct error *error)
+{
+    return parse(out, pem, name, pem, name, error);
+}
+
+int certificate_read(struct certificate *out, const char *chain_path, const char *key_path,
+                     struct error *error)
+{
+    AUTO_BUF chain = {.secret = true};
+    AUTO_BUF key = {.secret = true};
+
+    if (file_read(&chain, chain_path, PEM_MAX_BYTES, error) < 0 ||
+        file_read(&key, key_path, PEM_MAX_BYTES, error) < 0)
+        return -1;
+    return parse(out, buf_str(&chain), chain_path, buf_str(&key), key_path, error);
 }
 
 static void add_and_wipe(struct buf *out, gnutls_datum_t *pem)
@@ -106,17 +119,23 @@ static int export_chain(struct buf *out, const struct certificate *certificate, 
     return 0;
 }
 
-int certificate_write(const struct certificate *certificate, const char *path, struct error *error)
+int certificate_export(struct buf *out, const struct certificate *certificate, struct error *error)
 {
-    AUTO_BUF text = {.secret = true};
     gnutls_datum_t pem;
     int status = gnutls_x509_privkey_export2_pkcs8(certificate->key, GNUTLS_X509_FMT_PEM, NULL,
                                                    GNUTLS_PKCS_PLAIN, &pem);
 
     if (status < 0)
         return error_set(error, "cannot encode a key: %s", gnutls_strerror(status));
-    add_and_wipe(&text, &pem);
-    if (export_chain(&text, certificate, error) < 0)
+    add_and_wipe(out, &pem);
+    return export_chain(out, certificate, error);
+}
+
+int certificate_write(const struct certificate *certificate, const char *path, struct error *error)
+{
+    AUTO_BUF text = {.secret = true};
+
+    if (certificate_export(&text, certificate, error) < 0)
         return -1;
     return file_replace(path, buf_str(&text), error);
 }
