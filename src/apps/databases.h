@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 
+/* An Actor's store is DIR/ACTORS_FOLDER/NAMESPACE_UID/DIGEST_OF_ITS_ID.db. */
 #define ACTORS_FOLDER "actors"
 
 bool is_database_name(const char *name);

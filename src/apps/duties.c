@@ -340,11 +340,9 @@ static json_t *halt_here(const json_t *arguments)
 
 const struct question halt_duties_question = {"halt-duties", halt_here};
 
-void duties_halt(const char *owner)
+bool duties_halt(const char *owner)
 {
-    while (!nodes_confirm(&halt_duties_question, json_pack("{ss}", "owner", owner)) &&
-           fiber_sleep(STORE_PAUSE_MILLISECONDS))
-        ;
+    return nodes_confirm(&halt_duties_question, json_pack("{ss}", "owner", owner));
 }
 
 void duties_hear(int64_t form)

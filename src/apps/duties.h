@@ -51,8 +51,8 @@ void duty_finish(struct duty *duty);
 /* In a write: removes it with any run that is owed, which then no longer stands. */
 void duty_drop(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name);
 
-/* For fibers: cancels the owner's runs on every node, and waits for their end unless cancelled. */
-void duties_halt(const char *owner);
+/* For fibers: cancels the owner's runs on every node, and waits. False unless all confirm it. */
+bool duties_halt(const char *owner);
 
 void duties_start(void);
 void duties_stop(void);

@@ -147,27 +147,32 @@ static int fetch(struct intake *intake, const struct item *item, struct buf *out
     return keep(intake, item, buf_str(out));
 }
 
-/* A damaged blob is removed, so that it is not served and a client finds it missing. */
-static bool read_held(const char *digest, struct buf *out)
+/* Returns 0 or an errno. A damaged blob is removed, so that a client finds it missing. */
+static int read_held(const char *digest, struct buf *out)
 {
     struct error error;
 
     if (artifact_read(apps.blobs, digest, out, &error) == 0)
-        return true;
-    bool damaged = errno == EBADMSG;
+        return 0;
+    int cause = errno;
 
     log_warn("cannot use an artifact's file", "error", error.message);
-    if (damaged)
+    if (cause == EBADMSG)
         artifact_remove(apps.blobs, digest, &error);
     buf_truncate(out, 0);
-    return false;
+    return cause;
 }
 
 static int obtain(struct intake *intake, const struct item *item, struct buf *out)
 {
     if (edge_is_stopping())
         return postpone(intake, "the Host is stopping");
-    if (!json_object_get(intake->held, item->digest) || !read_held(item->digest, out))
+
+    int failure =
+        json_object_get(intake->held, item->digest) ? read_held(item->digest, out) : ENOENT;
+    if (failure == EHOSTUNREACH)
+        return postpone(intake, "the Host cannot reach its blobs; its log has the cause");
+    if (failure)
         return fetch(intake, item, out);
     return out->len > item->max ? fail(intake, INVALID, item->label, item->limit) : 0;
 }

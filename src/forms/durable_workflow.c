@@ -47,17 +47,10 @@ static bool drop_timers(struct txn *txn, const char *uid)
     return store_drop_timers(txn, workflow_duty.name, uid, TIMERS_A_COMMIT) == TIMERS_A_COMMIT;
 }
 
-static void halt(void *uid)
-{
-    duties_halt(uid);
-}
-
-/* A halt is cut short only when the Host stops, and then the last purge fails. */
 static void perform_delete(const struct edge_call *call, struct outcome *outcome)
 {
-    if (!edge_purge(call, outcome, drop_timers))
+    if (!edge_purge(call, outcome, drop_timers) || !confirm_halt(call->uid, outcome))
         return;
-    loop_call(halt, (void *)call->uid);
     if (edge_purge(call, outcome, workflow_purge))
         outcome->verdict = VERDICT_SUCCEEDED;
 }

@@ -107,16 +107,10 @@ static void release(struct txn *txn, void *uid)
     store_drop_claims(txn, uid);
 }
 
-static void halt(void *uid)
-{
-    duties_halt(uid);
-}
-
 /* A run that this does not reach can settle nothing, so its messages are safe to deliver again. */
 static void stop_handlers(const struct edge_call *call, struct outcome *outcome)
 {
-    loop_call(halt, (void *)call->uid);
-    if (edge_write(call, outcome, release, (void *)call->uid))
+    if (confirm_halt(call->uid, outcome) && edge_write(call, outcome, release, (void *)call->uid))
         outcome->verdict = VERDICT_SUCCEEDED;
 }
 

@@ -1,5 +1,6 @@
 /* Proof that code has stopped, which a delete needs before it may succeed. */
 #include "apps/catalog.h"
+#include "apps/duties.h"
 #include "forms/serving.h"
 
 struct retirement {
@@ -11,16 +12,26 @@ static void retire(void *argument)
 {
     struct retirement *retirement = argument;
 
-    retirement->confirmed = versions_retire(retirement->worker, retirement->uid);
+    retirement->confirmed = retirement->worker
+                                ? versions_retire(retirement->worker, retirement->uid)
+                                : duties_halt(retirement->uid);
 }
 
-bool confirm_retirement(const char *worker, const char *uid, struct outcome *outcome)
+static bool confirm(struct retirement retirement, struct outcome *outcome)
 {
-    struct retirement retirement = {worker, uid, false};
-
     loop_call(retire, &retirement);
     if (!retirement.confirmed)
         outcome_explain(outcome, VERDICT_UNKNOWN, "retirement_unconfirmed",
                         "the Host has not yet seen the code stop on every node");
     return retirement.confirmed;
+}
+
+bool confirm_retirement(const char *worker, const char *uid, struct outcome *outcome)
+{
+    return confirm((struct retirement){worker, .uid = uid}, outcome);
+}
+
+bool confirm_halt(const char *owner, struct outcome *outcome)
+{
+    return confirm((struct retirement){.uid = owner}, outcome);
 }

@@ -32,3 +32,5 @@ void show_deployment(struct txn *txn, const char *worker, const char *deployment
  * `uid` is the Worker's, or else that one. If it returns false, the outcome is set.
  */
 bool confirm_retirement(const char *worker, const char *uid, struct outcome *outcome);
+/* The same for the runs of an owner's duties. */
+bool confirm_halt(const char *owner, struct outcome *outcome);

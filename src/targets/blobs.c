@@ -220,7 +220,7 @@ static int is_elsewhere(const struct blobs *blobs, bool to_write, struct error *
     int result =
         depot && depot->is_elsewhere ? depot->is_elsewhere(depot, to_write, error) : !!depot;
 
-    errno = EIO;
+    errno = EHOSTUNREACH;
     return result;
 }
 
@@ -362,7 +362,7 @@ static int check_found(enum depot_result result, const char *name, struct error 
 {
     if (result == DEPOT_LACKS_IT)
         error_set(error, "the blob %s is missing", name);
-    errno = result == DEPOT_LACKS_IT ? ENOENT : EIO;
+    errno = result == DEPOT_LACKS_IT ? ENOENT : EHOSTUNREACH;
     return result == DEPOT_DONE ? 0 : -1;
 }
 

@@ -46,7 +46,9 @@ DEFINE_CLEANUP(struct draft, draft_free)
 /* A new path for any file that a crash should not leave behind, or NULL. */
 char *draft_path(struct blobs *blobs, struct error *error);
 
-/* A descriptor to pread(), which outlives the blob's removal; or -1, with ENOENT if there is none.
+/*
+ * A descriptor to pread(), which outlives the blob's removal; or -1, with ENOENT if there is none,
+ * and EHOSTUNREACH if a depot fails.
  */
 int blob_open(struct blobs *blobs, const char *name, struct error *error);
 /*

@@ -9,16 +9,26 @@ import ssl
 
 import pytest
 
+from lib.actors import Stage
 from lib.apps import BUCKET, DATABASE, KV, App, Site, bind
 from lib.artifacts import remove
 from lib.backup import check
 from lib.data import call
 from lib.homes import home_id, home_of, homes
-from lib.queues import metric
+from lib.queues import Queue, metric
 from lib.sandboxes import is_alive, routes, workerds
 from lib.sql import file_of, make_database, select
 from lib.waiting import PATIENCE, eventually, together
+from lib.websocket import WebSocket
 
+FOREVER = "new Promise((go) => setTimeout(go, 1e6))"
+ROOM = """
+acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
+acts.tell = async ({ sockets, argument }) => {
+  for (const socket of await sockets.list()) await socket.send(argument);
+};
+acts.echo = ({ request }) => new Response(request.body);
+"""
 CODE = routes(
     add="await env.DB.execute('INSERT INTO t VALUES (?)', [await request.text()]);",
     count="return (await env.DB.query('SELECT count(*) AS n FROM t')).rows[0].n;",
@@ -145,13 +155,36 @@ def test_a_deployment_is_deleted_once_no_node_runs_its_code(shared_cluster, trio
     def running():
         return {pid for node in shared_cluster.nodes for pid in workerds(node)}
 
-    app = App(trio[0]).deploy(routes(hold="ctx.waitUntil(new Promise((go) => setTimeout(go, 25000)));"))
+    app = App(trio[0]).deploy(routes(hold=f"ctx.waitUntil({FOREVER});"))
     sites, before = [Site(api, app.site.hostname) for api in trio], running()
     assert [site.fetch("/hold").status for site in sites] == [200] * 3
     processes = running() - before
     remove(trio[1], app.endpoint)
     remove(trio[1], app.deployment)
     assert len(processes) == 3 and not any(map(is_alive, processes))
+
+
+def test_a_consumer_is_deleted_once_its_handler_has_stopped_on_another_node(trio):
+    app = App(trio[0]).deploy(f"export default {{ queue: () => {FOREVER} }}", handlers=["queue"])
+    queue = Queue(trio[0]).attach(app)
+    queue.send("held")
+    queue.until(in_flight=1)
+    remove(trio[1], queue.consumer)
+    assert queue.counts()[2] == 0
+
+
+def test_an_actor_is_the_same_one_through_every_node(trio):
+    stage = Stage(trio[0], ROOM)
+    sites = [Site(api, stage.site.hostname) for api in trio]
+    guests = [WebSocket(site, "/room/join") for site in sites]
+    for number, site in enumerate(sites):
+        guests[number].send(f"tell?{number}")
+        assert [guest.receive() for guest in guests] == [str(number)] * 3
+        body = os.urandom(1 << 20)
+        assert site.fetch("/room/echo", "POST", body).body == body
+    for guest in guests:
+        guest.drop()
+    eventually(lambda: stage.observed()["openSocketCount"] == 0)
 
 
 def test_a_database_is_deleted_at_its_home_from_any_node(shared_cluster, trio):

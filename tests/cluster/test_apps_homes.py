@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from lib.apps import BUCKET, DATABASE, App, bind
+from lib.api import ref
+from lib.apps import ACTORS, BUCKET, DATABASE, App, bind
 from lib.artifacts import remove
 from lib.backup import backup, check, migrate, refusal, restored
 from lib.cluster import stopped
@@ -48,7 +49,7 @@ def pair(new_cluster):
     """A cluster whose first node has a database with one row, and the blobs, and a second node."""
     def make(lease=LONG):
         cluster = new_cluster({"observation": {"intervalSeconds": 3600}}, lease=lease).start(1)
-        database = make_database(cluster.nodes[0].api, "CREATE TABLE t (x); INSERT INTO t VALUES (1)")
+        database = make_database(cluster.nodes[0].api, "CREATE TABLE t AS SELECT 1 AS x")
         cluster.add().start()
         return cluster, *cluster.nodes, database
 
@@ -69,18 +70,21 @@ def test_a_lost_home_is_unavailable_until_it_returns_or_is_given_up(pair, tmp_pa
     api.wait(waiting)
     assert rows(api, database) == [1, 2]
 
+    other.stop()
+    actors = home.api.make(ACTORS, {"worker": ref(App(home.api).worker), "className": "Room"})
     lose(home)
-    assert homes(other)[name][:3] == ["lost", "1", "yes"]
-    assert metric(other, "resources_stranded") == 1
+    other.start()
+    assert homes(other)[name][:3] == ["lost", "2", "yes"]
+    assert metric(other, "resources_stranded") == 2
     partial = run("takod", "backup", *other.place, tmp_path / "backup")
-    assert partial.returncode == 1 and "without the 3 files above" in partial.stderr
+    assert partial.returncode == 1 and "without the 4 files above" in partial.stderr
     assert f"the data of Resource {database['uid']}: its home, {name} (" in partial.stdout
 
     wiped = cluster.add().start()
     assert UNAVAILABLE in fault(wiped.api, database) and UNAVAILABLE in fault(api, database)
 
     result = run("takod", "abandon-home", *other.place, name)
-    assert result.returncode == 0 and database["uid"] in result.stdout, result
+    assert result.stdout.split()[-2:] == [database["uid"], actors["uid"]]
     assert "has been given up" in fault(api, database)
     assert "has been given up" in home.refusal()
     for resource in reversed(api.resources()):
@@ -145,7 +149,7 @@ def test_a_frozen_node_fails_calls_in_time_and_wakes_without_its_code(pair):
     assert rows(home.api, database) == [1, 2]
 
     with stopped(home):
-        eventually(lambda: run("takod", "abandon-home", *other.place, home_id(home)).returncode == 0)
+        eventually(lambda: not run("takod", "abandon-home", *other.place, home_id(home)).returncode)
     assert home.wait() == 0 and "this node's home has been given up" in home.log
 
 
@@ -189,7 +193,14 @@ def test_a_backup_has_every_home_and_migrates_into_a_new_cluster(pair, new_host,
     assert select(api, own, "SELECT 1") == [1]
     assert check(first.data, *first.place[2:]) == []
     shutil.rmtree(copy.data / "blobs/parts")
-    assert [line.split(": ")[1] for line in check(first.data, *first.place[2:])] == ["it is missing"]
+    [lost] = check(first.data, *first.place[2:])
+    assert lost.startswith("blobs/parts/") and lost.endswith("it is missing")
+
+    # An address that has passed to another node leads nowhere.
+    copy.restart()
+    query(first, f"UPDATE homes SET address = '{homes(first)[home_id(first)][3]}';"
+                 " NOTIFY tako, '0'")
+    assert UNAVAILABLE in fault(api, database) and "TLS with the node at" in first.log
 
 
 @pytest.mark.parametrize("settings, address", [

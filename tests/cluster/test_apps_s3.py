@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from lib.apps import BUCKET, App, Site, upload
+from lib.apps import ASSETS, BUCKET, App, Site, artifact, upload
 from lib.artifacts import digest, fresh, missing
 from lib.backup import backup, check, refusal, restored, slow_backup
 from lib.cluster import Cluster
@@ -68,9 +68,12 @@ def test_while_s3_is_away_nothing_is_acknowledged_and_cached_code_starts(cluster
     app = App(apis[0]).deploy(routes(), files={"big.bin": content * 3})
     sites = [Site(api, app.site.hostname) for api in apis]
     assert sites[1].fetch("/big.bin").body == content * 3 and sites[1].fetch().json() == "ok"
+    spec = artifact(apis[0], {"new.txt": fresh()})
 
     cluster.bucket.is_up = False
     try:
+        waiting = apis[0].create(ASSETS, spec).ok()
+        eventually(lambda: "cannot reach its blobs" in str(apis[0].operation(waiting["id"])))
         assert call(apis[0], bucket, "put", b"x" * 100_000, key="k").status == 503
         assert call(apis[1], bucket, "get", key="k").status == 503
         assert sites[2].fetch("/big.bin").status >= 500
@@ -78,6 +81,7 @@ def test_while_s3_is_away_nothing_is_acknowledged_and_cached_code_starts(cluster
         assert sites[1].fetch("/big.bin").body == content * 3 and sites[1].fetch().json() == "ok"
     finally:
         cluster.bucket.is_up = True
+    apis[0].wait(waiting)
     assert value_of(apis[2], bucket, "k") == content
     assert sites[2].fetch("/big.bin").body == content * 3
 

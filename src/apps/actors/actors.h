@@ -2,12 +2,10 @@
 #pragma once
 
 #include "apps/binding.h"
+#include "apps/databases.h"
 #include "apps/duties.h"
 
 #define ACTOR_NAMESPACE EDGE_FORM("ActorNamespace", "0.3.0")
-
-/* An Actor's store is DIR/ACTORS_FOLDER/NAMESPACE_UID/DIGEST_OF_ITS_ID.db. */
-#define ACTORS_FOLDER "actors"
 
 /* What a caller has in `env`, and what an Actor's `context` calls. */
 extern const struct binding_kind actor_kind, turn_kind;
