@@ -59,6 +59,13 @@ struct outgoing *call_answer_bytes(struct binding_call *call, json_t *result, in
     return response;
 }
 
+static void write_error(struct buf *out, const char *name, const char *message)
+{
+    buf_printf(out, "{\"name\":\"%s\",\"message\":", name);
+    json_write_string(out, str_of(message));
+    buf_putc(out, '}');
+}
+
 void call_fail(struct binding_call *call, const char *name, const char *format, ...)
 {
     AUTO_BUF text = {0};
@@ -67,9 +74,7 @@ void call_fail(struct binding_call *call, const char *name, const char *format, 
     va_start(args, format);
     AUTO_FREE char *message = xvasprintf(format, args);
     va_end(args);
-    buf_printf(&text, "{\"name\":\"%s\",\"message\":", name);
-    json_write_string(&text, str_of(message));
-    buf_putc(&text, '}');
+    write_error(&text, name, message);
     visit_answer(call->visit, 400, "application/json", buf_str(&text));
 }
 
@@ -154,19 +159,24 @@ void binding_serve(struct visit *visit, struct version *version, struct sandbox 
         binding_run(&call, binding.kind);
 }
 
-void call_refuse_delivery(struct binding_call *call)
+static void send_refusal(struct binding_call *call, unsigned status, struct str body)
 {
-    struct outgoing *response = visit_respond(call->visit, 503);
+    struct outgoing *response = visit_respond(call->visit, status);
 
     outgoing_header(response, STR("Tako-Error"), STR("backend_unavailable"));
-    outgoing_end_head(response, 0);
-    outgoing_finish(response, STR(""));
+    outgoing_end_head(response, (int64_t)body.len);
+    outgoing_finish(response, body);
+}
+
+void call_refuse_delivery(struct binding_call *call)
+{
+    send_refusal(call, 503, STR(""));
 }
 
 void call_refuse(struct binding_call *call, const struct binding_kind *kind, const char *why)
 {
-    if (kind->forward && !method_of(call, kind))
-        call_refuse_delivery(call);
-    else
-        call_fail(call, "backend_unavailable", "%s", why);
+    AUTO_BUF text = {0};
+
+    write_error(&text, "backend_unavailable", why);
+    send_refusal(call, kind->forward && !method_of(call, kind) ? 503 : 400, buf_str(&text));
 }

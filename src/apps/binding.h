@@ -70,7 +70,7 @@ int call_check_store(struct binding_call *call, enum store_result result);
 
 /* For `forward`: a response with the header Tako-Error, which no Worker can send. */
 void call_refuse_delivery(struct binding_call *call);
-/* That, or backend_unavailable for a method. */
+/* The same for any call. For a method it is also a failure as backend_unavailable. */
 void call_refuse(struct binding_call *call, const struct binding_kind *kind, const char *why);
 
 /* local_call.c: a method called with everything in memory, as the API does. For fibers. */

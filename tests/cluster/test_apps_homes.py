@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from lib.api import ref
-from lib.apps import ACTORS, BUCKET, DATABASE, App, bind
+from lib.actors import Stage
+from lib.apps import BUCKET, DATABASE, App, Site, bind
 from lib.artifacts import remove
 from lib.backup import backup, check, migrate, refusal, restored
 from lib.cluster import stopped
@@ -71,13 +71,16 @@ def test_a_lost_home_is_unavailable_until_it_returns_or_is_given_up(pair, tmp_pa
     assert rows(api, database) == [1, 2]
 
     other.stop()
-    actors = home.api.make(ACTORS, {"worker": ref(App(home.api).worker), "className": "Room"})
+    stage = Stage(home.api, "")
+    actors, hostname = stage.namespace, stage.site.hostname
+    site = Site(other.start().api, hostname)
+    assert site.fetch("/room/version").json() == 1
     lose(home)
-    other.start()
+    assert site.fetch("/room/version").text == '"backend_unavailable"'
     assert homes(other)[name][:3] == ["lost", "2", "yes"]
     assert metric(other, "resources_stranded") == 2
     partial = run("takod", "backup", *other.place, tmp_path / "backup")
-    assert partial.returncode == 1 and "without the 4 files above" in partial.stderr
+    assert partial.returncode == 1 and "without the 7 files above" in partial.stderr
     assert f"the data of Resource {database['uid']}: its home, {name} (" in partial.stdout
 
     wiped = cluster.add().start()
