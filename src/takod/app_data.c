@@ -98,7 +98,7 @@ static void walk_home(struct walk *walk)
     const char *name;
     json_t *fault;
 
-    if (!found)
+    if (!found && walk->home)
         store_scan_placed(walk->data->cluster, walk->home->id, report_resource, walk);
     json_object_foreach(found, name, fault) {
         AUTO_FREE char *uid = is_database_name(name) ? database_owner(name) : NULL;
