@@ -5,7 +5,7 @@ target_link_libraries(tako_host PUBLIC tako_common resolv)
 find_library(WSLAY_LIBRARY wslay REQUIRED) # it has no file for pkg-config
 target_link_libraries(tako_host PUBLIC ${WSLAY_LIBRARY})
 tako_embed(tako_host host_files forms/*.json forms/edge/*.json forms/v1/*.json docs/*.md
-           docs/forms/*.md src/takod/*.json src/store/*/*.sql)
+           docs/forms/*.md src/api/openapi.yaml src/takod/*.json src/store/*/*.sql)
 tako_embed(tako_host runtime_files runtime/*.js runtime/*/*.js)
 tako_embed(tako_host console_files console/*.html console/*.svg console/*.js console/*/*.js
            console/*/*.css)

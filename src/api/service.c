@@ -1,5 +1,10 @@
-/* The routes that need no token: health, metrics, the manual and Forms' pages. */
+/* The routes that need no token: health, metrics, the manual, OpenAPI and Forms' pages. */
 #include "api/exchange.h"
+#include "base/embedded.h"
+#include "base/yaml.h"
+#include "net/loop.h"
+
+#include <assert.h>
 
 static int health(struct exchange *exchange)
 {
@@ -13,11 +18,30 @@ static int readiness(struct exchange *exchange)
     return health(exchange);
 }
 
+/* Parsed for each request, so that it costs a Host no memory until someone asks. */
+static void write_openapi(void *out)
+{
+    const char *path = "src/api/openapi.yaml";
+    struct error error;
+    struct yaml *yaml = yaml_parse(embedded_find(host_files, path), path, &error);
+
+    assert(yaml);
+    json_write(out, yaml_document(yaml, 0));
+    yaml_free(yaml);
+}
+
+static int openapi(struct exchange *exchange)
+{
+    offload(write_openapi, &exchange->out);
+    return 0;
+}
+
 const struct route service_routes[] = {
     {"GET", "/healthz", WHILE_STOPPING, .prepare = health},
     {"GET", "/readyz", .prepare = readiness},
     {"GET", "/metrics", WHILE_STOPPING | LONG_READ | WITHOUT_STORE, .prepare = metrics_write,
      .read = metrics_write_stored},
+    {"GET", "/openapi.json", .prepare = openapi},
     {"GET", "/docs/*", .prepare = docs_write},
     {"GET", "/docs/forms/*", .prepare = docs_write},
     {"GET", "/docs/", .prepare = docs_write},

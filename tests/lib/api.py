@@ -74,6 +74,9 @@ class Api:
                    "Content-Type": None if body is None else "application/json",
                    "Idempotency-Key": key, "Takoform-Expected-Generation": generation,
                    **(headers or {})}
+        return self.send(method, target, body, headers)
+
+    def send(self, method: str, target: str, body: Optional[bytes], headers: Any) -> Response:
         connection = self.connection()
         try:
             connection.request(method, target, body,
