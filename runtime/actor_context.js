@@ -91,7 +91,8 @@ function makeSockets(turn) {
       if (protocol !== undefined && !(typeof protocol === "string" && protocol.isWellFormed())) {
         throw namedError("invalid_upgrade", "the protocol is not one that the client offered");
       }
-      const { result } = await turn().call("accept", { protocol }, copyAttachment(attachment ?? null));
+      const bytes = copyAttachment(attachment ?? null);
+      const { result } = await turn().call("accept", { protocol }, bytes);
       /** @type {HeadersInit} */
       const headers = protocol === undefined ? {} : { "Sec-WebSocket-Protocol": protocol };
       return {

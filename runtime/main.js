@@ -70,8 +70,9 @@ export function entrances(module) {
 
   return {
     fetch: {
-      fetch: (asked, raw, native) => withHandshake(asked, (request) => answer(native, (invocation) =>
-        module.default.fetch(request, (env ??= makeEnv(raw)), invocation.newContext()))),
+      fetch: (asked, raw, native) => withHandshake(asked, (request) =>
+        answer(native, (invocation) =>
+          module.default.fetch(request, (env ??= makeEnv(raw)), invocation.newContext()))),
     },
     event: {
       fetch: (request, raw, native) => answer(native, (invocation) => {

@@ -20,16 +20,18 @@ import hooks from "node-internal:async_hooks";
 export const SOCKET_HEADER = "Tako-Socket";
 const TICKET_HEADER = "Tako-Ticket";
 
-const { Request, Response, WebSocketPair } = /** @type {any} */ (globalThis);
+const { Request, Response } = globalThis;
+const { prototype } = Response;
+const { WebSocketPair } = /** @type {any} */ (globalThis);
 const webSocketOf = /** @type {(this: Response) => object | null} */ (
-  Object.getOwnPropertyDescriptor(Response.prototype, "webSocket")?.get);
+  Object.getOwnPropertyDescriptor(prototype, "webSocket")?.get);
 
 /** @type {WeakMap<object, Reservation>} */
 const reservations = new WeakMap();
 const handshakes = new hooks.AsyncLocalStorage();
 
 delete Object.getPrototypeOf(globalThis).WebSocketPair;
-Object.defineProperty(Response.prototype, "webSocket", {
+Object.defineProperty(prototype, "webSocket", {
   get() {
     const socket = webSocketOf.call(this);
     return socket && reservations.has(socket) ? null : socket;
@@ -44,7 +46,7 @@ Object.defineProperty(Response.prototype, "webSocket", {
 export function reserve(reservation, headers) {
   const webSocket = new WebSocketPair()[0];
   reservations.set(webSocket, reservation);
-  return new Response(null, { status: 101, webSocket, headers });
+  return new Response(null, /** @type {ResponseInit} */ ({ status: 101, webSocket, headers }));
 }
 
 /**

@@ -11,8 +11,9 @@ export class Counter {
 
   /** @param {Request} request */
   async fetch(request) {
-    if (request.headers.has("Upgrade")) return (await this.context.sockets.accept(request)).response;
-    const { rows } = await this.context.storage.execute("UPDATE counter SET n = n + 1 RETURNING n");
+    const { sockets, storage } = this.context;
+    if (request.headers.has("Upgrade")) return (await sockets.accept(request)).response;
+    const { rows } = await storage.execute("UPDATE counter SET n = n + 1 RETURNING n");
     return new Response(String(rows[0].n));
   }
 

@@ -61,15 +61,15 @@ function watchBody({ body, headers }, signal) {
  * @param {Request} request
  */
 async function send(inner, id, request) {
-  const handshake = currentHandshake();
+  const upgrade = request.headers.get("Upgrade");
+  const handshake = upgrade?.toLowerCase() === "websocket" ? currentHandshake() : undefined;
   /** @type {Record<string, string>} */
   const args = { id, url: request.url };
 
-  if (handshake?.ticket && request.method === "GET" &&
-    request.headers.get("Upgrade")?.toLowerCase() === "websocket") {
+  if (handshake?.ticket && request.method === "GET") {
     Object.assign(args, { ticket: handshake.ticket, protocols: handshake.protocols });
   }
-  request.headers.delete("Upgrade"); // or workerd would shake hands itself
+  if (upgrade !== null) request.headers.delete("Upgrade"); // or workerd would shake hands itself
   try {
     return await inner.service.fetch(methodUrl("fetch", args), request);
   } catch {
@@ -107,6 +107,18 @@ async function deliver(inner, id, request) {
   return response;
 }
 
+/**
+ * One that follows no redirect, and whose Upgrade header may be removed. Copying takes time, and a
+ * handler's own request is usually fit as it is.
+ * @param {Request | string} input
+ * @param {RequestInit} [init]
+ */
+function requestOf(input, init) {
+  const request = input instanceof Request && !init ? input : new Request(input, init);
+  if (request.redirect === "manual" && !request.headers.has("Upgrade")) return request;
+  return new Request(request, { redirect: "manual" });
+}
+
 /** @param {Inner} inner */
 export default function (inner) {
   // src/apps/actors/actor.c checks this shape. The first letter keeps the two kinds apart.
@@ -129,8 +141,7 @@ export default function (inner) {
       }
       return {
         /** @type {(input: Request | string, init?: RequestInit) => Promise<Response>} */
-        fetch: async (input, init) => deliver(inner, id, new Request(
-          init === undefined ? input : new Request(input, init), { redirect: "manual" })),
+        fetch: async (input, init) => deliver(inner, id, requestOf(input, init)),
       };
     },
   };

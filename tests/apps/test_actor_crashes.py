@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lib.actors import Stage
 from lib.apps import Site
+from lib.cluster import Cluster
+from lib.database import Database
 from lib.waiting import eventually
 
 KILLS = int(os.environ.get("TAKO_ACTOR_KILLS", "3"))
@@ -30,7 +32,7 @@ acts.ring = ({ alarm }) => alarm.set(Date.now() + Math.floor(Math.random() * 200
 def torture(hosts, kills=KILLS, seed=6):
     """The Hosts are the nodes of one, and are running. Each gets requests, and may be killed."""
     stage = Stage(hosts[0].api, PLAYS)
-    sites = [Site(host.api.but(tls=stage.api.tls), stage.site.hostname) for host in hosts]
+    sites = [Site(host.api, stage.site.hostname) for host in hosts]
     counted, unsure, alarms = Counter(), Counter(), []
     lock, stop = threading.Lock(), threading.Event()
 
@@ -86,3 +88,8 @@ def torture(hosts, kills=KILLS, seed=6):
 
 def test_on_one_node(new_host):
     torture([new_host()])
+
+
+def test_on_three_nodes(tmp_path):
+    with Cluster(tmp_path, Database(), lease=30) as cluster:
+        torture(cluster.start().nodes)

@@ -224,6 +224,7 @@ def test_bodies_stream_both_ways(stage):
 
 def test_one_id_is_serial_and_each_has_its_own_store(stage):
     names = [unique() for _ in range(6)]
+    assert stage.site  # before the threads, which would each make an Endpoint
     with ThreadPoolExecutor(12) as pool:
         counts = list(pool.map(lambda name: (name, stage.act(name, "add")), sorted(names * 8)))
     assert sorted(counts) == sorted((name, n + 1) for name in names for n in range(8))

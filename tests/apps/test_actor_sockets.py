@@ -137,6 +137,10 @@ def join(stage, name=None, **options):
     return client
 
 
+def closed(code, reason, clean):
+    return {"code": code, "reason": reason, "wasClean": clean, **ENDED}
+
+
 def await_sockets(host, count):
     eventually(lambda: f"tako_actor_sockets {count}\n".encode()
                in host.api.request("GET", "/metrics").body, f"{count} sockets")
@@ -225,7 +229,8 @@ def test_a_room(stage):
     (frame(CLOSE), 1005, "", True),
     (frame(TEXT, b"throws") + frame(TEXT, b"dropped") + close_frame(1011), 1011, "", True),
     (frame(TEXT, b"\xff"), 1007, "", False),
-    (frame(BINARY, b"a", False) + b"\x80\xff" + LIMIT.to_bytes(8, "big") + bytes(5), 1009, "", False),
+    (frame(BINARY, b"a", False) + b"\x80\xff" + LIMIT.to_bytes(8, "big") + bytes(5),
+     1009, "", False),
     *((wire, 1002, "", False) for wire in [
         frame(TEXT, masked=False), frame(3), frame(11), frame(0x41), frame(CONTINUATION),
         frame(TEXT, final=False) + frame(TEXT), frame(PING, final=False), frame(PING, bytes(126)),
@@ -236,10 +241,11 @@ def test_closing_from_the_wire(stage, wire, code, reason, clean):
     client.socket.sendall(wire)
     assert client.closing() == (code if code != 1005 else 0, "")
     client.drop()
-    assert stage.notes(client.id, 1) == [{"code": code, "reason": reason, "wasClean": clean, **ENDED}]
+    assert stage.notes(client.id, 1) == [closed(code, reason, clean)]
 
 
-@pytest.mark.parametrize("given, code, reason", [([], 1000, ""), ([4999, "a" * 123], 4999, "a" * 123)])
+@pytest.mark.parametrize("given, code, reason",
+                         [([], 1000, ""), ([4999, "a" * 123], 4999, "a" * 123)])
 def test_closing_by_the_actor(stage, given, code, reason):
     client = join(stage)
     client.send("close?" + json.dumps(given))
@@ -247,7 +253,7 @@ def test_closing_by_the_actor(stage, given, code, reason):
     client.socket.sendall(close_frame(code, reason))
     assert client.next_frame() is None
     assert stage.notes("closing" + client.id) == [[True, "socket_closed"]]
-    assert stage.notes(client.id, 1) == [{"code": code, "reason": reason, "wasClean": True, **ENDED}]
+    assert stage.notes(client.id, 1) == [closed(code, reason, True)]
 
 
 def test_a_lost_connection(stage):
