@@ -3,6 +3,7 @@
 #include "base/yaml_scalar.h"
 
 #include <libfyaml.h>
+#include <sys/param.h>
 
 #define BOM STR("\xef\xbb\xbf")
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -188,16 +189,48 @@ static bool holds_only(struct str text, const char *set)
     return text.len == 0;
 }
 
-/* Refuses the two kinds of block from which libfyaml 0.7 drops text. It pads the loss with NUL. */
-static int check_block(struct yaml_event *event, struct str source, struct error *error)
+/* Whether an empty line lies between a line of text and a more indented one. */
+static bool has_gap_before_indent(struct str source)
 {
-    /* An empty block at the end of the text is padded too, but loses nothing. */
-    if (str_equal(event->text, STR("\0")) && holds_only(source, "\r\n"))
-        event->text.len = 0;
-    if (event->text.len > 0 && holds_only(source, " \t\r\n") && !holds_only(source, "\r\n"))
+    size_t margin = SIZE_MAX;
+    bool after_text = false, after_gap = false;
+
+    while (source.len) {
+        size_t spaces = yaml_take(&source, " ", SIZE_MAX).len, len = strcspn(source.ptr, "\r\n");
+
+        if (len && margin == SIZE_MAX)
+            margin = spaces;
+        bool indented = spaces > margin || source.ptr[0] == '\t';
+        if (indented && after_gap)
+            return true;
+        after_gap = !len && !indented && (after_text || after_gap);
+        after_text = len && !indented;
+        len = MIN(len + 1 + (source.ptr[len] == '\r' && source.ptr[len + 1] == '\n'), source.len);
+        source = (struct str){source.ptr + len, source.len - len};
+    }
+    return false;
+}
+
+/*
+ * libfyaml 0.7 misjudges the length of a block, so fy_token_get_text() may cut it short or fill it
+ * with stale memory. Its iterator does neither, but drops text from the two kinds refused here.
+ */
+static int read_block(struct yaml_events *events, struct fy_token *token, struct error *error)
+{
+    struct yaml_event *event = &events->event;
+    struct str source = written(events, token);
+    struct fy_token_iter *iterator = fy_token_iter_create(token);
+
+    for (int c; (c = fy_token_iter_getc(iterator)) != -1;)
+        buf_putc(&events->unquoted, (char)c);
+    fy_token_iter_destroy(iterator);
+    event->text = buf_str(&events->unquoted);
+
+    if ((event->text.len || fy_token_get_text_length(token)) && holds_only(source, " \t\r\n") &&
+        !holds_only(source, "\r\n"))
         return error_set(error, "%d: a block of nothing but white space is not supported; quote it",
                          event->line);
-    if (memchr(event->text.ptr, '\0', event->text.len))
+    if (fy_token_scalar_style(token) == FYSS_FOLDED && has_gap_before_indent(source))
         return error_set(error,
                          "%d: in a block after >, an empty line before a more indented one is not "
                          "supported; use |",
@@ -221,16 +254,16 @@ static int read_content(struct yaml_events *events, struct fy_token *token, stru
     enum fy_scalar_style style = fy_token_scalar_style(token);
     struct yaml_event *event = &events->event;
 
+    buf_truncate(&events->unquoted, 0);
+    if (style == FYSS_LITERAL || style == FYSS_FOLDED)
+        return read_block(events, token, error);
     if (style == FYSS_SINGLE_QUOTED || style == FYSS_DOUBLE_QUOTED) {
-        buf_truncate(&events->unquoted, 0);
         yaml_unquote(&events->unquoted, written(events, token),
                      style == FYSS_SINGLE_QUOTED ? '\'' : '"');
         event->text = buf_str(&events->unquoted);
         return 0;
     }
     event->text.ptr = fy_token_get_text(token, &event->text.len);
-    if (style == FYSS_LITERAL || style == FYSS_FOLDED)
-        return check_block(event, written(events, token), error);
     return check_plain(events, error);
 }
 

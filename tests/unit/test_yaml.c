@@ -112,6 +112,7 @@ TEST(blocks_that_libfyaml_misreads_are_right_or_refused)
 {
     static const struct example examples[] = {
         {"a: >\n  x\n\n   y\n", "{'a':'x\\n\\n y\\n'}"},
+        {"a: |2\n    \n", "{'a':'  \\n'}"},
         {"a: >2+\n    \n", "{'a':'  \\n'}"},
         {"a: |\n  \n  \t\n", "{'a':'\\n\\t\\n'}"},
     };
@@ -124,6 +125,29 @@ TEST(blocks_that_libfyaml_misreads_are_right_or_refused)
             assert_all_read(&examples[i], 1);
         else
             assert_holds(error.message, "is not supported");
+    }
+}
+
+/* Every way to indent six lines by up to three levels. */
+TEST(blocks_keep_each_line_however_they_are_indented)
+{
+    for (unsigned levels = 0; levels < 1 << 10; levels++) {
+        AUTO_BUF text = {0};
+        AUTO_BUF expected = {0};
+        struct error error;
+
+        buf_puts(&text, "- a: |\n");
+        for (int line = 0; line < 6; line++) {
+            int indent = 2 * (int)(levels << 2 >> 2 * line & 3);
+
+            buf_printf(&text, "    %*sline %d\n", indent, "", line);
+            buf_printf(&expected, "%*sline %d\n", indent, "", line);
+        }
+        buf_puts(&text, "- b\n");
+        AUTO_YAML *yaml = yaml_parse(buf_str(&text), "f", &error);
+        assert_non_null(yaml);
+        assert_true(str_equal(json_str(json_pointer_get(yaml_document(yaml, 0), "/0/a")),
+                              buf_str(&expected)));
     }
 }
 
@@ -402,6 +426,7 @@ int main(void)
         cmocka_unit_test(every_style_gives_the_same_value),
         cmocka_unit_test(scalars_follow_the_core_schema),
         cmocka_unit_test(strings_keep_every_character),
+        cmocka_unit_test(blocks_keep_each_line_however_they_are_indented),
         cmocka_unit_test(blocks_that_libfyaml_misreads_are_right_or_refused),
         cmocka_unit_test(aliases_and_merges_expand),
         cmocka_unit_test(an_alias_shares_nothing_with_its_anchor),
