@@ -43,14 +43,13 @@ static void sign(unsigned char mac[MAC_BYTES], const struct exchange *exchange, 
 static int read_cursor(struct page *page, const char *cursor)
 {
     struct task *task = &page->exchange->task;
-    size_t size = strlen(cursor), len = 0;
-    AUTO_FREE char *bytes = xmalloc(size);
+    AUTO_BUF decoded = {0};
+    bool whole = buf_decode_base64url(&decoded, str_of(cursor)) && decoded.len > KEY_AT;
+    const char *bytes = decoded.ptr;
+    size_t len = decoded.len;
     unsigned char mac[MAC_BYTES];
     uint64_t expires;
 
-    bool whole = sodium_base642bin((unsigned char *)bytes, size, cursor, size, NULL, &len, NULL,
-                                   sodium_base64_VARIANT_URLSAFE_NO_PADDING) == 0 &&
-                 len > KEY_AT;
     if (whole)
         sign(mac, page->exchange, (struct str){bytes + MAC_BYTES, len - MAC_BYTES});
     if (!whole || sodium_memcmp(mac, bytes, MAC_BYTES) != 0)

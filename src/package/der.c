@@ -1,7 +1,5 @@
 #include "package/der.h"
 
-#include <sodium.h>
-
 struct str bytes_take(struct str *rest, size_t len)
 {
     struct str taken = {rest->ptr, len};
@@ -71,13 +69,11 @@ void der_put(struct buf *out, int tag, struct str content)
 
 struct str base64_decode(struct pool *pool, struct str text)
 {
-    AUTO_FREE unsigned char *bytes = xmalloc(text.len + 1);
-    size_t len;
+    AUTO_BUF bytes = {0};
 
-    if (!text.ptr || sodium_base642bin(bytes, text.len, text.ptr, text.len, NULL, &len, NULL,
-                                       sodium_base64_VARIANT_ORIGINAL) < 0)
+    if (!text.ptr || !buf_decode_base64(&bytes, text))
         return STR("");
-    return (struct str){pool_copy(pool, bytes, len), len};
+    return (struct str){pool_copy(pool, bytes.ptr, bytes.len), bytes.len};
 }
 
 struct str base64_at(struct pool *pool, const json_t *root, const char *pointer)
