@@ -56,7 +56,8 @@ size_t utf8_valid_length(struct str text)
     size_t at = 0, len;
     uint32_t character;
 
-    while ((len = utf8_decode((struct str){text.ptr + at, text.len - at}, &character)))
+    while (at < text.len &&
+           (len = utf8_decode((struct str){text.ptr + at, text.len - at}, &character)))
         at += len;
     return at;
 }

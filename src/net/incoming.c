@@ -240,7 +240,7 @@ int incoming_read_response(struct incoming *out, struct stream *stream, const ch
     } else if (out->length == NO_BODY) {
         out->length = UNKNOWN_LENGTH;
         out->framing = UNTIL_CLOSE;
-        out->ended = out->persistent = false;
+        out->ended = out->persistent = out->upgrade = false;
     }
     return 0;
 }

@@ -99,12 +99,14 @@ bool unpack_map(struct unpacker *in, size_t *count)
     return unpack_start(in, FIXED_MAP, LONG_MAP, count);
 }
 
-/* Its strings point into the input. */
+/* Its strings point into the input. For a container, msgpack-c allocates all that it claims. */
 static bool unpack_scalar(struct unpacker *in, msgpack_object *out)
 {
     msgpack_unpacked unpacked;
     size_t used = 0;
 
+    if (unpack_map(in, &used) || unpack_start(in, FIXED_ARRAY, LONG_ARRAY, &used))
+        return false;
     msgpack_unpacked_init(&unpacked);
 
     bool read =
