@@ -3,7 +3,7 @@
 import pytest
 
 from lib.apps import App
-from lib.sandboxes import logged, routes
+from lib.sandboxes import logged, refusal, routes
 from lib.waiting import eventually
 
 SECRET = "tops3cret/with+signs"
@@ -47,6 +47,12 @@ def test_entries_come_in_order_and_only_once(app):
     app.fetch("/forge")
     logged(app, "forged")
     assert [item["level"] for item in read(app, page["next"]).ok()["items"]] == ["info"]
+
+
+def test_code_that_cannot_load_logs_only_its_cause(api):
+    app = App(api)
+    _, message = refusal(app, "export default { fetch( };")
+    assert [entry["message"] for entry in app.logs()] == [message]
 
 
 def test_reading_needs_the_permission_and_a_worker(app, api):

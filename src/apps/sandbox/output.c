@@ -15,6 +15,7 @@
 #define OUT_OF_MEMORY "Terminating Worker isolate due to memory"
 #define FRAME "\n  at "
 #define FAILED_START "service worker: "
+#define LOOSE_SOCKET "Socket \\\""
 
 enum {
     READ_BYTES = 16384,
@@ -109,6 +110,9 @@ static void take_message(struct sandbox *sandbox, struct str line, const char *t
     bool is_workerds = has(line, STR("\"source\":\""));
     AUTO_BUF message = {.secret = true};
 
+    /* Modules that fail to load also leave workerd's sockets without their entrypoints. */
+    if (is_workerds && sandbox->state == STARTING && after_prefix(text, LOOSE_SOCKET))
+        return;
     if (!is_workerds && !may_log(sandbox, line.len))
         return;
     read_string(&message, text);
