@@ -89,7 +89,7 @@ struct route {
 extern const struct route v2_routes[], extension_routes[], admin_routes[], service_routes[];
 extern const struct route application_routes[];
 extern const struct route upload_routes[], call_routes[];
-extern const struct route log_routes[];
+extern const struct route log_routes[], class_routes[];
 
 extern const struct route console_routes[], survey_routes[];
 

@@ -11,10 +11,11 @@ static const struct route no_route = {.method = "", .path = ""};
 struct api *api_new(struct engine *engine, const char *origin)
 {
     static const struct route *const tables[] = {
-        v2_routes,        extension_routes,    admin_routes,       survey_routes,
-        console_routes,   service_routes,      application_routes, upload_routes,
-        log_routes,       call_routes,         v1_catalog_routes,  v1_resource_routes,
-        v1_change_routes, v1_operation_routes, v1_artifact_routes, v1_package_routes};
+        v2_routes,          extension_routes, admin_routes,        survey_routes,
+        console_routes,     service_routes,   application_routes,  upload_routes,
+        log_routes,         class_routes,     call_routes,         v1_catalog_routes,
+        v1_resource_routes, v1_change_routes, v1_operation_routes, v1_artifact_routes,
+        v1_package_routes};
     struct api *api = xcalloc(1, sizeof *api);
 
     api->engine = engine;

@@ -24,18 +24,25 @@ static const char *const lacks[] = {
     [NEED_HTTP] = "a fetch handler or assets",
     [NEED_SCHEDULED] = "a scheduled handler",
     [NEED_QUEUE] = "a queue handler",
-    [NEED_ACTOR] = "an exported Actor class with all its methods, named ",
+    [NEED_ACTOR] = ("an exported Actor class with the methods fetch, alarm, socketMessage, "
+                    "socketClose and socketError, named "),
     [NEED_WORKFLOW] = "an exported Workflow class with a run method, named ",
 };
 
 /* A Version's private state is the classes that its trial found. */
-static bool has_class(const struct resource *version, const char *kind, const char *name)
+json_t *version_classes(const struct resource *version)
 {
     AUTO_BUF text = {0};
     struct error error;
 
     state_write(&text, apps.engine, version);
-    json_auto_t *classes = json_parse(buf_str(&text), 0, &error);
+    return json_parse(buf_str(&text), 0, &error);
+}
+
+static bool has_class(const struct resource *version, const char *kind, const char *name)
+{
+    json_auto_t *classes = version_classes(version);
+
     return json_has_text(json_object_get(classes, kind), name);
 }
 

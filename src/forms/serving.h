@@ -15,6 +15,9 @@ enum need {
     NEED_WORKFLOW
 };
 
+/* A new {"actors", "workflows"} of its classes' names, or null if no trial of it has succeeded. */
+json_t *version_classes(const struct resource *version);
+
 /* Refuses unless every Version of the active Deployment meets it. Passes if there is none. */
 int require_of_worker(struct txn *txn, const char *worker, enum need need, const char *class_name,
                       struct problem *problem);

@@ -231,6 +231,47 @@ def test_classes_join_and_leave_a_running_app(shop, tako, api):
     assert shop.answer() == "plain"
 
 
+def test_a_class_that_cannot_join_changes_no_traffic_and_no_schema(shop, tako):
+    def deployed():
+        return (shop.resources()["shop.deployment"]["generation"],
+                tako.json("sql", "ledger", "shop-db"))
+
+    shop.write({"sql/1.sql": ""}, sqlite={"DB": {"migrations": "sql"}}, actors={"ROOM": "Room"})
+    shop.code(CLASSES + answering("old")).deploy()
+    before = deployed()
+    shop.write({"sql/2.sql": "CREATE TABLE t (n)"})
+    code = CLASSES + "export class Half { fetch() {} }" + answering("new")
+    for actors, flow, cause in (
+        ({"ROOM": "Room", "HALF": "Half"}, "Flow", "class Half with the methods fetch, alarm,"),
+        ({"ROOM": "Room"}, "Flwo", "index.js must export a class Flwo with the method run"),
+        ({"ROOMS": "Room"}, "Flow", "the Actors of Room are stored in shop-room"),
+    ):
+        assert cause in shop.code(code, actors=actors, workflows={"FLOW": flow}).refusal()
+        assert deployed() == before and not shop.resources(WORKFLOW)
+    assert shop.answer() == "old"
+
+
+def test_a_class_mistyped_in_the_first_deploy_can_be_put_right(shop, tako):
+    shop.code(CLASSES + answering("plain"), actors={"ROOM": "Rom"}, workflows={"FLOW": "Flwo"})
+    assert "class" in shop.refusal()
+    shop.write(actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"}).deploy()
+    assert shop.answer() == "plain" and shop.traffic() == {"v1": 100}
+
+    kept = shop.resources(ACTORS)["shop-room"]["uid"]
+    tako.run("undeploy", "shop", "--keep-data", "--yes")
+    assert "class" in shop.code(answering("plain")).refusal()
+    assert shop.resources(ACTORS)["shop-room"]["uid"] == kept
+
+
+def test_only_readers_see_the_classes_of_a_version(shop, api):
+    shop.code(CLASSES + answering("plain")).deploy()
+    worker, version = (f"/resources/{shop.resources()[name]['uid']}/classes"
+                       for name in ("shop", "shop.v1"))
+    assert api.user("read").ext("GET", version).ok() == {"actors": ["Room"], "workflows": ["Flow"]}
+    assert api.new_space().user("read").ext("GET", version).status == 404
+    assert api.ext("GET", worker).status == 400
+
+
 def test_imports_come_along_after_the_build(shop):
     main = """
         // import "./commented.js";

@@ -11,7 +11,7 @@ const struct data_kind data_kinds[] = {
     {"sqlite", EDGE("SQLiteDatabase/0.2.0"), "sqliteBindings", false},
     {"buckets", EDGE("ObjectBucket/0.2.0"), "bucketBindings", false},
     {"queues", EDGE("AtLeastOnceQueue/0.2.0"), "queueProducerBindings", false},
-    {"actors", EDGE("ActorNamespace/0.3.0"), "actorBindings", true},
+    {"actors", FORM_ACTORS, "actorBindings", true},
     {"workflows", EDGE("DurableWorkflow/0.3.0"), "workflowBindings", true},
     {0},
 };

@@ -21,6 +21,7 @@
 #define FORM_MIGRATE EDGE("SQLiteMigrationApplication/0.4.0")
 #define FORM_ENDPOINT EDGE("WorkerEndpoint/0.3.0")
 #define FORM_DOMAIN EDGE("WorkerCustomDomain/0.3.0")
+#define FORM_ACTORS EDGE("ActorNamespace/0.3.0")
 #define FORM_CRON EDGE("WorkerCronTrigger/0.3.0")
 #define FORM_CONSUMER EDGE("QueueConsumer/0.3.0")
 

@@ -106,12 +106,28 @@ static int make_plan(const struct expansion *expansion, int64_t weight)
     return plan_from_manifest(expansion->plan);
 }
 
-/* Both return the exit status of a run, or -1. */
+/* These three return the exit status of a run, or -1. */
 static int replan_and_run(const struct expansion *expansion)
 {
     plan_free(expansion->plan);
     return make_plan(expansion, ALL_TRAFFIC) < 0 ? -1
                                                  : traffic_run(expansion->app, expansion->plan);
+}
+
+/* Makes the new code's Version, and asks for its classes before it meets traffic or data. */
+static int try_classes(struct expansion expansion)
+{
+    struct share wanted = {0};
+
+    expansion.omits_migrations = true;
+    plan_free(expansion.plan);
+    app_plan(expansion.plan, expansion.app);
+    if (expand_version(&wanted, &expansion) < 0 || plan_from_manifest(expansion.plan) < 0)
+        return -1;
+
+    const char *name = session_keep(expansion.app->session, wanted.name);
+
+    return traffic_run(expansion.app, expansion.plan) ?: check_new_classes(&expansion, name);
 }
 
 /*
@@ -124,7 +140,7 @@ static int introduce_classes(struct expansion *expansion, const json_t *stable)
 
     expansion->omits_new_classes = true;
 
-    int status = replan_and_run(expansion);
+    int status = try_classes(*expansion) ?: replan_and_run(expansion);
 
     if (status != 0)
         return status;
@@ -153,7 +169,7 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
                             int64_t weight)
 {
     AUTO_PLAN plan = {0};
-    struct expansion expansion = {app, config, code, &plan, false};
+    struct expansion expansion = {.app = app, .config = config, .code = code, .plan = &plan};
     const json_t *stable = version_stable(app, NULL);
     bool adds_class = stable && config_has_new_class(config, app);
 
@@ -165,7 +181,8 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
 
     int status = adds_class ? introduce_classes(&expansion, stable) : traffic_run(app, &plan);
 
-    if (status < 0)
+    if (status < 0 ||
+        (status > 0 && !version_stable(app, NULL) && withdraw_classes(app, &plan) < 0))
         return -1;
     if (status == 0 && !plan_has_changes(&plan)) {
         note(STYLE_DIM, "Nothing has changed.");

@@ -158,23 +158,6 @@ static json_t *data_spec(const struct app *app, const struct data_kind *kind, js
     return spec;
 }
 
-static bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding)
-{
-    return kind->is_class && !json_object_get(app->resources, app_data_name(app, binding));
-}
-
-bool config_has_new_class(const struct config *config, const struct app *app)
-{
-    const char *binding;
-    json_t *given;
-
-    for (const struct data_kind *kind = data_kinds; kind->key; kind++)
-        json_object_foreach(json_object_get(config->root, kind->key), binding, given)
-            if (is_new_class(app, kind, binding))
-                return true;
-    return false;
-}
-
 static int add_data(json_t *spec, const struct expansion *expansion, const struct data_kind *kind)
 {
     struct app *app = expansion->app;
@@ -193,7 +176,8 @@ static int add_data(json_t *spec, const struct expansion *expansion, const struc
                     (struct document){
                         .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
         add_binding(spec, kind->bindings, binding, app_reference(app, name));
-        if (migrations && want_migrations(expansion, binding, migrations) < 0)
+        if (migrations && !expansion->omits_migrations &&
+            want_migrations(expansion, binding, migrations) < 0)
             return -1;
     }
     return 0;

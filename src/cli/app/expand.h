@@ -11,10 +11,20 @@ struct expansion {
     struct plan *plan;
     /* Leaves out the Actors and Workflows that do not exist yet; see deploy.c. */
     bool omits_new_classes;
+    bool omits_migrations;
 };
 
-/* Whether the app has no Resource yet for one of its Actors or Workflows. */
+/* classes.c */
+/* Whether it is an Actor's or a Workflow's binding for which the app has no Resource yet. */
+bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding);
 bool config_has_new_class(const struct config *config, const struct app *app);
+/* Fails unless the Host could make each new one while the Version of that name serves. */
+int check_new_classes(const struct expansion *expansion, const char *version);
+/*
+ * Deletes those that a plan made for an app that has yet to serve, and so are empty. A class name
+ * never changes, so a mistyped one would stand in the way of the next deploy.
+ */
+int withdraw_classes(struct app *app, const struct plan *failed);
 
 /* A new object: where the planner finds each secret. */
 json_t *secret_sources(const struct config *config);

@@ -152,7 +152,7 @@ int traffic_run(struct app *app, struct plan *plan)
         return hint(app->session, "run it again to go on from here; nothing is done twice");
     }
     if (app_survey(app) < 0 ||
-        (deployment->outcome != OUTCOME_SUCCEEDED && attach_again(app, plan) < 0))
+        (deployment && deployment->outcome != OUTCOME_SUCCEEDED && attach_again(app, plan) < 0))
         return -1;
     return status;
 }
