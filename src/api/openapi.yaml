@@ -269,6 +269,7 @@ components:
               version: *text
               message: *text
         next: *count
+        silentNodes: &silent {description: How many nodes did not answer in time., type: integer}
     Traffic:
       type: object
       required: [items]
@@ -286,6 +287,7 @@ components:
                   type: object
                   required: [time, requests, errors]
                   properties: {time: *time, requests: *count, errors: *count}
+        silentNodes: *silent
     DomainProof:
       type: object
       required: [hostname, record, verified, finding, certificateSource]
