@@ -71,7 +71,7 @@ def test_request_line_and_headers(api):
                          ids=["header", "target"])
 def test_far_past_the_header_limit(api, target, lines):
     try:
-        assert exchange(api, head(api, "GET", target, *lines)).status in (413, 414, 431)
+        assert exchange(api, head(api, "GET", target, *lines)).status == 431
     except (ConnectionError, ssl.SSLEOFError):
         pass  # closing with input unread resets the connection, which can overtake the answer
     assert api.request("GET", "/healthz").status == 200
