@@ -253,6 +253,8 @@ components:
       required: [arguments]
       properties: {arguments: *object, bytes: &bytes {type: string, contentEncoding: base64}}
     CallResult: {type: object, properties: {result: {}, bytes: *bytes}}
+    Classes:
+      {type: object, required: [actors, workflows], properties: {actors: *texts, workflows: *texts}}
     Log:
       type: object
       required: [items, next]
@@ -693,6 +695,18 @@ paths:
         '200':
           description: What the method gave.
           content: {application/json: {schema: {$ref: '#/components/schemas/CallResult'}}}
+
+  /apis/tako/v1/resources/{uid}/classes:
+    parameters: [*uid]
+    get:
+      tags: [applications]
+      operationId: getClasses
+      summary: The Actor and Workflow classes that a WorkerVersion exports
+      responses:
+        <<: *refused
+        '200':
+          description: Their names.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Classes'}}}
 
   /apis/tako/v1/resources/{uid}/logs:
     parameters: [*uid]

@@ -16,7 +16,8 @@ from lib.host import ROOT
 from lib.target import VAULT, WIDGET
 from lib.waiting import eventually
 
-WORKER = "export default { fetch() { console.log('hello'); return new Response('ok') } }"
+WORKER = """export default { fetch() { console.log('hello'); return new Response('ok') } };
+            export class Flow { run() {} }"""
 PARAMETER = re.compile(r"\{(\w+)\}")
 
 
@@ -183,6 +184,7 @@ def use_applications(api):
     assert api.ext("POST", f"/spaces/{api.space}/artifacts", {"digests": digests}).ok()["missing"]
     app = App(api).deploy(WORKER)
     assert app.fetch("/").text == "ok"
+    assert api.ext("GET", f"/resources/{app.version['uid']}/classes").ok()["workflows"]
     eventually(app.logs, "a line in the log")
     items(api.ext("GET", f"/spaces/{api.space}/traffic"))
     calls = f"/resources/{api.make(KV, {})['uid']}/calls"
