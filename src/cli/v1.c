@@ -58,7 +58,7 @@ static int run_list(struct session *session)
 {
     json_auto_t *rows = fetch(session, NULL);
 
-    if (!rows)
+    if (!rows || (json_array_size(rows) == 0 && space_check(session, session->space) < 0))
         return -1;
     print_rows(session, rows, "NAME,KIND,VERSION,GENERATION,READY,PHASE,OPERATION",
                (const char *[]){"/resource/metadata/name", "/resource/kind",

@@ -34,16 +34,22 @@ def test_from_off_through_an_install_to_a_revocation(new_host, target, tmp_path)
          {**sound, "files": make("A", definitionVersion="1.0.0+a").files}),
         ("unsupported_form", "no driver", {**sound, "files": DRAFT.files}),
         ("unsupported_form", "built-in", {**sound, "target": "ModuleWorker"}),
+        ("invalid_request", "has no field value", {**sound, "target": DATABASE.kind}),
+        ("invalid_request", "needs the field manifestDigest",
+         {**sound, "files": DATABASE.files, "target": ASSETS.kind}),
     ]:
         host.api.ext("POST", "/lanes/v1/packages", body).refused(code, hint)
+    unserved = DRAFT.save(tmp_path / "draft")
+    assert "--target" in tako.error("package", "install", unserved, "--unsigned")
     for path in "packages", "revocations":
         host.api.user("write").ext("POST", f"/lanes/v1/{path}", sound).refused("forbidden")
     assert host.api.request("GET", DISCOVERY).status == 404
 
     assert NOTE.digest in tako.run("package", "install", folder, "--unsigned").stdout
     lane.install(NOTE)
-    host.api.ext("POST", "/lanes/v1/packages", {**sound, "files": make("Note").files,
-                                                "target": DATABASE.kind}).refused("name_conflict")
+    other = tako.error("package", "install", make("Note").save(tmp_path / "other"), "--unsigned",
+                       "--target", DATABASE.kind)
+    assert "name_conflict" in other and "definitionVersion" in other
     note = lane.make(NOTE)
     update = note.reviewed({"value": "b"}, 1)
     assert "no installed" in tako.error("package", "revoke", DRAFT.digest, "--yes")
@@ -151,6 +157,7 @@ def test_an_admin_resolves_a_stuck_operation(lane, tako, steered):
     tako.run("admin", "resolve", id, "--outcome", "failed", "--effect", "none", "--yes")
     assert lane.wait(accepted)["error"]["hostCode"] == "resolved_as_failed"
     assert tako.json("v1", "list") == []
+    assert "no Space absent" in tako.error("v1", "list", "--space", "absent")
 
 
 @pytest.mark.parametrize("action", ["create", "update", "delete"])

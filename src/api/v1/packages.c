@@ -194,6 +194,33 @@ static int add_package(struct act *act, struct txn *txn, const struct v1_package
     return 0;
 }
 
+/* A field of one schema that the other lacks, or NULL. */
+static const char *extra_field(const json_t *schema, const json_t *other)
+{
+    const char *name;
+    json_t *field;
+
+    json_object_foreach(json_object_get(schema, "properties"), name, field)
+        if (!json_object_get(json_object_get(other, "properties"), name))
+            return name;
+    return NULL;
+}
+
+/* A package keeps its target for good, so one that would refuse its specs is refused now. */
+static int check_fields(struct act *act, const char *url)
+{
+    const struct descriptor *target = form_descriptor(act->task->engine, url);
+    const json_t *taken = json_object_get(target->document, "schema");
+    const json_t *given = json_object_get(act->package->definition.document, "desiredSchema");
+    const char *extra = extra_field(given, taken), *missing = extra_field(taken, given);
+
+    if (!extra && !missing)
+        return 0;
+    return refuse(&act->task->problem, INVALID_REQUEST,
+                  "the target %s %s field %.200s, and this Form's spec %s", target->kind,
+                  extra ? "has no" : "needs the", extra ?: missing, extra ? "does" : "lacks it");
+}
+
 /* A good checkpoint is pinned even if the package is then refused. */
 static void write_install(struct txn *txn, void *context)
 {
@@ -217,7 +244,8 @@ static void write_install(struct txn *txn, void *context)
         refuse(&task->problem, UNSUPPORTED_FORM,
                "%.500s with this schemaDigest is not built in, and no driver describes it",
                form.package.name);
-    else if (add_package(act, txn, &form.package) == 0 &&
+    else if ((!chosen || check_fields(act, form.package.target) == 0) &&
+             add_package(act, txn, &form.package) == 0 &&
              store_v1_get_package(txn, form.package.name, &form.package))
         act->answer = describe(&form);
 }

@@ -66,6 +66,18 @@ static void say_form(const char *done, const json_t *package)
         json_get_text(package, "packageDigest"));
 }
 
+/* The usual advice for these refusals is about Resources of v2. */
+static int advise(struct session *session)
+{
+    if (streq(session->api.problem, "unsupported_form"))
+        return hint(session, "a Form needs a driver, or a --target among WorkerBundle, "
+                             "StaticAssetBundle, SQLiteMigrationSet, SQLiteDatabase and "
+                             "SQLiteMigrationApplication");
+    if (streq(session->api.problem, "name_conflict"))
+        return hint(session, "give the Definition a new definitionVersion, and build it again");
+    return -1;
+}
+
 static int run_install(struct session *session)
 {
     /* Here too, so that a fault is named by its path on this machine. */
@@ -81,7 +93,7 @@ static int run_install(struct session *session)
 
     json_auto_t *answer = extension_ask(session, "POST", V1_EXTENSION "/packages", body);
     if (!answer)
-        return -1;
+        return advise(session);
     if (session->format == FORMAT_TABLE)
         say_form("Installed", answer);
     else
@@ -100,7 +112,7 @@ const struct command command_package_install = {
         FLAGS(FLAGS_OF_PUBLISHER, {"bundle", 0, "FILE", "the package's Sigstore bundle", false},
               {"unsigned", 0, NULL, "vouch for it yourself, in place of a publisher", false},
               {"target", 0, "KIND", "bind a Form of your own to this built-in target", false}),
-    .examples = EXAMPLES({"Your own", "tako package install ./note --unsigned"},
+    .examples = EXAMPLES({"Your own, behind a driver", "tako package install ./note --unsigned"},
                          {"A publisher's",
                           "tako package install ./database --bundle database.sigstore.json "
                           "--policy policy.json --trusted-root root.json --checkpoint "
