@@ -101,13 +101,19 @@ function textField(slot) {
   };
 }
 
+/** @param {Slot} slot */
+function rangeOf({ schema: { minimum, maximum } }) {
+  if (maximum === undefined) return minimum === undefined ? undefined : `at least ${minimum}`;
+  return minimum === undefined ? `at most ${maximum}` : `${minimum} to ${maximum}`;
+}
+
 /**
  * @param {Slot} slot
  * @returns {Field}
  */
 function numberField(slot) {
-  const input = h("input",
-    { class: "short", value: slot.value, autocomplete: "off", placeholder: placeholderOf(slot) });
+  const placeholder = placeholderOf(slot) ?? rangeOf(slot);
+  const input = h("input", { class: "short", value: slot.value, autocomplete: "off", placeholder });
   return {
     element: input,
     read() {

@@ -6,6 +6,7 @@ from selenium.webdriver import Keys
 
 from lib.apps import VERSION, App
 from lib.console import MARKUP
+from lib.contract import EXTENSION
 
 
 def code(word):
@@ -53,6 +54,18 @@ def test_an_app_is_watched_and_rolled_back(console, api):
     assert not {"Promote", "Roll back", "Split traffic"} & set(console.texts("a, button"))
     console.click("Overview")
     console.sees("App requests")
+
+
+def test_a_number_shows_its_range_and_a_delete_its_loss(console, api):
+    edge = {form["kind"]: form["url"] for form in api.items(EXTENSION + "/forms")
+            if form["url"].startswith("https://edge.")}
+    console.open_in(api, f"new?form={edge['QueueConsumer']}")
+    assert console.field("maxBatchSize").get_property("placeholder") == "1 to 100"
+    unexplained = console.script("""const forms = arguments[0];
+        const script = document.querySelector("script[type=module]").src;
+        return import(new URL("parts/edge.js", script)).then(
+          ({lossOf}) => forms.filter((form) => !lossOf(form)))""", list(edge.values()))
+    assert unexplained == []
 
 
 def test_a_version_asks_for_the_secrets_that_its_spec_names(console, api):
