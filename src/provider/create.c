@@ -24,7 +24,9 @@ static int report(struct job *job, bool may_exist)
 {
     if (streq(job->error.problem, "name_conflict")) {
         AUTO_FREE char *advice =
-            import_advice(job, "The journal does not show that this workspace created it.");
+            import_advice(job, "If it is being replaced under create_before_destroy, give the new "
+                               "one another name.\n\nOtherwise, the journal does not show that "
+                               "this workspace created it.");
 
         return rpc_failed(job->rpc, NAME_TAKEN, &job->error, advice);
     }

@@ -101,6 +101,7 @@ def test_answers_that_stay_lost_are_recovered_by_the_next_run(proxied, proxy, ap
     recovered = proxied.apply(status=1)
     assert list(recovered.errors) == ["raced"]
     assert f"tofu import tako_resource.NAME {api.space}/raced" in recovered.errors["raced"]
+    assert "create_before_destroy" in recovered.errors["raced"]
     assert f"{api.space}/lost" in recovered.warnings
     after = by_name(api)
     assert {name: after[name]["uid"] for name in before} == before
