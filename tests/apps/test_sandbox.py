@@ -183,6 +183,16 @@ def restart(host, app):
     app.site.port = host.start().api.ext("GET", "/gateway").ok()["port"]
 
 
+def test_workerd_is_found_after_takod_was_replaced(new_host, tmp_path, monkeypatch):
+    takod = Path(shutil.copy(BIN / "takod", tmp_path))
+    (tmp_path / "workerd").symlink_to(BIN / "workerd")
+    monkeypatch.setattr("lib.host.BIN", tmp_path)
+    host = new_host()
+    takod.unlink()
+    shutil.copy(BIN / "takod", takod)
+    assert deploy(host.api.new_space()).fetch("/count").json() == 1
+
+
 def test_without_a_sandbox_no_code_runs_and_the_host_says_why(new_host, tmp_path):
     workerd, bwrap = tmp_path / "workerd", tmp_path / "bwrap"
     workerd.symlink_to(BIN / "workerd")

@@ -2,6 +2,7 @@
 #include "apps/sandbox/parts.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <unistd.h>
 
 const char *const entrance_names[ENTRANCE_COUNT] = {"fetch", "event"};
@@ -25,8 +26,14 @@ static const char *find_workerd(struct pool *pool, struct error *error)
         return NULL;
     }
 
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    const char *bin = self ? dirname(self) : ".";
+    /* realpath() would fail once an upgrade has replaced this program's file. */
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
+        error_errno(error, "cannot find takod's folder; set workers.workerd");
+        return NULL;
+    }
+
+    const char *bin = dirname(self);
     const char *beside = keep(pool, xasprintf("%s/workerd", bin));
     const char *installed = keep(pool, xasprintf("%s/../libexec/tako/workerd", bin));
     if (access(beside, X_OK) == 0)
