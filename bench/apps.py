@@ -33,7 +33,8 @@ Server = Callable[[], AbstractContextManager[Client]]
 def install_miniflare() -> str:
     """Returns its version."""
     subprocess.run([ROOT / "scripts/install-node-tools", PEER], check=True)
-    return f"Miniflare {json.loads((PEER / 'package.json').read_text())['dependencies']['miniflare']}"
+    package = json.loads((PEER / "package.json").read_text())
+    return f"Miniflare {package['dependencies']['miniflare']}"
 
 
 def _write_files(folder: Path) -> Path:
@@ -87,7 +88,7 @@ def _nginx() -> AbstractContextManager[Client]:
 def _requests(client: Client, work: str) -> list[str]:
     if work in FILES:
         return [client.request("GET", f"/{work}")]
-    keys = [secrets.token_hex(8) for _ in range(100_000)] if work == "kv-put" else \
+    keys = random.sample(range(1 << 60), 100_000) if work == "kv-put" else \
         random.sample(range(1, KEYS + 1), KEYS)
     return [client.request("GET", f"/{work}/{key}") for key in keys]
 

@@ -73,7 +73,7 @@ def _kubectl() -> Iterator[Tool]:
     with peers.kubernetes(home) as client:
         yield Tool(
             [peers.KUBERNETES_BIN / "kubectl", "--server", client.origin, "--token", client.token,
-             "--certificate-authority", client.ca], {},
+             "--certificate-authority", str(client.ca)], {},
             home, "--namespace",
             "apiVersion: bench.example.com/v1\nkind: Entry\nmetadata:\n  name: {name}\n", ["entry"],
             lambda space: client.json("POST", "/api/v1/namespaces", {"metadata": {"name": space}}),

@@ -129,7 +129,7 @@ struct asset *assets_find(const struct assets *assets, struct str path)
 
     if (!asset_key(&key, path))
         return NULL;
-    struct asset *asset = find(assets, key.ptr);
+    struct asset *asset = find(assets, buf_str(&key).ptr);
     return asset ? asset : assets->fallback;
 }
 

@@ -22,7 +22,8 @@ CALLEE = """export default { async fetch(request, env) {
   if (pathname === "/throw") throw new Error("private");
   if (pathname === "/away") return Response.redirect("https://example.com/");
   if (pathname === "/echo") return new Response(request.body);
-  if (pathname === "/busy") return new Response("", { status: 503, headers: { "Tako-Error": "x" } });
+  if (pathname === "/busy")
+    return new Response("", { status: 503, headers: { "Tako-Error": "x" } });
   if (pathname === "/again") return env.SELF.fetch(request).catch((e) => new Response(e.name));
   return new Response(request.url);
 } }"""

@@ -14,7 +14,8 @@ from lib.waiting import eventually, together
 
 LARGE = random.Random(1).randbytes(700_000)
 FILES = {"index.html": "home", "dir/index.html": "dir", "a b.txt": "space", "é.txt": "accent",
-         "%41.txt": "percent", "empty.txt": "", "large.bin": LARGE, "style.css": ("p{}", "text/css")}
+         "%41.txt": "percent", "empty.txt": "", "large.bin": LARGE,
+         "style.css": ("p{}", "text/css")}
 CODE = """export default { async fetch(request) {
   const { pathname } = new URL(request.url);
   if (pathname === "/echo") return new Response(request.body);
@@ -23,7 +24,8 @@ CODE = """export default { async fetch(request) {
     return Response.json({ url: request.url, ...Object.fromEntries(request.headers) }, { headers: [
       ["Set-Cookie", "a=1"], ["Set-Cookie", "b=2"], ["Tako-Error", "forged"]] });
   if (pathname === "/broken") return new Response(new ReadableStream({
-    start(out) { out.enqueue(new Uint8Array(10)); setTimeout(() => out.error(new Error()), 50); } }));
+    start(out) { out.enqueue(new Uint8Array(9)); setTimeout(() => out.error(new Error()), 50); },
+  }));
   return new Response("code", { status: request.headers.has("miss") ? 404 : 200 });
 } }"""
 UNSEARCHABLE = ["/%zz", "/%ff", "/dir%2Findex.html", "/a%5Cb", "/a%00", "/a%7F", "/./index.html",
@@ -104,16 +106,18 @@ def test_headers_pass_but_for_the_connections_and_the_hosts(app):
 def test_bad_requests_are_refused_and_good_ones_pipelined(app):
     close = "Connection: close\r\n\r\n"
     for request, statuses in {
-        f"GET / HTTP/1.1\r\nHost: HOST\r\n\r\nHEAD /x HTTP/1.1\r\nHost: HOST.\r\n{close}": [200, 200],
+        f"GET / HTTP/1.1\r\nHost: HOST\r\n\r\nHEAD /x HTTP/1.1\r\nHost: HOST.\r\n{close}":
+            [200, 200],
         "GET https://HOST/x HTTP/1.0\r\nHost: HOST\r\n\r\n": [200],
-        f"PUT /echo HTTP/1.1\r\nHost: HOST\r\nExpect: 100-continue\r\nContent-Length: 1\r\n{close}x":
-            [100, 200],
+        f"PUT /echo HTTP/1.1\r\nHost: HOST\r\nExpect: 100-continue\r\n"
+        f"Content-Length: 1\r\n{close}x": [100, 200],
         f"GET / HTTP/1.1\r\nHost: other.apps.localhost\r\n{close}": [404],
         f"GET / HTTP/1.1\r\n{close}": [400],
         f"GET / HTTP/1.1\r\nHost: HOST\r\nHost: HOST\r\n{close}": [400],
         f"GET / HTTP/1.1\r\nHost: HOST:1@evil\r\n{close}": [400],
         f"GET https://evil/ HTTP/1.1\r\nHost: HOST\r\n{close}": [400],
-        "PUT / HTTP/1.1\r\nHost: HOST\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n": [400],
+        "PUT / HTTP/1.1\r\nHost: HOST\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n":
+            [400],
         "GET / HTTP/1.1\r\n" + "A: b\r\n" * 257 + "\r\n": [431],
     }.items():
         found = re.findall(r"HTTP/1\.1 (\d+)", exchange(app.site, request))

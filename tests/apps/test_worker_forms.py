@@ -130,7 +130,7 @@ def test_a_version_whose_secrets_are_lost_is_not_ready_and_does_not_run(new_host
     assert app.fetch().status == 503
     for resource in app.version, app.deployment, app.worker:
         host.api.until(resource["uid"], lambda now: now["observed"]["ready"] is False)
-    again = host.api.update(app.version["uid"], 1, app.version["spec"], privateInputs={"SAY": "new"})
+    again = host.api.update(app.version["uid"], 1, app.version["spec"], privateInputs={"SAY": "n"})
     assert refusal(again) == (409, "private_inputs_unverifiable")
 
 

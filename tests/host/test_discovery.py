@@ -91,8 +91,8 @@ def test_every_page_of_the_manual_is_reached_by_its_links(api):
         page = api.request("GET", path)
         assert page.status == 200, path
         base, *links = re.findall(r'<(?:base|a) href="([^"#]*)', page.body.decode())
-        waiting |= {url for link in links if re.fullmatch(r"/docs/.*md", url := urljoin(base, link))}
-        waiting -= seen
+        urls = {urljoin(base, link) for link in links}
+        waiting |= {url for url in urls if re.fullmatch(r"/docs/.*md", url)} - seen
     assert seen == {f"/{page.relative_to(ROOT)}" for page in ROOT.glob("docs/**/*.md")}
 
 
