@@ -69,7 +69,7 @@ int folder_sync(const char *path, struct error *error)
     return 0;
 }
 
-static int sync_parent(const char *path, struct error *error)
+int file_sync_name(const char *path, struct error *error)
 {
     AUTO_FREE char *copy = xstrdup(path);
 
@@ -82,12 +82,24 @@ int file_replace(const char *path, struct str content, struct error *error)
     AUTO_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 
     if (fd >= 0 && file_write_fd(fd, content) == 0 && fsync(fd) == 0 && rename(draft, path) == 0)
-        return sync_parent(path, error);
+        return file_sync_name(path, error);
 
     int number = errno;
     unlink(draft);
     errno = number;
     return error_errno(error, "cannot write %s", path);
+}
+
+/* One that stayed after a failure would be taken for synced by the next caller. */
+static int keep_folder(const char *path, struct error *error)
+{
+    if (file_sync_name(path, error) == 0)
+        return 0;
+
+    int number = errno;
+    rmdir(path);
+    errno = number;
+    return -1;
 }
 
 int folder_create(const char *path, struct error *error)
@@ -103,7 +115,7 @@ int folder_create(const char *path, struct error *error)
         if (folder_create(dirname(copy), error) < 0)
             return -1;
         if (mkdir(path, 0700) == 0 || errno == EEXIST)
-            return sync_parent(path, error);
+            return keep_folder(path, error);
     }
     return error_errno(error, "cannot create the folder %s", path);
 }

@@ -26,5 +26,7 @@ int folder_create(const char *path, struct error *error);
 /* Removes all that is in it, and follows no link. Returns 0, or -1 with errno set. */
 int folder_empty(const char *path);
 int folder_sync(const char *path, struct error *error);
+/* Syncs the folder that holds it. */
+int file_sync_name(const char *path, struct error *error);
 /* A sorted array of the names in it, which may not be UTF-8. A missing folder has none. */
 json_t *folder_list(const char *path, struct error *error);

@@ -119,7 +119,9 @@ static struct txn *open_writer(const struct store_options *options, struct error
     sqlite_of(txn)->writer = true;
     if (sqlite_check_format(txn, error) == 0) {
         sqlite_script(txn, writer_settings);
-        if (sqlite_migrate(txn, error) == 0 && start_checkpoints(txn, path, error) == 0)
+        /* SQLite syncs the name of a new log too, but ignores a failure of that. */
+        if (sqlite_migrate(txn, error) == 0 && file_sync_name(path, error) == 0 &&
+            start_checkpoints(txn, path, error) == 0)
             return txn;
     }
     error_prefix(error, "cannot open %s", path);

@@ -1,5 +1,6 @@
 /* A connection's settings, the Host's own statements on it, and what SQLite's errors mean. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "store/sqlite/sqlite.h"
 #include "targets/sql/internal.h"
@@ -197,6 +198,9 @@ static int configure(struct database *database, struct db_failure *failure)
         read_number(database, "SELECT rootpage FROM sqlite_schema WHERE name = '" LEDGER "'",
                     &database->ledger_page, failure) < 0)
         return -1;
+    /* SQLite syncs the name of a new log too, but ignores a failure of that. */
+    if (file_sync_name(database->path, &cause) < 0)
+        return db_unavailable(failure, &cause);
 
     sqlite3_limit(database->handle, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES);
