@@ -184,14 +184,17 @@ int backup_run(const struct config *config, struct error *error)
 
     size_t faults = 0;
     int result = fill(config, &faults, error);
-    if (result == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
-        result = error_errno(error, "cannot write %s", path);
+    /* An earlier backup, even an incomplete one, may have the only copy of what this one lacks. */
+    AUTO_FREE char *target =
+        faults ? xasprintf("%s.incomplete%s", path, strrchr(draft, '-')) : xstrdup(path);
+    if (result == 0 && (fsync(fd) < 0 || rename(draft, target) < 0))
+        result = error_errno(error, "cannot write %s", target);
     remove_draft();
     if (result < 0 || folder_sync(parent, error) < 0)
         return -1;
     if (faults)
-        return error_set(error, "wrote %s without the %zu file%s above, which cannot be read", path,
-                         faults, faults == 1 ? "" : "s");
+        return error_set(error, "wrote %s without the %zu file%s above, which cannot be read; %s is unchanged",
+                         target, faults, faults == 1 ? "" : "s", path);
     printf("Wrote %s. It holds the Host's keys and tokens: keep it as private as they are.\n",
            path);
     return 0;

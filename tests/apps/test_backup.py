@@ -115,6 +115,8 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
     host.stop()
     blob(host, b"unused").unlink()
     assert check(host.data, *host.place[2:]) == []
+    file = backup(host, host.folder / "backup")
+    complete = file.read_bytes()
 
     blob(host, lost).unlink()
     (host.data / "blobs/parts" / part).unlink()
@@ -128,9 +130,11 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
                       f"blobs/parts/{part}": "it is missing",
                       f"blobs/artifacts/{digest(cut)}": "it has 31 bytes, and should have 32"}
 
-    result = run("takod", "backup", *host.place, host.folder / "backup")
-    assert result.returncode == 1 and "without the 4 files above" in result.stderr
-    copy = restored(new_host, host.folder / "backup")
+    result = run("takod", "backup", *host.place, file)
+    [rest] = host.folder.glob("backup.incomplete-*")
+    assert result.returncode == 1 and f"wrote {rest} without the 4 files above" in result.stderr
+    assert file.read_bytes() == complete and rest.stat().st_mode & 0o777 == 0o600
+    copy = restored(new_host, rest)
     assert blob(copy, sound).read_bytes() == sound
     with closing(sqlite3.connect(copy.data / whole)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

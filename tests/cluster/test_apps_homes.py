@@ -82,6 +82,7 @@ def test_a_lost_home_is_unavailable_until_it_returns_or_is_given_up(pair, tmp_pa
     partial = run("takod", "backup", *other.place, tmp_path / "backup")
     assert partial.returncode == 1 and "without the 7 files above" in partial.stderr
     assert f"the data of Resource {database['uid']}: its home, {name} (" in partial.stdout
+    assert [file.name[:-6] for file in tmp_path.glob("backup*")] == ["backup.incomplete-"]
 
     wiped = cluster.add().start()
     assert UNAVAILABLE in fault(wiped.api, database) and UNAVAILABLE in fault(api, database)
