@@ -16,9 +16,7 @@ static int send_request(const struct handler_call *call, struct stream *stream)
     AUTO_FREE char *target = xasprintf("/%s", call->name);
     struct outgoing request;
 
-    outgoing_request(&request, stream, "POST", str_of(target));
-    outgoing_header(&request, STR("Host"), STR("tako.invalid"));
-    outgoing_end_head(&request, (int64_t)(call->head.len + call->bytes.len));
+    event_request(&request, stream, str_of(target), call->head.len + call->bytes.len);
     if (call->bytes.len == 0)
         return outgoing_finish(&request, call->head);
     return outgoing_write(&request, call->head) < 0 ? -1 : outgoing_finish(&request, call->bytes);

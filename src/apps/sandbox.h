@@ -37,6 +37,8 @@ int invocation_begin(struct invocation *out, struct version *version, enum role 
 int invocation_revisit(struct invocation *out, struct sandbox *sandbox, enum entrance entrance);
 /* `reusable` says that the stream stands between two messages. */
 void invocation_end(struct invocation *invocation, bool reusable);
+/* Writes the head of a request for ENTRANCE_EVENT. The caller sends its body. */
+void event_request(struct outgoing *out, struct stream *stream, struct str target, size_t length);
 
 /* Of one that has run. No other gets it, and it is not 0. */
 uint64_t sandbox_number(const struct sandbox *sandbox);

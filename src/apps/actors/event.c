@@ -55,9 +55,7 @@ static unsigned ask(struct event *event, const char *kind, json_t *arguments, st
 
     event_write_target(&target, event, kind, arguments);
     stream->patience = patience;
-    outgoing_request(&request, stream, "POST", buf_str(&target));
-    outgoing_header(&request, STR("Host"), STR("tako.invalid"));
-    outgoing_end_head(&request, (int64_t)payload.len);
+    event_request(&request, stream, buf_str(&target), payload.len);
     if (outgoing_finish(&request, payload) < 0 ||
         incoming_read_response(&response, stream, "POST") < 0)
         return 0;

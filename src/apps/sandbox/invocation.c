@@ -134,3 +134,10 @@ void invocation_end(struct invocation *invocation, bool reusable)
     sandbox->invocation_count--;
     sandbox_release(sandbox);
 }
+
+void event_request(struct outgoing *out, struct stream *stream, struct str target, size_t length)
+{
+    outgoing_request(out, stream, "POST", target);
+    outgoing_header(out, STR("Host"), STR("tako.invalid"));
+    outgoing_end_head(out, (int64_t)length);
+}

@@ -18,9 +18,7 @@ static json_t *ask(struct stream *stream)
     struct error error;
 
     stream->patience = PATIENCE_MILLISECONDS;
-    outgoing_request(&request, stream, "POST", STR("/inspect"));
-    outgoing_header(&request, STR("Host"), STR("tako.invalid"));
-    outgoing_end_head(&request, 0);
+    event_request(&request, stream, STR("/inspect"), 0);
     if (outgoing_finish(&request, STR("")) < 0 ||
         incoming_read_response(&response, stream, "POST") != 0 || response.status != 200 ||
         incoming_collect(&response, &body, MAX_REPORT_BYTES) != 0)

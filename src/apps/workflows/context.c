@@ -67,9 +67,7 @@ static void converse(struct stream *stream, struct str body)
     struct outgoing request;
     AUTO_INCOMING response = {0};
 
-    outgoing_request(&request, stream, "POST", STR("/workflow"));
-    outgoing_header(&request, STR("Host"), STR("tako.invalid"));
-    outgoing_end_head(&request, (int64_t)body.len);
+    event_request(&request, stream, STR("/workflow"), body.len);
     if (outgoing_finish(&request, body) == 0)
         incoming_read_response(&response, stream, "POST");
 }
