@@ -193,8 +193,9 @@ int backup_run(const struct config *config, struct error *error)
     if (result < 0 || folder_sync(parent, error) < 0)
         return -1;
     if (faults)
-        return error_set(error, "wrote %s without the %zu file%s above, which cannot be read; %s is unchanged",
-                         target, faults, faults == 1 ? "" : "s", path);
+        return error_set(
+            error, "wrote %s without the %zu file%s above, which cannot be read; %s is unchanged",
+            target, faults, faults == 1 ? "" : "s", path);
     printf("Wrote %s. It holds the Host's keys and tokens: keep it as private as they are.\n",
            path);
     return 0;
