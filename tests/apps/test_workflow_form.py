@@ -238,6 +238,20 @@ def test_a_crash_is_no_attempt_and_its_pause_grows_until_a_step_ends(lab):
     assert instance.sql("SELECT crashes FROM workflow_instances WHERE id = {id}") == ["0"]
 
 
+def test_a_deployment_that_this_node_has_not_heard_of_cuts_the_pause_short(new_host):
+    lab = Lab(new_host({"observation": {"intervalSeconds": 3600}}), BODIES)
+    instance = lab.start("gated").at_gate()
+    [pid] = workerds(lab.host)
+    old, new = lab.app.version["uid"], lab.app.new_version(BODIES.code(2), **lab.spec)["uid"]
+    instance.sql("UPDATE workflow_instances SET crashes = 99 WHERE id = {id}")
+    edit = "convert_to(replace(convert_from(document, 'UTF8'), '%s', '%s'), 'UTF8')" \
+        if lab.host.database else "CAST(replace(document, '%s', '%s') AS BLOB)"
+    query(lab.host, f"UPDATE resources SET document = {edit % (old, new)}"
+                    f" WHERE uid = '{lab.app.deployment['uid']}'")
+    os.kill(pid, signal.SIGKILL)
+    assert "runs again in 1 s" in logged(lab.app, "runs again in")["message"]
+
+
 def test_code_past_a_limit_is_stopped_and_a_new_version_can_mend_it(new_host):
     host = new_host({"workers": {"cpuSeconds": 1, "memoryMiB": 32, "stepSeconds": 2}})
     lab = Lab(host, BODIES)

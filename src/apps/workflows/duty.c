@@ -1,5 +1,6 @@
 /* A run of an instance's duty: see what is owed, run a context, and publish how that ended. */
 #include "apps/logs.h"
+#include "apps/nodes/nodes.h"
 #include "apps/records.h"
 #include "apps/workflows/parts.h"
 
@@ -21,7 +22,7 @@ struct turn {
         TO_PURGE_MORE,
     } next;
     struct instance published; /* its `seq` is 0 unless there is news */
-    bool is_outdated;          /* the Version that ran has been replaced meanwhile */
+    bool lacks_lease;          /* so a crash is no fault of the code's */
     int64_t pause;             /* in seconds, after a crash */
 };
 
@@ -117,9 +118,23 @@ static void rest(struct txn *txn, struct instance *instance)
         instance_move(txn, instance, INSTANCE_SLEEPING, step.due);
 }
 
+/* The catalog may not have heard yet, and workflow_resume() passes over an instance that runs. */
+static bool is_outdated(struct txn *txn, const struct context *context)
+{
+    if (!context->version)
+        return false;
+
+    json_auto_t *versions = selected_versions(txn, context->worker);
+    for (size_t i = 0; i < json_array_size(versions); i++)
+        if (streq(json_get_text(json_array_get(versions, i), "resourceUid"), context->version->uid))
+            return false;
+    return true;
+}
+
 static void retry(struct txn *txn, struct turn *turn, struct instance *instance)
 {
-    int64_t doublings = turn->is_outdated ? 0 : MIN(instance->crashes, 16);
+    bool is_excused = turn->lacks_lease || is_outdated(txn, &turn->context);
+    int64_t doublings = is_excused ? 0 : MIN(instance->crashes, 16);
 
     turn->pause = MIN(FIRST_PAUSE_SECONDS << doublings, LONGEST_PAUSE_SECONDS);
     instance->crashes++;
@@ -181,7 +196,7 @@ static void run_instance(struct duty *duty)
 
     if (result == STORE_OK && turn.next == TO_RUN) {
         context_run(&turn.context, turn.params);
-        turn.is_outdated = turn.context.version && !turn.context.version->selected;
+        turn.lacks_lease = !node_has_lease();
         result = await_write(&duty->pool, publish, &turn);
     }
     if (result == STORE_OK && turn.published.seq) {
