@@ -101,7 +101,7 @@ def handled(bench, script, *bodies, **settings):
     """A queue whose first batch was these bodies, and that batch's note once it has ended."""
     queue = bench.consumed(script, **settings)
     queue.send(*bodies)
-    bench.notes(queue.name, 1)
+    eventually(lambda: "ended" in bench.notes(queue.name, 1)[0])  # it may settle all before that
     eventually(lambda: queue.counts()[2] == 0)
     return queue, bench.notes(queue.name)[0]
 

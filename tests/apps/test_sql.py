@@ -301,19 +301,25 @@ def open_databases(host):
     return {link for link in links if link.endswith(".db") and "/databases/" in link}
 
 
-def test_limits_end_one_call_and_hold_up_no_other_database(new_host):
-    host = new_host({"databases": {"callSeconds": 1.5, "busySeconds": 1, "memoryMiB": 16,
-                                   "sizeMiB": 1, "maxOpen": 3, "idleSeconds": 0.3},
-                     "limits": {"drainSeconds": 0}})
-    api = host.api
-    first, second, *others = (make_database(api, "CREATE TABLE t (v)") for _ in range(5))
-    db = Caller(api, DB=first, OTHER=second)
+def test_limits_of_size_and_memory_end_one_call(new_host):
+    api = new_host({"databases": {"callSeconds": 60, "memoryMiB": 16, "sizeMiB": 1}}).api
+    db = Caller(api, DB=make_database(api, "CREATE TABLE t (v)"))
     failed(db.execute("INSERT INTO t VALUES (zeroblob(1000000)), (zeroblob(1000000))"),
            "backend_unavailable", "databases.sizeMiB")
     for hungry in ("SELECT zeroblob(100000) || i FROM n ORDER BY random()",
                    "SELECT count(DISTINCT i || zeroblob(100000)) FROM n",
                    ", m AS MATERIALIZED (SELECT randomblob(100000) FROM n) SELECT 1 FROM m"):
         failed(db.query(counting(10**6) + hungry), part="databases.memoryMiB")
+    assert values(db.query("SELECT count(*) FROM t")) == [0]
+
+
+def test_limits_end_one_call_and_hold_up_no_other_database(new_host):
+    host = new_host({"databases": {"callSeconds": 1.5, "busySeconds": 1, "maxOpen": 3,
+                                   "idleSeconds": 0.3},
+                     "limits": {"drainSeconds": 0}})
+    api = host.api
+    first, second, *others = (make_database(api, "CREATE TABLE t (v)") for _ in range(5))
+    db = Caller(api, DB=first, OTHER=second)
     with connect(file_of(host, second)) as outsider:
         outsider.execute("BEGIN IMMEDIATE")
         endless, locked = db.together(["DB", "execute", ["INSERT INTO t " + FOREVER]],

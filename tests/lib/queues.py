@@ -37,7 +37,8 @@ export default {
     const entry = note(batch.queue, {at: Date.now(), batchId: batch.batchId, tag: env.TAG,
       messages: batch.messages.map((m) => ({...m, body: text(m.body.subarray(0, 99))}))});
     entry.result = await scripts[batch.queue.split("-")[0]](
-      batch, batch.messages.map((m) => m.id), () => gate(batch.queue), env, ctx, entry);
+      batch, batch.messages.map((m) => m.id), () => gate(batch.queue), env, ctx, entry,
+    ).finally(() => entry.ended = true);
   },
   async scheduled(event, env, ctx) {
     note(event.scheduledTime, {...event, tag: env.TAG});
