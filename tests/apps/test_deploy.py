@@ -306,6 +306,27 @@ def test_only_public_files_are_published(shop):
     assert shop.answer("/.env") == "code"
 
 
+def test_code_is_published_only_from_an_assets_folder_without_main(shop, tako):
+    def deploy(**config):
+        said = tako.run("deploy", shop.write(**config).name).stderr
+        bundle = list(shop.resources(ASSETS).values())[-1]
+        return {file["path"] for file in bundle["observed"]["files"]}, said
+
+    shop.write({"index.html": "page", "node_modules/a/a.js": ""})
+    paths, said = deploy(assets=".")
+    assert paths == {"index.html"} and "Not published: node_modules. A file shared" in said
+
+    shop.write({"src/main.js": "import '../lib/k.js';" + answering("code"),
+                "lib/k.js": "import './key.txt'; import '../web/both.js';", "lib/key.txt": "key",
+                "src/node_modules/b.js": "", "web/both.js": "", "web/page.js": ""})
+    paths, said = deploy(main="src/main.js", assets="../shop/")
+    assert paths == {"index.html", "web/page.js"} and shop.answer("/lib/k.js") == "code"
+    assert "src/main.js, lib/k.js, lib/key.txt, web/both.js. A file shared" in said
+
+    paths, said = deploy(assets="web")
+    assert paths == {"both.js", "page.js"} and "Not published" not in said
+
+
 def test_logs(shop, tako):
     shop.code("""export default { fetch(request) {
         console.warn("at " + new URL(request.url).pathname + "\\nmore \\x1b[2J");

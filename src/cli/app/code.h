@@ -15,6 +15,13 @@ struct code {
 int code_read(struct code *code, const struct config *config);
 void code_free(struct code *code);
 
+/* unpublished.c */
+
+/* The files and folders that the assets leave out, as open() takes them. */
+json_t *unpublished_paths(const struct config *config, const struct code *code);
+/* Says which code is among them, if any. */
+void unpublished_note(const struct config *config, const struct code *code);
+
 /* handlers.c */
 
 enum handler {

@@ -206,6 +206,7 @@ static int run_deploy(struct session *session)
         check_secrets(&config) < 0 || session_connect(session) < 0 || build(&config) < 0 ||
         code_read(&code, &config) < 0)
         return -1;
+    unpublished_note(&config, &code);
     app.name = config.name;
     return app_survey(&app) < 0 ? -1 : deploy_and_prune(&app, &config, &code, weight);
 }

@@ -61,27 +61,6 @@ static int add_code(json_t *spec, const struct expansion *expansion)
     return name ? json_object_set_new(spec, "bundle", app_reference(expansion->app, name)) : -1;
 }
 
-static void add_path(json_t *paths, const struct config *config, const char *path)
-{
-    AUTO_FREE char *whole = path ? path_from(config->file.folder, path) : NULL;
-
-    if (whole)
-        json_array_append_new(paths, json_string_nocheck(whole));
-}
-
-/* What is for the Host alone stays unpublished, even under `assets: .`. */
-static json_t *unpublished(const struct config *config)
-{
-    json_t *paths = json_array(), *database;
-    const char *binding;
-
-    add_path(paths, config, CONFIG_FILE);
-    add_path(paths, config, json_get_text(config->root, "main"));
-    json_object_foreach(json_object_get(config->root, "sqlite"), binding, database)
-        add_path(paths, config, json_get_text(database, "migrations"));
-    return paths;
-}
-
 static int add_assets(json_t *spec, const struct expansion *expansion)
 {
     const struct config *config = expansion->config;
@@ -90,7 +69,7 @@ static int add_assets(json_t *spec, const struct expansion *expansion)
     if (!assets)
         return 0;
 
-    json_auto_t *private = unpublished(config);
+    json_auto_t *private = unpublished_paths(config, expansion->code);
     AUTO_FREE const char **excluded = texts_of(private);
     AUTO_FREE char *folder = path_from(config->file.folder, json_get_text(assets, "directory"));
     tako_artifact_source source = {TAKO_INIT, .form = FORM_ASSETS, .folder = folder,
