@@ -198,8 +198,16 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
         assert "tako.yaml:3" in shop.write(crons=["61 * * * *"]).refusal()
     shop.write(**attached).deploy()
     assert counts() == [1, 1, 1]
-    tako.run("rollback", "shop")
+    said = tako.run("rollback", "shop").stderr
     assert counts() == [0, 0, 1]
+    assert "v1 has no `scheduled` handler, so the crons are detached; `tako deploy`" in said
+    assert "v1 has no `queue` handler, so the consumers are detached" in said
+    said = tako.run("rollback", "shop", "--to", "v2").stderr
+    assert "v2 has a `scheduled` handler, but no crons are attached; `tako deploy`" in said
+    assert "but no consumers are attached" in said
+    shop.deploy()
+    assert counts() == [1, 1, 1]
+    assert "handler" not in tako.run("rollback", "shop", "--to", "v2").stderr
     shop.write(crons=["0 0 2 1 *"]).deploy()
     assert [cron["spec"]["cron"] for cron in shop.resources(CRON).values()] == ["0 0 2 1 *"]
 
