@@ -78,8 +78,25 @@ export function forHost(response) {
   headers.set(SOCKET_HEADER, reservation.said);
   headers.delete("Upgrade");
   headers.delete("Connection");
-  if (reservation.tether) currentHandshake()?.tethers.delete(reservation.tether);
-  return new Response(reservation.tether, { status: reservation.tether ? 200 : 204, headers });
+  if (!reservation.tether) return new Response(null, { status: 204, headers });
+  currentHandshake()?.tethers.delete(reservation.tether);
+  return new Response(endingQuietly(reservation.tether), { headers });
+}
+
+/**
+ * A body that breaks takes the response's head with it, and the Host needs that to say what failed.
+ * @param {ReadableStream} tether
+ */
+function endingQuietly(tether) {
+  const reader = tether.getReader();
+  return new ReadableStream({
+    async pull(controller) {
+      const piece = await reader.read().catch(() => null);
+      if (piece?.value) controller.enqueue(piece.value);
+      else controller.close();
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
 }
 
 /** The one that the running code is answering, if any. */

@@ -175,8 +175,13 @@ void call_refuse_delivery(struct binding_call *call)
 
 void call_refuse(struct binding_call *call, const struct binding_kind *kind, const char *why)
 {
+    const struct method *method = method_of(call, kind);
     AUTO_BUF text = {0};
 
+    if (method && kind->public_method && streq(method->name, kind->public_method)) {
+        visit_refuse(call->visit, 503, NULL);
+        return;
+    }
     write_error(&text, "backend_unavailable", why);
-    send_refusal(call, kind->forward && !method_of(call, kind) ? 503 : 400, buf_str(&text));
+    send_refusal(call, kind->forward && !method ? 503 : 400, buf_str(&text));
 }

@@ -41,6 +41,7 @@ struct binding_kind {
      * from another node has its `version`, but no `sandbox`.
      */
     bool has_home;
+    const char *public_method; /* the one, if any, that answers a client instead of a caller */
 };
 
 /* The URLs of methods start so. */

@@ -149,7 +149,7 @@ def await_sockets(host, count):
 def test_a_reservation_that_is_not_returned_is_discarded(stage, host):
     await_sockets(host, 0)
     assert json.loads(stage.connect("a", "reserved", headers=OFFER).body) == RESERVED
-    statuses = {"keeps": 200, "reuses": 500, "failsAfter": 500, "protocol": 502, "noProtocol": 502,
+    statuses = {"keeps": 200, "reuses": 502, "failsAfter": 500, "protocol": 502, "noProtocol": 502,
                 "acceptKey": 502, "extension": 502, "upgrade": 502, "connection": 502}
     for act, status in statuses.items():
         assert stage.connect("-", act, headers=OFFER).status == status, act

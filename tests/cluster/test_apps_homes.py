@@ -18,9 +18,20 @@ from lib.queues import metric
 from lib.sandboxes import is_alive, routes, started_by
 from lib.sql import make_database, select
 from lib.waiting import eventually
+from lib.websocket import WebSocket
 
 LONG = 600  # seconds of a lease that no load can end
 UNAVAILABLE = "backend_unavailable: the node that has its files"
+HESITANT = """
+acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
+acts.hesitate = async ({ stub, request }) => {
+  const reservation = await stub("room").fetch("https://a/room/join", request);
+  note("reserved");
+  while (!notes.go) await sleep(10);
+  return reservation;
+};
+acts.go = () => note("go");
+"""
 
 
 def add(api, database, value):
@@ -71,12 +82,18 @@ def test_a_lost_home_is_unavailable_until_it_returns_or_is_given_up(pair, tmp_pa
     assert rows(api, database) == [1, 2]
 
     other.stop()
-    stage = Stage(home.api, "")
+    stage = Stage(home.api, HESITANT)
     actors, hostname = stage.namespace, stage.site.hostname
     site = Site(other.start().api, hostname)
     assert site.fetch("/room/version").json() == 1
+    guest = WebSocket(site, "/-/hesitate", wait=False)
+    eventually(lambda: site.fetch("/-/notes?reserved").json())
     lose(home)
     assert site.fetch("/room/version").text == '"backend_unavailable"'
+    site.fetch("/-/go")
+    guest.read_answer()
+    guest.drop()
+    assert guest.status == 503 and "Tako-Error" not in guest.headers
     assert homes(other)[name][:3] == ["lost", "2", "yes"]
     assert metric(other, "resources_stranded") == 2
     partial = run("takod", "backup", *other.place, tmp_path / "backup")

@@ -87,8 +87,8 @@ static const struct method actor_methods[] = {
     {0},
 };
 
-const struct binding_kind actor_kind = {"actor", "actorBindings", ACTOR_NAMESPACE, actor_methods,
-                                        .has_home = true};
+const struct binding_kind actor_kind = {"actor",       "actorBindings",  ACTOR_NAMESPACE,
+                                        actor_methods, .has_home = true, .public_method = "attach"};
 
 static const struct {
     const char *name;

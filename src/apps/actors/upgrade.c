@@ -44,9 +44,15 @@ static bool overrides_handshake(const struct incoming *response)
            incoming_header(response, "Sec-WebSocket-Extensions").ptr;
 }
 
-/* The payload is the response's headers, as lines of a head. */
-static bool call_claim(const char *namespace, json_t *arguments, const struct incoming *response)
+static void refuse(struct visit *visit)
 {
+    visit_refuse(visit, 502, "the Worker's response is not this request's WebSocket reservation");
+}
+
+/* The payload is the response's headers, as lines of a head. If it fails, the client is told. */
+static bool call_claim(const char *namespace, json_t *arguments, struct relay *relay)
+{
+    const struct incoming *response = &relay->response;
     struct str protocol = incoming_header(response, PROTOCOL);
     struct stream scratch = {0};
 
@@ -64,15 +70,14 @@ static bool call_claim(const char *namespace, json_t *arguments, const struct in
         .max_bytes = MAX_ANSWER_BYTES,
     };
     call_locally(&call);
+    if (call.failed && streq(json_get_text(call.result, "name") ?: "", "backend_unavailable"))
+        visit_refuse(relay->visit, 503, NULL);
+    else if (call.failed)
+        refuse(relay->visit);
     json_decref(call.result);
     buf_free(&call.bytes);
     buf_free(&scratch.out);
     return !call.failed;
-}
-
-static void refuse(struct visit *visit)
-{
-    visit_refuse(visit, 502, "the Worker's response is not this request's WebSocket reservation");
 }
 
 bool upgrade_claim(struct upgrade *upgrade, struct relay *relay, const struct version *version)
@@ -87,12 +92,11 @@ bool upgrade_claim(struct upgrade *upgrade, struct relay *relay, const struct ve
     json_auto_t *arguments = said.ptr ? json_parse(said, 0, &error) : NULL;
     const char *namespace = bound_namespace(version, json_get_text(arguments, "namespace"));
     json_object_set_new(arguments, "ticket", json_string(upgrade->ticket));
-    if (*upgrade->ticket && namespace && !overrides_handshake(response) &&
-        call_claim(namespace, arguments, response)) {
+    if (!*upgrade->ticket || !namespace || overrides_handshake(response)) {
+        refuse(relay->visit);
+    } else if (call_claim(namespace, arguments, relay)) {
         upgrade->namespace = namespace;
         upgrade->arguments = TAKE(arguments);
-    } else {
-        refuse(relay->visit);
     }
     return true;
 }
