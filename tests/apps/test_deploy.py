@@ -10,6 +10,7 @@ from lib.apps import ACTORS, ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION, 
 from lib.cli import Tako
 from lib.deploy import Project, answering
 from lib.proxy import Proxy, is_change
+from lib.waiting import eventually
 
 STORING = """
 export default {
@@ -351,6 +352,25 @@ def test_logs(shop, tako):
         follower.kill()
     assert [entry["message"][:6] for entry in tako.json("logs", "shop")] == ["at /fi", "at /se"]
     assert "no app other" in tako.error("logs", "other")
+
+
+def test_logs_leave_out_the_runtimes_own_places(shop, tako):
+    shop.code("""export default { async fetch(request, env) {
+        if (request.url.endsWith("/hang")) await new Promise(() => {});
+        console.log("mine.c++:1: at tako:x");
+        await env.CACHE.get("k", 1, 2); } };""", kv=["CACHE"]).deploy()
+    shop.site.fetch("/")
+    shop.site.fetch("/hang")
+    eventually(lambda: "had hung" in tako.run("logs", "shop").stdout)
+    mine, thrown, hung = [entry["message"] for entry in tako.json("logs", "shop")][:3]
+    assert mine == "mine.c++:1: at tako:x"
+    assert thrown.splitlines()[1:] == ["    at Object.fetch (index.js:4:25)"]
+    assert hung.startswith("Uncaught exception: Error: The Workers runtime canceled")
+
+
+def test_a_tako_yml_gets_a_hint(shop):
+    (shop.page("one").folder / "tako.yaml").rename(shop.folder / "tako.yml")
+    assert "rename shop/tako.yml to tako.yaml" in shop.refusal()
 
 
 def test_init_describes_a_site_and_overwrites_nothing(tako, api):

@@ -96,7 +96,8 @@ def test_an_export_loads_back_exactly(tako, api, shared_host):
     assert content_of(tako.home / "local.db") == expected
     assert migrate(api, copy, {"1.sql": EVERYTHING, "2.sql": ""})["status"] == "succeeded"
 
-    assert "already has tables" in tako.error("sql", "load", "source", "-", input=text)
+    refusal = tako.error("sql", "load", "source", "-", input=text)
+    assert "already has tables" in refusal and "--replace drops them" in refusal
     replace = ["-", "--replace", "--yes"]
     assert "2.sql has been applied" in tako.error("sql", "load", "copy", *replace, input=text)
     for bad, cause in [(text.removesuffix("COMMIT;\n"), "cut short"), ("", "no statement"),

@@ -191,7 +191,7 @@ def test_each_attempt_has_a_fresh_context_and_the_last_failure_is_recorded(lab, 
     for instance, count in ((once, 1), (never, 2), (third, 3)):
         assert instance.marks("context") == instance.marks("attempt") == count
         assert instance.inspect()["steps"][0]["attempts"] == count
-    assert f'"{never.id}" has errored with step_failed' in lab.errors()
+    assert f'"{never.id}" has errored with step_failed: Error: boom' in lab.errors()
     assert f'"{third.id}": an attempt at "a" failed: Error: boom\n    at boom' in lab.errors()
 
 

@@ -14,6 +14,7 @@
 #define MESSAGE_KEY "\"message\":\""
 #define OUT_OF_MEMORY "Terminating Worker isolate due to memory"
 #define FRAME "\n  at "
+#define WORKERD_SOURCE ".c++:"
 #define FAILED_START "service worker: "
 #define LOOSE_SOCKET "Socket \\\""
 
@@ -104,6 +105,63 @@ static void report_memory(struct sandbox *sandbox)
         worker_alert(sandbox->version, reason); /* workerd starts the code afresh */
 }
 
+/* Drops each "workerd/io/io-context.c++:2117: failed: remote.jsg.", which is no help to a user. */
+static void drop_source_places(struct buf *message)
+{
+    static const char *const labels[] = {": ", "failed: ", "remote.", "jsg."};
+    char *mark;
+
+    for (size_t from = 0; (mark = strstr(message->ptr + from, WORKERD_SOURCE));) {
+        const char *end = mark + strlen(WORKERD_SOURCE);
+
+        end += strspn(end, "0123456789");
+        for (size_t i = 0; i < COUNT(labels); i++)
+            end = after_prefix(end, labels[i]) ?: end;
+        while (mark > message->ptr + from && !strchr(" \n", mark[-1]))
+            mark--;
+        from = (size_t)(mark - message->ptr);
+
+        size_t rest = (size_t)(message->ptr + message->len - end);
+
+        memmove(mark, end, rest);
+        buf_truncate(message, from + rest);
+    }
+}
+
+/* The length of the "\n  at f (tako:main.js:7:9)" that a line starts with, or 0. */
+static size_t runtime_frame_length(const char *line)
+{
+    size_t indent = *line == '\n' ? strspn(line + 1, " ") : 0;
+    const char *frame = indent ? after_prefix(line + 1 + indent, "at ") : NULL;
+
+    if (!frame)
+        return 0;
+
+    const char *named = memmem(frame, strcspn(frame, "\n"), "(tako:", strlen("(tako:"));
+    const char *place = named ?: after_prefix(frame, "tako:") ?: after_prefix(frame, "async tako:");
+
+    return place ? (size_t)(place - line) + strcspn(place, " ,\n") : 0;
+}
+
+static void drop_runtime_frames(struct buf *message)
+{
+    size_t kept = 0;
+
+    for (size_t at = 0, skip; at < message->len; at += skip ?: 1)
+        if (!(skip = runtime_frame_length(message->ptr + at)))
+            message->ptr[kept++] = message->ptr[at];
+    buf_truncate(message, kept);
+}
+
+static void log_message(struct sandbox *sandbox, struct str line, struct buf *message,
+                        bool is_workerds)
+{
+    if (is_workerds)
+        drop_source_places(message);
+    drop_runtime_frames(message);
+    worker_log_text(sandbox->version, level_of(line), buf_str(message), sandbox->output->is_cut);
+}
+
 static void take_message(struct sandbox *sandbox, struct str line, const char *text)
 {
     struct output *output = sandbox->output;
@@ -123,7 +181,7 @@ static void take_message(struct sandbox *sandbox, struct str line, const char *t
     else if (is_workerds && after_prefix(message.ptr, OUT_OF_MEMORY))
         report_memory(sandbox);
     else if (!is_workerds || may_log(sandbox, line.len))
-        worker_log_text(sandbox->version, level_of(line), buf_str(&message), output->is_cut);
+        log_message(sandbox, line, &message, is_workerds);
 }
 
 static void take_line(struct sandbox *sandbox, struct str line)

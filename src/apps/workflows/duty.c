@@ -177,12 +177,18 @@ static void log_failure(struct turn *turn)
     if (!context->version && version_select(context->worker, &context->version) != FOUND)
         return;
     json_write_string(&id, instance->id);
+
+    const char *message = instance->message.ptr ?: "";
+
+    /* A failed step's Error has the reason for its name. */
+    if (!turn->pause && streq(instance->reason, "step_failed"))
+        message = after_prefix(message, "step_failed: ") ?: message;
     if (turn->pause)
         worker_log(context->version, "error", "Workflow %s %s runs again in %" PRId64 " s: %s",
-                   context->class_name, id.ptr, turn->pause, instance->message.ptr);
+                   context->class_name, id.ptr, turn->pause, message);
     else
         worker_log(context->version, "error", "Workflow %s %s has errored with %s: %s",
-                   context->class_name, id.ptr, instance->reason, instance->message.ptr);
+                   context->class_name, id.ptr, instance->reason, message);
 }
 
 static void run_instance(struct duty *duty)

@@ -223,6 +223,11 @@ static int parse(struct config *config)
     if (file_read(&text, path, MAX_CONFIG_BYTES, &session->error) < 0) {
         if (errno != ENOENT && errno != ENOTDIR)
             return -1;
+
+        AUTO_FREE char *misnamed = path_from(config->file.folder, "tako.yml");
+
+        if (path_exists(misnamed))
+            return hint(session, "rename %s to " CONFIG_FILE, misnamed);
         return hint(session,
                     "give the folder that has the app's " CONFIG_FILE "; `tako init` writes one");
     }

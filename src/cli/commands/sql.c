@@ -258,7 +258,9 @@ static int send_file(struct session *session, const char *method, bool replace)
     if (replace)
         json_object_set(arguments, "replace", json_true());
     if (remote_call(&remote, method, arguments, (struct str){0}, &reply) < 0)
-        return -1;
+        return strstr(session->error.message, "the database already has tables")
+                   ? hint(session, "--replace drops them first, with all their rows")
+                   : -1;
     report(session, reply.result, "Statements: %" PRId64 ". Rows written: %" PRId64 ".",
            count_at(&reply, "statements"), count_at(&reply, "rowsWritten"));
     return 0;
