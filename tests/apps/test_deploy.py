@@ -357,6 +357,8 @@ def test_logs(shop, tako):
 def test_logs_leave_out_the_runtimes_own_places(shop, tako):
     shop.code("""export default { async fetch(request, env) {
         if (request.url.endsWith("/hang")) await new Promise(() => {});
+        if (request.url.endsWith("/stream"))
+          return new Response(new ReadableStream({pull: (c) => c.error(new Error("a.h: no"))}));
         console.log("mine.c++:1: at tako:x");
         await env.CACHE.get("k", 1, 2); } };""", kv=["CACHE"]).deploy()
     shop.site.fetch("/")
@@ -364,8 +366,10 @@ def test_logs_leave_out_the_runtimes_own_places(shop, tako):
     eventually(lambda: "had hung" in tako.run("logs", "shop").stdout)
     mine, thrown, hung = [entry["message"] for entry in tako.json("logs", "shop")][:3]
     assert mine == "mine.c++:1: at tako:x"
-    assert thrown.splitlines()[1:] == ["    at Object.fetch (index.js:4:25)"]
+    assert thrown.splitlines()[1:] == ["    at Object.fetch (index.js:6:25)"]
     assert hung.startswith("Uncaught exception: Error: The Workers runtime canceled")
+    shop.site.fetch("/stream")
+    eventually(lambda: "Uncaught exception: Error: a.h: no" in tako.run("logs", "shop").stdout)
 
 
 def test_a_tako_yml_gets_a_hint(shop):

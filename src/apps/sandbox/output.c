@@ -14,7 +14,6 @@
 #define MESSAGE_KEY "\"message\":\""
 #define OUT_OF_MEMORY "Terminating Worker isolate due to memory"
 #define FRAME "\n  at "
-#define WORKERD_SOURCE ".c++:"
 #define FAILED_START "service worker: "
 #define LOOSE_SOCKET "Socket \\\""
 
@@ -106,15 +105,18 @@ static void report_memory(struct sandbox *sandbox)
 }
 
 /* Drops each "workerd/io/io-context.c++:2117: failed: remote.jsg.", which is no help to a user. */
-static void drop_source_places(struct buf *message)
+static void drop_source_places(struct buf *message, const char *extension)
 {
     static const char *const labels[] = {": ", "failed: ", "remote.", "jsg."};
     char *mark;
 
-    for (size_t from = 0; (mark = strstr(message->ptr + from, WORKERD_SOURCE));) {
-        const char *end = mark + strlen(WORKERD_SOURCE);
+    for (size_t from = 0; (mark = strstr(message->ptr + from, extension));) {
+        const char *number = mark + strlen(extension), *end = number + strspn(number, "0123456789");
 
-        end += strspn(end, "0123456789");
+        if (end == number) {
+            from = (size_t)(end - message->ptr);
+            continue;
+        }
         for (size_t i = 0; i < COUNT(labels); i++)
             end = after_prefix(end, labels[i]) ?: end;
         while (mark > message->ptr + from && !strchr(" \n", mark[-1]))
@@ -156,8 +158,10 @@ static void drop_runtime_frames(struct buf *message)
 static void log_message(struct sandbox *sandbox, struct str line, struct buf *message,
                         bool is_workerds)
 {
-    if (is_workerds)
-        drop_source_places(message);
+    if (is_workerds) {
+        drop_source_places(message, ".c++:");
+        drop_source_places(message, ".h:");
+    }
     drop_runtime_frames(message);
     worker_log_text(sandbox->version, level_of(line), buf_str(message), sandbox->output->is_cut);
 }
