@@ -12,6 +12,8 @@ enum {
     MAX_RECORD_BYTES = 16 << 20,
     MAX_PATTERN_BYTES = 1000, /* LIKE takes the product of two lengths, and cannot be interrupted */
     MAX_TRIGGER_DEPTH = 100,
+    CHECKPOINT_COMMITS = 50,
+    CHECKPOINT_PAGES = 1000,
 };
 
 /* The checkpoint syncs whatever a killed process had written to the log and not yet synced. */
@@ -182,6 +184,21 @@ static int read_number(struct database *database, const char *sql, int *out,
     return 0;
 }
 
+/*
+ * After a checkpoint the log is written from its start again, and syncing bytes that replace others
+ * takes far less than syncing a file that has grown. So small commits get one early.
+ */
+static int checkpoint_if_due(void *context, sqlite3 *handle, const char *schema, int pages)
+{
+    struct database *database = context;
+
+    if (++database->commits >= CHECKPOINT_COMMITS || pages >= CHECKPOINT_PAGES) {
+        database->commits = 0;
+        sqlite3_wal_checkpoint(handle, schema); /* the commit stands even if this fails */
+    }
+    return SQLITE_OK;
+}
+
 static int configure(struct database *database, struct db_failure *failure)
 {
     int id = 0;
@@ -206,6 +223,7 @@ static int configure(struct database *database, struct db_failure *failure)
     sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES);
     sqlite3_limit(database->handle, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES);
     sqlite3_limit(database->handle, SQLITE_LIMIT_TRIGGER_DEPTH, MAX_TRIGGER_DEPTH);
+    sqlite3_wal_hook(database->handle, checkpoint_if_due, database);
     guard_install(database);
 
     int code = functions_install(database);

@@ -65,6 +65,7 @@ struct database {
     struct db_limits limits;
     sqlite3 *handle; /* NULL while it is closed */
     int ledger_page;
+    int commits; /* since the last checkpoint */
     struct policy policy;
     struct guard guard;
     sqlite3_stmt *steps[STEP_COUNT];
