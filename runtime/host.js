@@ -24,6 +24,12 @@ export function methodUrl(method, args) {
   return `${ORIGIN}${method}?${encodeURIComponent(JSON.stringify(args))}`;
 }
 
+/** @param {Response} response */
+function resultInHeader({ headers }) {
+  const result = headers.get("Tako-Result");
+  return result ? JSON.parse(decodeURIComponent(result)) : undefined;
+}
+
 /**
  * Runs one of the binding's methods. `response` is there if the Host answered with bytes, and the
  * caller must then read or cancel its body.
@@ -39,10 +45,8 @@ export async function call(inner, method, args, payload) {
   let response, answer;
   try {
     response = await inner.service.fetch(url, init);
-    if (response.status === 203) {
-      const result = response.headers.get("Tako-Result");
-      return { result: result ? JSON.parse(decodeURIComponent(result)) : undefined, response };
-    }
+    if (response.status === 204) return { result: resultInHeader(response) };
+    if (response.status === 203) return { result: resultInHeader(response), response };
     answer = await response.json();
   } catch (cause) {
     throw Object.assign(namedError("backend_unavailable", `${method} got no answer`), { cause });

@@ -3,6 +3,10 @@
 #include "apps/nodes/nodes.h"
 #include "base/uri.h"
 
+enum {
+    SHORT_RESULT_BYTES = 512
+};
+
 extern const struct binding_kind actor_kind;
 extern const struct binding_kind batch_kind;
 extern const struct binding_kind bucket_kind;
@@ -24,36 +28,45 @@ const struct binding_kind *const host_kinds[] = {
     &batch_kind, &outbound_kind, &steps_kind, &turn_kind, NULL,
 };
 
-static void answer(struct binding_call *call, unsigned status, json_t *result)
+static void put_result(struct outgoing *response, struct str result)
+{
+    AUTO_BUF encoded = {0};
+
+    uri_encode(&encoded, result);
+    outgoing_header(response, STR("Tako-Result"), buf_str(&encoded));
+}
+
+void call_answer_text(struct binding_call *call, struct str result)
+{
+    if (!call->sandbox || result.len > SHORT_RESULT_BYTES) {
+        visit_answer(call->visit, 200, "application/json", result);
+        return;
+    }
+
+    struct outgoing *response = visit_respond(call->visit, 204);
+    put_result(response, result);
+    outgoing_end_head(response, NO_BODY);
+    outgoing_finish(response, STR(""));
+}
+
+void call_answer(struct binding_call *call, json_t *result)
 {
     AUTO_BUF text = {0};
 
     json_write(&text, result ? result : json_null());
     json_decref(result);
-    visit_answer(call->visit, status, "application/json", buf_str(&text));
-}
-
-void call_answer(struct binding_call *call, json_t *result)
-{
-    answer(call, 200, result);
-}
-
-void call_answer_text(struct binding_call *call, struct str result)
-{
-    visit_answer(call->visit, 200, "application/json", result);
+    call_answer_text(call, buf_str(&text));
 }
 
 struct outgoing *call_answer_bytes(struct binding_call *call, json_t *result, int64_t length)
 {
     struct outgoing *response = visit_respond(call->visit, 203);
     AUTO_BUF text = {0};
-    AUTO_BUF encoded = {0};
 
     if (result) {
         json_write(&text, result);
         json_decref(result);
-        uri_encode(&encoded, buf_str(&text));
-        outgoing_header(response, STR("Tako-Result"), buf_str(&encoded));
+        put_result(response, buf_str(&text));
     }
     outgoing_end_head(response, length);
     return response;

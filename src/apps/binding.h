@@ -6,6 +6,7 @@
  *   request   GET or POST /METHOD?ARGUMENTS, a percent-encoded JSON object; the body is the payload
  *   200       the result, as JSON
  *   203       bytes, and perhaps a percent-encoded JSON result in the header Tako-Result
+ *   204       only that header: a short result, for a sandbox, which takes long to read a body
  *   400       {"name", "message"}, for the Error
  */
 #pragma once

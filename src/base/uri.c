@@ -137,11 +137,15 @@ bool uri_decode(struct buf *out, struct str text)
 
 void uri_encode(struct buf *out, struct str text)
 {
+    static const char digits[] = "0123456789ABCDEF";
+
     for (size_t i = 0; i < text.len; i++) {
+        unsigned char byte = (unsigned char)text.ptr[i];
+
         if (is_allowed(text.ptr[i], UNRESERVED))
             buf_putc(out, text.ptr[i]);
         else
-            buf_printf(out, "%%%02X", (unsigned char)text.ptr[i]);
+            buf_add(out, (char[]){'%', digits[byte >> 4], digits[byte & 15]}, 3);
     }
 }
 

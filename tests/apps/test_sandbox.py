@@ -104,7 +104,7 @@ def test_the_callback_socket_itself_serves_only_the_versions_bindings(running):
         return ask(process / "root/host", "GET", "http://tako.invalid/get?" + quote('{"key":"go"}'),
                    {"Tako-Binding": binding})
 
-    assert get("KV") == (200, None)
+    assert get("KV") == (204, None)
     for binding in "OTHER", theirs["uid"], "", "@KV":
         assert get(binding) == (400, {"name": "TypeError",
                                       "message": "this Version has no such binding"})

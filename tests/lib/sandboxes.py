@@ -5,6 +5,7 @@ import json
 import socket
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from .apps import VERSION, App
 from .host import Host
@@ -49,7 +50,7 @@ def ask(path: Path, method: str, target: str, headers: Any = None) -> tuple[int,
         connection.sock.connect(str(path))
         connection.request(method, target, headers=headers or {})
         answer = connection.getresponse()
-        return answer.status, json.load(answer)
+        return answer.status, json.loads(answer.read() or unquote(answer.headers["Tako-Result"]))
     finally:
         connection.close()
 
