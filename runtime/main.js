@@ -76,7 +76,7 @@ export function entrances(module) {
     },
     event: {
       fetch: (request, raw, native) => answer(native, (invocation) => {
-        const name = new URL(request.url).pathname.slice(1);
+        const name = request.url.split(/[/?]/, 4)[3];
         return /** @type {Record<string, Function>} */ (events)[name](request, {
           module,
           env: (env ??= makeEnv(raw)),

@@ -11,7 +11,6 @@ import { call, namedError } from "./host.js";
 const MAX_BATCH = 256; // of sockets, whose IDs go in the URL
 
 const turns = new hooks.AsyncLocalStorage();
-const ignore = () => {};
 
 /** The event that started the running code. It may have ended since. */
 export function currentTurn() {
@@ -107,9 +106,10 @@ export class Turn {
    */
   #enqueue(start) {
     const result = this.#last ? this.#last.then(start) : start();
-    const last = result.then(ignore, ignore).then(() => {
+    const end = () => {
       if (this.#last === last) this.#last = null;
-    });
+    };
+    const last = result.then(end, end);
     this.#last = last;
     this.#batch = null;
     return result;

@@ -9,6 +9,8 @@ import { SOCKET_HEADER, currentHandshake, reserve } from "../upgrade.js";
 
 const ID_BYTES = 24;
 const MAX_NAME = 2048;
+const MAX_KNOWN_NAMES = 1024;
+const MAX_KNOWN_LENGTH = 256;
 
 /** @param {Uint8Array} bytes */
 function hex(bytes) {
@@ -22,7 +24,10 @@ function digest(text) {
   return hash.digest().subarray(0, ID_BYTES);
 }
 
-/** @param {unknown} name */
+/**
+ * @param {unknown} name
+ * @returns {name is string}
+ */
 function isName(name) {
   return typeof name === "string" && name !== "" && name.isWellFormed() &&
     (name.length <= MAX_NAME || (name.length <= 2 * MAX_NAME && [...name].length <= MAX_NAME));
@@ -124,11 +129,22 @@ export default function (inner) {
   // src/apps/actors/actor.c checks this shape. The first letter keeps the two kinds apart.
   const tag = inner.uid.slice(-8);
   const shape = new RegExp(`^[nu][0-9a-f]{${2 * ID_BYTES}}${tag}$`);
+  /** @type {Map<string, string>} Recent names. A hash takes several native objects to make. */
+  const known = new Map();
+
+  /** @param {string} name */
+  function derive(name) {
+    const id = `n${hex(digest(`${inner.uid}/${name}`))}${tag}`;
+    if (known.size === MAX_KNOWN_NAMES) known.clear();
+    // A copy, since a piece of a long string would keep all of that in memory.
+    if (name.length <= MAX_KNOWN_LENGTH) known.set(JSON.parse(JSON.stringify(name)), id);
+    return id;
+  }
 
   return {
     /** @param {unknown} name */
     idFromName(name) {
-      if (isName(name)) return `n${hex(digest(`${inner.uid}/${name}`))}${tag}`;
+      if (isName(name)) return known.get(name) ?? derive(name);
       throw namedError("invalid_name", `a name must have 1 to ${MAX_NAME} Unicode characters`);
     },
 
