@@ -70,6 +70,9 @@ def test_while_s3_is_away_nothing_is_acknowledged_and_cached_code_starts(cluster
     assert sites[1].fetch("/big.bin").body == content * 3 and sites[1].fetch().json() == "ok"
     spec = artifact(apis[0], {"new.txt": fresh()})
 
+    # Any node may have verified the bundle, and so have its file.
+    for cached in cluster.nodes[2].data.glob("blobs/.cache/*"):
+        cached.unlink()
     cluster.bucket.is_up = False
     try:
         waiting = apis[0].create(ASSETS, spec).ok()
