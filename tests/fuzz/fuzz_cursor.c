@@ -7,7 +7,7 @@
 
 static const struct settings settings = {.max_page_size = 1, .cursor_seconds = 3600};
 static struct engine engine = {.settings = &settings};
-static struct caller caller = {.principal.name = "admin"};
+static struct caller caller;
 static const struct route route = {.parameters = {"cursor"}};
 static struct http_request request = {.path = {"/", 1}};
 
@@ -64,7 +64,10 @@ void fuzz_one(struct str input)
     AUTO_BUF cursor = {0};
     AUTO_BUF edited = {0};
 
+    /* libFuzzer learns real cursors from comparisons, but never this principal's. */
+    caller.principal.name = "other";
     assert(!is_taken(key, ""));
+    caller.principal.name = "admin";
     if (!*key || input.len == 0)
         return;
     issue(&cursor, key);
