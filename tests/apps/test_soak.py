@@ -125,13 +125,17 @@ def family(pid):
                     yield from family(child)
 
 
-def sockets(pid):
-    """How many of its descriptors are sockets or pipes."""
+def descriptors(pid, *kinds):
     count = 0
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(OSError):
-            count += os.readlink(link).startswith(("socket:", "pipe:"))
+            count += os.readlink(link).startswith(kinds)
     return count
+
+
+def sockets(pid):
+    """Judged only at rest, since how many laggards wait at once follows the pace of the rounds."""
+    return descriptors(pid, "socket:", "pipe:")
 
 
 def measure(host):
@@ -141,7 +145,8 @@ def measure(host):
         with suppress(OSError):
             size += path.stat().st_size
     return {"memory KiB": int(status["RssAnon"]), "threads": int(status["Threads"]),
-            "descriptors": len(os.listdir(f"/proc/{pid}/fd")), "processes": len(list(family(pid))),
+            "open files": descriptors(pid, "/", "anon_inode:"),
+            "processes": len(list(family(pid))),
             "store KiB": (host.data / "tako.db").stat().st_size >> 10, "folder KiB": size >> 10}
 
 
