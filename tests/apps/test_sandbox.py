@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 
-from lib.apps import KV, App, bind
+from lib.apps import KV, VERSION, App, bind
 from lib.host import BIN
 from lib.sandboxes import ask, is_alive, logged, refusal, routes, started_by, workerds
 from lib.waiting import eventually, together
@@ -42,7 +42,7 @@ def running(shared_host):
 def test_it_has_no_files_network_or_privileges(shared_host, running):
     _, process = running
     assert {path.name for path in (process / "root").iterdir()} - {"lib64"} == {
-        "workerd", "config.capnp", "host", "lib", "dev", "proc"}
+        "sh", "workerd", "config.capnp", "host", "lib", "dev", "proc"}
     assert os.listdir(process / "root/dev") == ["urandom"]
     assert os.listdir(process / "root/proc/self") == ["exe"]
     mounts = [line.split() for line in (process / "mounts").read_text().splitlines()]
@@ -177,6 +177,27 @@ def test_no_process_outlives_the_host(new_host, tmp_path):
     assert not is_alive(pid)
     restart(host, app)
     assert app.fetch("/late").json(), "an orderly stop waits for waitUntil"
+
+
+def test_nor_does_one_that_was_being_set_up_when_the_host_died(new_host, tmp_path):
+    note, bwrap = tmp_path / "pid", tmp_path / "bwrap"
+    bwrap.write_text(f"""#!/bin/sh
+        echo $$ > {note}.new; /bin/mv {note}.new {note}
+        while [ ! -e {note}.go ]; do /bin/sleep 0.01; done
+        exec {shutil.which("bwrap")} "$@"
+        """)
+    bwrap.chmod(0o755)
+    host = new_host(env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    host.api.create(VERSION, App(host.api).spec("while (true);")).ok()
+    eventually(note.exists)
+    host.kill()
+    note.with_suffix(".go").touch()
+    pid = int(note.read_text())
+    try:
+        eventually(lambda: not is_alive(pid), seconds=20)
+    except AssertionError:
+        os.killpg(pid, signal.SIGKILL)
+        raise
 
 
 def restart(host, app):

@@ -9,11 +9,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    SET_UP_MILLISECONDS = 30000
+};
 
 struct launch {
     struct errand errand;
@@ -59,29 +64,49 @@ static int pipe_of(struct str bytes)
     return ends[0];
 }
 
+/*
+ * bubblewrap ties a sandbox's life to ours only as its last step, so one that was being set up when
+ * the Host died would live on. Once set up, it therefore asks for leave to start workerd.
+ */
+static void give_leave(int fd)
+{
+    char question;
+
+    if (poll(&(struct pollfd){fd, .events = POLLIN}, 1, SET_UP_MILLISECONDS) == 1 &&
+        read(fd, &question, 1) == 1)
+        file_write_fd(fd, STR("\n"));
+}
+
 static int run(struct child *child, int config, const int *listeners, struct error *error)
 {
     AUTO_POOL pool = {0};
     AUTO_FREE char *callback = socket_path(child->number, CALLBACK);
     const char *const *arguments = command_make(&pool, callback, error);
-    AUTO_FD nothing = pipe_of(STR(""));
     AUTO_FD filter = pipe_of(system_call_filter());
-    int output[2];
+    int output[2], input[2] = {-1, -1};
 
     if (!arguments)
         return -1;
-    if (nothing < 0 || filter < 0 || pipe2(output, O_CLOEXEC) < 0)
-        return error_errno(error, "cannot make a pipe");
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input);
+
+    AUTO_FD ours = input[0];
+    if (ours < 0 || filter < 0 || pipe2(output, O_CLOEXEC) < 0) {
+        error_errno(error, "cannot make a pipe");
+        close_pointer(&input[1]);
+        return -1;
+    }
 
     int failure = spawn(child, arguments,
-                        (int[]){nothing, output[1], output[1], config, filter,
+                        (int[]){input[1], output[1], output[1], config, filter,
                                 listeners[ENTRANCE_FETCH], listeners[ENTRANCE_EVENT]});
+    close(input[1]);
     close(output[1]);
     if (failure) {
         close(output[0]);
         return error_set(error, "cannot run bwrap, of the package bubblewrap: %s",
                          strerrordesc_np(failure));
     }
+    give_leave(ours);
     fcntl(output[0], F_SETFL, O_NONBLOCK);
     child->output = output[0];
     return 0;
