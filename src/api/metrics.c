@@ -188,9 +188,10 @@ int metrics_write_stored(struct exchange *exchange)
         buf_printf(&text, "tako_operations_unfinished{status=\"%s\"} %" PRId64 "\n",
                    op_status_names[status], store_count_operations(exchange->task.txn, status));
     write_instances(&text, exchange->task.txn);
-    if (store_is_shared(exchange->api->engine->store))
-        single(&text, "resources_stranded", "gauge", "Resources whose home is away or given up.",
-               (double)store_count_stranded(exchange->task.txn));
+    single(&text, "resources_stranded", "gauge", "Resources whose home is away or given up.",
+           store_is_shared(exchange->api->engine->store)
+               ? (double)store_count_stranded(exchange->task.txn)
+               : 0);
     single(&text, "certificates_overdue", "gauge", "ACME certificates past their time of renewal.",
            (double)store_count_owed_timers(exchange->task.txn, renewal_duty.name));
     if (!txn_has_failed(exchange->task.txn))
