@@ -16,6 +16,7 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define STAGE "restoring"
@@ -108,7 +109,8 @@ static int unpack(struct txn *archive, const struct config *config, struct error
     if (lock < 0 || each_entry(data, refuse_entry, error) < 0)
         return -1;
     if (fill_stage(stage, archive, config, error) < 0) {
-        /* The stage itself stays, and goes on keeping a takod from starting on nothing. */
+        /* Synced or not, the stage stays, and keeps a takod from starting on nothing. */
+        mkdir(stage, 0700);
         folder_empty(stage);
         return -1;
     }

@@ -221,7 +221,6 @@ def test_no_moment_of_a_restore_leaves_half_a_host(new_host, file, tmp_path):
 @pytest.mark.parametrize("fault", ["full", "broken"])
 def test_a_restore_can_be_repeated_once_the_disk_works(new_host, file, fault):
     host = new_host(start=False)
-    host.data.mkdir()  # or the restore may fail before it has left anything
     with Disk(host).being(fault):
         assert str(host.data) in refusal("restore", host.data, file, env=host.env)
     with pytest.raises(StartFailed, match="did not finish"):
