@@ -16,8 +16,7 @@
 
 enum {
     MAX_VERSIONS = 8,
-    UNUSED_MILLISECONDS = 10 * 60 * 1000,
-    RETIREMENT_MILLISECONDS = 15 * 60 * 1000
+    UNUSED_MILLISECONDS = 10 * 60 * 1000
 };
 
 struct share {
@@ -202,7 +201,9 @@ static enum lookup read_worker(struct listing *entry)
             lookup = UNAVAILABLE;
     }
     if (lookup != UNAVAILABLE) {
-        set_shares(entry, shares, clock_steady() + (lookup == FOUND ? RETIREMENT_MILLISECONDS : 0));
+        int64_t seconds = lookup == FOUND ? apps_number("/workers/retirementSeconds") : 0;
+
+        set_shares(entry, shares, clock_steady() + seconds * 1000);
         return lookup;
     }
     for (size_t i = 0; i < MAX_VERSIONS; i++)

@@ -13,6 +13,13 @@ from lib.waiting import eventually, together
 
 HELLO = "export default { fetch: (request, env) => new Response(env.SAY ?? 'hello') }"
 IDLE = "export default {}"
+ENDLESS = """export default { fetch() {
+  let timer;
+  return new Response(new ReadableStream({
+    start(out) { timer = setInterval(() => out.enqueue(new Uint8Array([111])), 10); },
+    cancel() { clearInterval(timer); },
+  }));
+} }"""
 PAGE = {"index.html": "home"}
 
 
@@ -206,13 +213,7 @@ def test_an_endpoint_keeps_its_address(new_host):
 
 
 def test_an_open_stream_keeps_its_version_until_the_deployment_is_deleted(api):
-    app = App(api).deploy("""export default { fetch() {
-      let timer;
-      return new Response(new ReadableStream({
-        start(out) { timer = setInterval(() => out.enqueue(new Uint8Array([111])), 10); },
-        cancel() { clearInterval(timer); },
-      }));
-    } }""")
+    app = App(api).deploy(ENDLESS)
     old, connection = app.version, app.site.connection()
     connection.request("GET", "/")
     stream = connection.getresponse()
@@ -225,3 +226,17 @@ def test_an_open_stream_keeps_its_version_until_the_deployment_is_deleted(api):
     connection.close()
     assert app.fetch().status == 503
     api.wait(eventually(lambda: (r := api.delete(old["uid"], 1)).status < 300 and r))
+
+
+def test_work_on_a_dropped_version_is_ended_when_its_time_is_up(new_host):
+    api = new_host({"workers": {"retirementSeconds": 1}}).api
+    app = App(api).deploy(ENDLESS)
+    old, connection = app.version, app.site.connection()
+    connection.request("GET", "/")
+    stream = connection.getresponse()
+    app.deploy(HELLO)
+    with pytest.raises(Exception, match="IncompleteRead|EOF"):
+        stream.read(5000)  # 50 seconds' worth
+    connection.close()
+    api.wait(eventually(lambda: (r := api.delete(old["uid"], 1)).status < 300 and r))
+    assert app.fetch().text == "hello"
