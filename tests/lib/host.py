@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import ssl
 import subprocess
 from functools import cached_property
@@ -58,6 +59,7 @@ class Host:
         self.origin = ""
         self.port = 0
         self.gateway_port = 0
+        self.holders: list[socket.socket] = []
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     @property
@@ -65,8 +67,18 @@ class Host:
         """The options that tell any takod command where this Host keeps its state."""
         return ["--data", str(self.data), *(["--store", self.store] if self.store else [])]
 
+    def reserve_port(self) -> int:
+        """One that takod can bind, and that the kernel gives to nobody while takod is down."""
+        holder = socket.socket()
+        self.holders.append(holder)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return int(holder.getsockname()[1])
+
     def start(self) -> "Host":
         assert self.process is None, "takod is already running"
+        self.port = self.port or self.reserve_port()
+        self.gateway_port = self.gateway_port or self.reserve_port()
         config = self.folder / "config.json"
         config.write_text(json.dumps(self.config, indent=1))
         command = [str(BIN / "takod"), *self.place, "--config", str(config),
@@ -135,6 +147,8 @@ class Host:
         """Fails if takod died by itself, does not stop cleanly, or upset a sanitizer."""
         if self.process:
             self.stop()
+        for holder in self.holders:
+            holder.close()
         if self.own_database:
             self.own_database.drop()
         assert not SANITIZER_REPORT.search(self.log), self.log
