@@ -63,7 +63,10 @@ def zone():
 
 @pytest.fixture(scope="session")
 def shared_host(tmp_path_factory, shared_target, zone):
-    """For tests that neither configure nor stop it. It makes no background observations."""
+    """For tests that neither configure nor stop it. It makes no background observations.
+
+    Tests damage the files of their own Resources, so nothing may check or back up its whole folder.
+    """
     host = Host(tmp_path_factory.mktemp("host"), {"drivers": [shared_target.driver()],
                                                   "observation": {"intervalSeconds": 3600}})
     host.config["gateway"] = covering(host.folder / "certificates", zone)

@@ -110,10 +110,10 @@ def test_snapshots_are_those_of_the_moment_that_the_store_was_copied(host, new_h
     assert snapshots(copy) == {f"{deleted['uid']}.1", f"{updated['uid']}.1"}
 
 
-def test_a_backup_that_fails_leaves_the_last_one_and_nothing_else(shared_host, new_host):
-    file, disk, start = slow_backup(shared_host, new_host)
+def test_a_backup_that_fails_leaves_the_last_one_and_nothing_else(host, new_host):
+    file, disk, start = slow_backup(host, new_host)
     file.touch(0o644)
-    first = backup(shared_host, file).read_bytes()
+    first = backup(host, file).read_bytes()
     assert file.stat().st_mode & 0o777 == 0o600
 
     for fault in "full", "broken":
@@ -125,14 +125,14 @@ def test_a_backup_that_fails_leaves_the_last_one_and_nothing_else(shared_host, n
         process.terminate()
         assert process.wait(PATIENCE) == -signal.SIGTERM
     assert "cannot copy the store" in refusal(
-        "backup", shared_host.data, file,
+        "backup", host.data, file,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)))
     assert contents(file.parent) == {file.name: first}
-    assert backup(shared_host, file).read_bytes() != first
+    assert backup(host, file).read_bytes() != first
 
 
-def test_a_backup_replaces_no_other_file(shared_host, tmp_path):
-    data = shared_host.data
+def test_a_backup_replaces_no_other_file(host, tmp_path):
+    data = host.data
     (tmp_path / "notes").write_text("mine")
     for file, cause in [(tmp_path / "notes", "is not a backup"), (tmp_path, "is not a backup"),
                         (data / "keys/seal.key", "is not a backup"),
@@ -146,10 +146,10 @@ def test_a_backup_replaces_no_other_file(shared_host, tmp_path):
     assert check(data) == []
 
 
-def test_any_name_will_do(shared_host, new_host, tmp_path, monkeypatch):
+def test_any_name_will_do(host, new_host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     name = "file:it's 100% \"é\"?mode=memory"
-    restored(new_host, backup(shared_host, name))
+    restored(new_host, backup(host, name))
     assert list(contents(tmp_path)) == [name]
 
 
