@@ -59,15 +59,16 @@ static bool is_taken(const char *cursor, const char *key)
 
 void fuzz_one(struct str input)
 {
+    static unsigned inputs;
+    AUTO_FREE char *principal = xasprintf("%u", inputs++);
     struct str line = take_until(&input, '\n');
     AUTO_FREE char *key = xstrndup(line.ptr, line.len);
     AUTO_BUF cursor = {0};
     AUTO_BUF edited = {0};
 
-    /* libFuzzer learns real cursors from comparisons, but never this principal's. */
-    caller.principal.name = "other";
+    /* libFuzzer learns real cursors from comparisons, so no two inputs share a principal. */
+    caller.principal.name = principal;
     assert(!is_taken(key, ""));
-    caller.principal.name = "admin";
     if (!*key || input.len == 0)
         return;
     issue(&cursor, key);
