@@ -174,9 +174,8 @@ void step_call(struct step *step, struct target *target)
                  step->operation_id, "code", outcome->code, "error", outcome->message);
 }
 
-static void record_outcome(struct txn *txn, void *context)
+void step_record_in(struct txn *txn, const struct step *step)
 {
-    const struct step *step = context;
     const struct outcome *outcome = &step->outcome;
     struct work work = {.engine = step->engine, .txn = txn};
 
@@ -197,6 +196,11 @@ static void record_outcome(struct txn *txn, void *context)
             work_doubt(&work, outcome->code, outcome->message);
     }
     work_save(&work);
+}
+
+static void record_outcome(struct txn *txn, void *step)
+{
+    step_record_in(txn, step);
 }
 
 static void record_observation(struct txn *txn, void *context)

@@ -27,4 +27,6 @@ struct step *step_observe(struct engine *engine, struct txn *txn, const char *ui
 void step_call(struct step *step, struct target *target);
 /* Commits the outcome, unless the Resource has moved on. After a failure it may be repeated. */
 enum store_result step_record(struct step *step);
+/* The same in a write, for a step that has an Operation. */
+void step_record_in(struct txn *txn, const struct step *step);
 void step_free(struct step *step);

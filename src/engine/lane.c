@@ -16,8 +16,8 @@ enum {
 
 struct slot {
     struct lane *lane;
-    struct step *step; /* NULL while the slot is free */
-    bool started;
+    struct step *step;
+    bool started;  /* it has a thread. With neither, the slot is free */
     bool in_doubt; /* its commit failed, and may have held: it makes no call, but lets go */
 };
 
@@ -28,7 +28,7 @@ struct lane {
     struct observer *observer;
     pthread_t thread;
 
-    /* Where the round of Forms and Spaces has got to. For take_work() only. */
+    /* Where the round of Forms and Spaces has got to. For the writer's thread only. */
     const struct form *form;
     char space[sizeof V1_MARK + NAME_MAX_BYTES];
 
@@ -56,8 +56,9 @@ struct target *lane_target(const struct lane *lane)
 static void notify(struct lane *lane, bool *flag)
 {
     pthread_mutex_lock(&lane->mutex);
+    if (!*flag)
+        pthread_cond_broadcast(&lane->changed);
     *flag = true;
-    pthread_cond_broadcast(&lane->changed);
     pthread_mutex_unlock(&lane->mutex);
 }
 
@@ -125,7 +126,7 @@ static void occupy_slot(struct lane *lane, struct step *step)
     struct slot *slot = lane->slots;
 
     pthread_mutex_lock(&lane->mutex);
-    while (slot->step)
+    while (slot->step || slot->started)
         slot++;
     *slot = (struct slot){lane, .step = step};
     pthread_mutex_unlock(&lane->mutex);
@@ -150,10 +151,8 @@ static void take_work(struct txn *txn, void *context)
             return;
 
         struct step *step = step_begin(lane->engine, txn, &op);
-        if (step) {
+        if (step)
             occupy_slot(lane, step);
-            taking->room--;
-        }
     }
 }
 
@@ -165,26 +164,81 @@ static bool is_cancelled(struct lane *lane)
     return cancelled;
 }
 
-static void *run_slot(void *argument)
+/* Returns whether more work may be due. */
+static bool put_in_slot(struct slot *slot, struct step *step)
 {
-    struct slot *slot = argument;
     struct lane *lane = slot->lane;
 
+    pthread_mutex_lock(&lane->mutex);
+    slot->step = step;
+    bool more = !lane->paused && (lane->woken || lane->due <= clock_now());
+    pthread_mutex_unlock(&lane->mutex);
+    return more;
+}
+
+struct handover {
+    struct slot *slot;
+    struct step *ended, *next;
+};
+
+/* The commit that records a call's outcome also begins the slot's next call. */
+static void hand_over(struct txn *txn, void *context)
+{
+    struct handover *handover = context;
+    struct lane *lane = handover->slot->lane;
+    struct operation op;
+
+    step_record_in(txn, handover->ended);
+
+    int64_t now = clock_now();
+    if (put_in_slot(handover->slot, NULL) && choose(lane, txn, now, &op) <= now)
+        handover->next = step_begin(lane->engine, txn, &op);
+    put_in_slot(handover->slot, handover->next);
+}
+
+static void make_call(struct slot *slot)
+{
     if (slot->in_doubt) {
         usleep(STORE_PAUSE_MILLISECONDS * 1000);
         outcome_explain(&slot->step->outcome, VERDICT_UNKNOWN, "interrupted",
                         "the store failed as this Operation was being dispatched");
     } else {
-        step_call(slot->step, lane->target);
+        step_call(slot->step, slot->lane->target);
     }
-    /* A known outcome is worth waiting for the disk. If the Host stops first, it reconciles. */
-    while (step_record(slot->step) != STORE_OK && !is_cancelled(lane))
-        usleep(STORE_PAUSE_MILLISECONDS * 1000);
+}
 
+/* Returns whether the slot has another step. */
+static bool record_call(struct slot *slot)
+{
+    struct lane *lane = slot->lane;
+    struct handover handover = {slot, .ended = slot->step};
     enum verdict verdict = slot->step->outcome.verdict;
+    AUTO_POOL pool = {0};
+
+    slot->in_doubt = store_write(lane->engine->store, &pool, hand_over, &handover) != STORE_OK;
+    /* A known outcome is worth waiting for the disk. If the Host stops first, it reconciles. */
+    for (bool lost = slot->in_doubt; lost && !is_cancelled(lane);) {
+        usleep(STORE_PAUSE_MILLISECONDS * 1000);
+        lost = step_record(handover.ended) != STORE_OK;
+    }
+    put_in_slot(slot, handover.next);
+    step_free(handover.ended);
+    if (verdict != VERDICT_SUCCEEDED && verdict != VERDICT_FAILED)
+        notify(lane, &lane->woken);
+    return handover.next;
+}
+
+static void *run_slot(void *argument)
+{
+    struct slot *slot = argument;
+    struct lane *lane = slot->lane;
+
+    do
+        make_call(slot);
+    while (record_call(slot));
+
     pthread_mutex_lock(&lane->mutex);
-    lane->woken |= verdict != VERDICT_SUCCEEDED && verdict != VERDICT_FAILED;
-    step_free(TAKE(slot->step));
+    slot->started = false;
     lane->busy--;
     pthread_cond_broadcast(&lane->changed);
     pthread_mutex_unlock(&lane->mutex);
@@ -206,7 +260,7 @@ static void fill_slots(struct lane *lane)
     lane->due = committed ? taking.due : clock_now() + STORE_PAUSE_MILLISECONDS;
 
     for (struct slot *slot = lane->slots; slot < lane->slots + lane->target->concurrency; slot++) {
-        if (!slot->step || slot->started)
+        if (slot->started || !slot->step)
             continue;
         slot->started = true;
         lane->busy++;

@@ -231,7 +231,7 @@ struct target *rendered_greeting_target(struct snapshots snapshots)
     /* Calls mostly wait for the disk, and those that wait together share its syncs. */
     *greetings = (struct greetings){
         .target = {.name = "greetings",
-                   .concurrency = 64,
+                   .concurrency = 128,
                    .call = call_target,
                    .free = free_target},
         .snapshots = snapshots,

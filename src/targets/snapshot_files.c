@@ -1,6 +1,7 @@
 #include "targets/snapshots.h"
 
 #include "base/file.h"
+#include "targets/file_batch.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,7 +22,7 @@ static int write_file(const struct snapshots *snapshots, const struct snapshot_i
 {
     AUTO_FREE char *path = path_of(snapshots, id, id->generation, "");
 
-    return folder_create(snapshots->folder, error) < 0 ? -1 : file_replace(path, content, error);
+    return file_replace_together(snapshots->folder, path, content, error);
 }
 
 static int read_file(const struct snapshots *snapshots, const struct snapshot_id *id,
@@ -37,7 +38,7 @@ static int read_file(const struct snapshots *snapshots, const struct snapshot_id
 static int remove_files(const struct snapshots *snapshots, const struct snapshot_id *id,
                         int64_t first, struct error *error)
 {
-    /* A kill may leave file_replace()'s draft. */
+    /* A kill may leave a draft. */
     static const char *const suffixes[] = {"", ".tmp"};
 
     for (int64_t generation = first; generation <= id->generation; generation++) {
