@@ -34,14 +34,6 @@ extern const struct embedded driver_files[];
 #define call_fail(call, error_code, ...)                                                           \
     ((call)->code = (error_code), error_set(&(call)->error, __VA_ARGS__))
 
-static inline bool list_has(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_same(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
 /* config.c */
 
 /* The file's content, with the Form's URL added as `form`. */

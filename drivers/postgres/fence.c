@@ -47,7 +47,7 @@ int fence_check(struct call *call)
 
     if (!highest)
         return -1;
-    if ((int64_t)json_number_value(highest) == call->fence)
+    if (json_int(highest) == call->fence)
         return 0;
     call->uncertain = true;
     return call_fail(call, "superseded", "the server has seen a later call for this Resource");

@@ -49,7 +49,7 @@ static int64_t integer_at(const json_t *input, const char *pointer, int64_t othe
 {
     const json_t *value = json_pointer_get(input, pointer);
 
-    return value ? (int64_t)json_number_value(value) : otherwise;
+    return value ? json_int(value) : otherwise;
 }
 
 static struct call call_of(const json_t *input)

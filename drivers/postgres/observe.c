@@ -33,7 +33,7 @@ static json_t *output_of(const struct call *call)
 static bool has_extensions(const struct call *call, const json_t *installed)
 {
     for (size_t i = 0; i < json_array_size(call->extensions); i++)
-        if (!list_has(installed, json_array_get(call->extensions, i)))
+        if (!json_has(installed, json_array_get(call->extensions, i)))
             return false;
     return true;
 }
@@ -55,7 +55,7 @@ int observe(struct call *call, json_t *answer)
         return -1;
 
     bool ready = logins && json_is_true(private) && has_extensions(call, installed) &&
-                 (int64_t)json_number_value(limit) == call->connection_limit;
+                 json_int(limit) == call->connection_limit;
     json_object_set_new(answer, "observed",
                         json_pack("{sb sb sb sb sO* sO* so*}", "ready", ready, "databaseExists",
                                   database, "ownerExists", owner, "acceptsLogins", logins,

@@ -56,7 +56,7 @@ static int check_wishes(struct call *call)
     json_array_foreach(call->extensions, i, extension) {
         AUTO_BUF list = {0};
 
-        if (list_has(allowed, extension))
+        if (json_has(allowed, extension))
             continue;
         if (json_array_size(allowed))
             json_write(&list, allowed);

@@ -67,11 +67,6 @@ static void authenticate(struct exchange *exchange)
         visit_store(exchange, false, false);
 }
 
-static bool is_under(struct str path, struct str root)
-{
-    return path.len >= root.len && memcmp(path.ptr, root.ptr, root.len) == 0;
-}
-
 /* A stranger gets no memory for a body. */
 static size_t body_limit(const struct exchange *exchange)
 {
@@ -134,7 +129,7 @@ static int parse_body(struct exchange *exchange)
         return refuse(problem, UNSUPPORTED_MEDIA_TYPE, "send the body without a Content-Encoding");
 
     /* A file saved on Windows may start with a byte order mark, which RFC 8259 lets us ignore. */
-    skip_word(&text, "\xef\xbb\xbf");
+    skip_word(&text, BOM);
     exchange->body = json_parse(text, 0, &error);
     if (!exchange->body)
         return refuse(problem, INVALID_REQUEST, "the body is not valid JSON: %s", error.message);
@@ -310,7 +305,7 @@ static void handle(void *context, struct http_request *request)
 
     route_find(&exchange);
     /* Its refusal replaces a 404, so a stranger learns nothing of the API's routes. */
-    if (is_under(request->path, STR("/apis/")))
+    if (str_starts_with(request->path, STR("/apis/")))
         authenticate(&exchange);
     if (http_receive(request, body_limit(&exchange)) < 0)
         return;

@@ -43,7 +43,7 @@ const json_t *apps_setting(const char *pointer)
 
 int64_t apps_number(const char *pointer)
 {
-    return (int64_t)json_number_value(apps_setting(pointer));
+    return json_int(apps_setting(pointer));
 }
 
 int64_t apps_milliseconds(const char *pointer)

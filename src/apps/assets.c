@@ -43,7 +43,7 @@ static struct asset *find(const struct assets *assets, const char *path)
 
 static struct str keep(struct assets *assets, char *text)
 {
-    struct str copy = str_of(pool_copy(&assets->pool, text, strlen(text)));
+    struct str copy = str_of(pool_text(&assets->pool, text));
 
     free(text);
     return copy;
@@ -65,7 +65,7 @@ struct assets *assets_new(const json_t *settings, const json_t *bundle)
             .blob = keep(assets, xasprintf(ARTIFACT_BLOB "%s", digest)).ptr,
             .type = keep(assets, xstrdup(json_get_text(file, "mediaType"))),
             .tag = keep(assets, xasprintf("\"%.*s\"", TAG_DIGITS, digest)),
-            .size = (int64_t)json_number_value(json_object_get(file, "byteSize")),
+            .size = json_get_int(file, "byteSize"),
         };
     }
     qsort(assets->files, assets->count, sizeof(struct asset), compare_paths);

@@ -216,7 +216,7 @@ static void take(struct txn *txn, struct round *round, const struct duty_kind *k
     store_put_timer(txn, row);
 
     duty->kind = kind;
-    duty->owner = pool_copy(&duty->pool, row->owner, strlen(row->owner));
+    duty->owner = pool_text(&duty->pool, row->owner);
     duty->name = (struct str){pool_copy(&duty->pool, row->name.ptr, row->name.len), row->name.len};
     duty->due = row->owed;
     LIST_INSERT_HEAD(&round->taken, duty, link);

@@ -152,8 +152,8 @@ static json_t *describe(const struct log_entry *entry)
 /* Every later entry comes after `until`, so a reader of several nodes' passes over none. */
 static json_t *read_here(const json_t *arguments)
 {
-    int64_t after = (int64_t)json_number_value(json_object_get(arguments, "after"));
-    int64_t until = (int64_t)json_number_value(json_object_get(arguments, "until"));
+    int64_t after = json_get_int(arguments, "after");
+    int64_t until = json_get_int(arguments, "until");
     json_t *items = json_array();
 
     pthread_mutex_lock(&mutex);
@@ -171,7 +171,7 @@ const struct question logs_question = {"logs", read_here};
 
 static int64_t seq_of(const json_t *item)
 {
-    return (int64_t)json_number_value(json_object_get(item, "seq"));
+    return json_get_int(item, "seq");
 }
 
 static int by_seq(const json_t *a, const json_t *b)

@@ -9,11 +9,6 @@ const char *referent_uid(const json_t *spec, const char *pointer)
     return json_get_text(json_pointer_get(spec, pointer), "resourceUid");
 }
 
-int64_t spec_number(const json_t *spec, const char *key)
-{
-    return (int64_t)json_number_value(json_object_get(spec, key));
-}
-
 bool declares(const json_t *spec, const char *handler)
 {
     return json_has_text(json_object_get(spec, "handlers"), handler);

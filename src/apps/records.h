@@ -10,8 +10,6 @@
 
 /* The UID of the reference at a pointer into a spec, or NULL. */
 const char *referent_uid(const json_t *spec, const char *pointer);
-/* 0 if it is absent. */
-int64_t spec_number(const json_t *spec, const char *key);
 /* Whether a Version's spec declares the handler. */
 bool declares(const json_t *spec, const char *handler);
 

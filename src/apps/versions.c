@@ -29,16 +29,11 @@ static void list_bindings(struct version *version)
 
         json_array_foreach(json_object_get(version->spec, (*kind)->field), i, entry) {
             version->bindings =
-                xrealloc(version->bindings, version->binding_count + 1, sizeof(struct binding));
+                array_grow(version->bindings, version->binding_count, sizeof(struct binding));
             version->bindings[version->binding_count++] = (struct binding){
                 json_get_text(entry, "name"), *kind, referent_uid(entry, "/resource")};
         }
     }
-}
-
-static const char *keep(struct version *version, const char *text)
-{
-    return pool_copy(&version->pool, text, strlen(text));
 }
 
 static void load(struct txn *txn, void *context)
@@ -48,8 +43,8 @@ static void load(struct txn *txn, void *context)
 
     if (!resource_load(txn, version->uid, &resource) || !resource.name)
         return;
-    version->name = keep(version, resource.name);
-    version->space = keep(version, resource.space);
+    version->name = pool_text(&version->pool, resource.name);
+    version->space = pool_text(&version->pool, resource.space);
     version->spec = json_from_store(txn, resource.spec);
     version->worker = referent_uid(version->spec, "/worker");
     version->bundle = observed_of(txn, referent_uid(version->spec, "/bundle"));
@@ -70,7 +65,7 @@ static enum lookup read_version(const char *uid, struct version **out)
     struct version *version = xcalloc(1, sizeof *version);
     AUTO_POOL pool = {0};
 
-    version->uid = keep(version, uid);
+    version->uid = pool_text(&version->pool, uid);
     enum store_result result = await_read(&pool, load, version);
     enum lookup lookup = result != STORE_OK ? UNAVAILABLE : version->spec ? FOUND : NOT_THERE;
 

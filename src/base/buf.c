@@ -137,13 +137,6 @@ void buf_free(struct buf *buf)
     *buf = (struct buf){.secret = buf->secret};
 }
 
-/* Controls of both sets, and the marks that break or reorder a line. */
-static bool is_unsafe(uint32_t c)
-{
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
-}
-
 void buf_put_escaped(struct buf *out, struct str text, bool keep_lines)
 {
     buf_reserve(out, text.len);
@@ -156,7 +149,7 @@ void buf_put_escaped(struct buf *out, struct str text, bool keep_lines)
             buf_printf(out, "\\x%02x", (unsigned char)text.ptr[len++]);
         else if (c == '\n')
             buf_puts(out, keep_lines ? "\n" : "\\n");
-        else if (is_unsafe(c) && !(keep_lines && c == '\t'))
+        else if (is_unsafe_character(c) && !(keep_lines && c == '\t'))
             buf_printf(out, "\\u%04x", c);
         else
             buf_add(out, text.ptr, len);

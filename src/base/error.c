@@ -1,18 +1,33 @@
 #include "base/error.h"
+#include "base/str.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+/* Ends what does not fit with "...", between two characters. Returns where the NUL is. */
+static char *put_fitted(char *out, struct str text, size_t room)
+{
+    if (text.len <= room)
+        return stpcpy(out, text.ptr);
+    return stpcpy(mempcpy(out, text.ptr, utf8_fit(text, room - strlen("..."))), "...");
+}
+
+/* A long context, such as a path, gives way to the cause. */
 static void compose(struct error *error, const char *cause, const char *format, va_list args)
 {
+    const size_t room = sizeof error->message - 1;
+    char context[sizeof error->message + 1];
+    size_t kept = *cause ? MIN(strlen(": ") + strlen(cause), room / 2) : 0;
     struct error next;
-    size_t len = (size_t)vsnprintf(next.message, sizeof next.message, format, args);
 
-    if (*cause && len + 3 < sizeof next.message) {
-        strcpy(next.message + len, ": ");
-        strncat(next.message, cause, sizeof next.message - len - 3);
+    vsnprintf(context, sizeof context, format, args);
+    char *end = put_fitted(next.message, str_of(context), room - kept);
+    if (*cause) {
+        end = stpcpy(end, ": ");
+        put_fitted(end, str_of(cause), room - (size_t)(end - next.message));
     }
     *error = next;
 }

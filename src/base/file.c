@@ -1,11 +1,15 @@
 #include "base/file.h"
+#include "base/json.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,19 +26,27 @@ void close_pointer(const int *fd)
     errno = number;
 }
 
+int file_read_some(struct buf *out, int fd, size_t len)
+{
+    for (ssize_t got = 1; got > 0 && len > 0; len -= (size_t)got) {
+        size_t step = MIN(len, READ_STEP_BYTES);
+
+        got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, step), step));
+        if (got < 0)
+            return -1;
+        buf_grew(out, (size_t)got);
+    }
+    return 0;
+}
+
 int file_read_fd(struct buf *out, int fd, const char *name, size_t max, struct error *error)
 {
-    for (size_t total = 0; total <= max;) {
-        ssize_t got =
-            TEMP_FAILURE_RETRY(read(fd, buf_reserve(out, READ_STEP_BYTES), READ_STEP_BYTES));
+    size_t before = out->len;
 
-        if (got < 0)
-            return error_errno(error, "cannot read %s", name);
-        if (got == 0)
-            return 0;
-        buf_grew(out, (size_t)got);
-        total += (size_t)got;
-    }
+    if (file_read_some(out, fd, MAX(max, max + 1)) < 0)
+        return error_errno(error, "cannot read %s", name);
+    if (out->len - before <= max)
+        return 0;
     errno = EFBIG;
     return error_set(error, "%s is larger than the limit of %zu bytes", name, max);
 }
@@ -71,16 +83,18 @@ int folder_sync(const char *path, struct error *error)
 
 int file_sync_name(const char *path, struct error *error)
 {
-    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_FREE char *folder = folder_of(path);
 
-    return folder_sync(dirname(copy), error);
+    return folder_sync(folder, error);
 }
 
-int file_replace(const char *path, struct str content, struct error *error)
+/* A draft that was left there is not used again, since it would keep its own mode. */
+static int replace(const char *path, struct str content, mode_t mode, struct error *error)
 {
     AUTO_FREE char *draft = xasprintf("%s.tmp", path);
-    AUTO_FD fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 
+    unlink(draft);
+    AUTO_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0 && file_write_fd(fd, content) == 0 && fsync(fd) == 0 && rename(draft, path) == 0)
         return file_sync_name(path, error);
 
@@ -88,6 +102,20 @@ int file_replace(const char *path, struct str content, struct error *error)
     unlink(draft);
     errno = number;
     return error_errno(error, "cannot write %s", path);
+}
+
+int file_replace(const char *path, struct str content, struct error *error)
+{
+    return replace(path, content, 0600, error);
+}
+
+int file_replace_json(const char *path, const json_t *value, struct error *error)
+{
+    AUTO_BUF text = {.secret = true};
+
+    json_write_indented(&text, value);
+    buf_putc(&text, '\n');
+    return file_replace(path, buf_str(&text), error);
 }
 
 /* One that stayed after a failure would be taken for synced by the next caller. */
@@ -102,9 +130,8 @@ static int keep_folder(const char *path, struct error *error)
     return -1;
 }
 
-int folder_create(const char *path, struct error *error)
+static int create_with_parents(const char *path, mode_t mode, struct error *error)
 {
-    AUTO_FREE char *copy = xstrdup(path);
     struct stat status;
 
     if (stat(path, &status) == 0) {
@@ -112,12 +139,49 @@ int folder_create(const char *path, struct error *error)
             return 0;
         errno = ENOTDIR;
     } else if (errno == ENOENT && *path) {
-        if (folder_create(dirname(copy), error) < 0)
+        AUTO_FREE char *parent = folder_of(path);
+
+        if (create_with_parents(parent, mode, error) < 0)
             return -1;
-        if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        if (mkdir(path, mode) == 0 || errno == EEXIST)
             return keep_folder(path, error);
     }
     return error_errno(error, "cannot create the folder %s", path);
+}
+
+/* One thread at a time, or a second would find a folder that the first has yet to sync. */
+static int create(const char *path, mode_t mode, struct error *error)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&mutex);
+    int result = create_with_parents(path, mode, error);
+    pthread_mutex_unlock(&mutex);
+    return result;
+}
+
+int folder_create(const char *path, struct error *error)
+{
+    return create(path, 0700, error);
+}
+
+int public_write(const char *path, struct str content, bool executable, struct error *error)
+{
+    AUTO_FREE char *folder = folder_of(path);
+
+    return create(folder, 0777, error) < 0
+               ? -1
+               : replace(path, content, executable ? 0777 : 0666, error);
+}
+
+int folder_hold(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0)
+        return fd;
+    close_pointer(&fd);
+    return error_errno(error, "cannot lock %s", path);
 }
 
 json_t *folder_list(const char *path, struct error *error)
@@ -149,4 +213,32 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 int folder_empty(const char *path)
 {
     return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+bool path_exists(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0;
+}
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *folder_of(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+
+    return xstrdup(dirname(copy));
+}
+
+char *path_from(const char *folder, const char *path)
+{
+    if (*path == '/' || !*folder || streq(folder, "."))
+        return xstrdup(path);
+    return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", path);
 }

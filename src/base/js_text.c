@@ -53,7 +53,7 @@ static uint32_t take_unicode(struct str *text)
 
     if (high < 0xd800 || high > 0xdfff)
         return high;
-    if (high >= 0xdc00 || text->len < 2 || memcmp(text->ptr, "\\u", 2) != 0)
+    if (high >= 0xdc00 || !str_starts_with(*text, STR("\\u")))
         return 0xfffd;
 
     struct str after = {text->ptr + 2, text->len - 2};

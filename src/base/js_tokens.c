@@ -25,7 +25,7 @@ static char peek(const struct js_scanner *scanner)
 
 static bool take(struct js_scanner *scanner, struct str text)
 {
-    if (rest(scanner).len < text.len || memcmp(rest(scanner).ptr, text.ptr, text.len) != 0)
+    if (!str_starts_with(rest(scanner), text))
         return false;
     scanner->at += text.len;
     return true;

@@ -62,6 +62,20 @@ const char *json_get_text(const json_t *object, const char *key)
     return text.ptr && strlen(text.ptr) == text.len ? text.ptr : NULL;
 }
 
+int64_t json_int(const json_t *value)
+{
+    double number = json_number_value(value);
+
+    if (fabs(number) <= JSON_MAX_INTEGER)
+        return (int64_t)number;
+    return number < 0 ? -JSON_MAX_INTEGER : JSON_MAX_INTEGER;
+}
+
+int64_t json_get_int(const json_t *object, const char *key)
+{
+    return json_int(json_object_get(object, key));
+}
+
 bool json_to_uint(const json_t *value, int64_t *out)
 {
     double number = json_number_value(value);
@@ -133,6 +147,22 @@ void json_pointer_add(struct buf *pointer, struct str token)
         else
             buf_putc(pointer, token.ptr[i]);
     }
+}
+
+bool json_has(const json_t *array, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_same(json_array_get(array, i), value))
+            return true;
+    return false;
+}
+
+bool json_has_all(const json_t *array, const json_t *part)
+{
+    for (size_t i = 0; i < json_array_size(part); i++)
+        if (!json_has(array, json_array_get(part, i)))
+            return false;
+    return true;
 }
 
 bool json_has_text(const json_t *array, const char *text)

@@ -58,9 +58,27 @@ static inline struct str json_str(const json_t *value)
     return (struct str){json_string_value(value), json_string_length(value)};
 }
 
+static inline struct str member_str(const json_t *object, const char *key)
+{
+    return json_str(json_object_get(object, key));
+}
+
+static inline bool member_is(const json_t *object, const char *key, const char *text)
+{
+    struct str found = member_str(object, key);
+
+    return found.ptr && str_equal(found, str_of(text));
+}
+
 /* An object's member as a C string; NULL if it is absent, not a string, or holds a NUL. */
 const char *json_get_text(const json_t *object, const char *key);
 
+/* A number without its fraction, held within JSON_MAX_INTEGER either way; 0 for anything else. */
+int64_t json_int(const json_t *value);
+int64_t json_get_int(const json_t *object, const char *key);
+/* Whether the array has an item that is the same as `value`, or as each item of `part`. */
+bool json_has(const json_t *array, const json_t *value);
+bool json_has_all(const json_t *array, const json_t *part);
 /* Whether the array has that string. */
 bool json_has_text(const json_t *array, const char *text);
 

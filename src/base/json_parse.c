@@ -104,7 +104,7 @@ json_t *json_parse(struct str text, unsigned flags, struct error *error)
         JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
     json_error_t failure;
 
-    if (text.len >= 3 && memcmp(text.ptr, "\xef\xbb\xbf", 3) == 0) {
+    if (str_starts_with(text, STR(BOM))) {
         refuse_at(error, text, 0, "the text starts with a byte order mark, which JSON may not");
         return NULL;
     }

@@ -38,6 +38,11 @@ void *xrealloc(void *old, size_t count, size_t size)
     return must(reallocarray(old, count ? count : 1, size));
 }
 
+void *array_grow(void *items, size_t count, size_t size)
+{
+    return count & (count + 1) ? items : xrealloc(items, 2 * count + 1, size);
+}
+
 char *xstrdup(const char *text)
 {
     return must(strdup(text));
@@ -91,6 +96,21 @@ void *pool_copy(struct pool *pool, const void *bytes, size_t len)
     copy[len] = '\0';
     block->used += needed;
     return copy;
+}
+
+char *pool_text(struct pool *pool, const char *text)
+{
+    return text ? pool_copy(pool, text, strlen(text)) : NULL;
+}
+
+char *pool_printf(struct pool *pool, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    return pool_copy(pool, text, strlen(text));
 }
 
 void pool_free(struct pool *pool)

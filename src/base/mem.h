@@ -45,6 +45,9 @@ char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((malloc, ret
 char *xvasprintf(const char *format, va_list args) PRINTF(1, 0)
     __attribute__((malloc, returns_nonnull));
 
+/* For an array that only this allocates: room for one more item after the `count` that it has. */
+void *array_grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+
 /* free(), for memory that may have held a secret. */
 void free_wiped(void *pointer);
 
@@ -57,4 +60,8 @@ struct pool {
 
 /* A copy of the bytes, aligned for any record, with a NUL after them. */
 void *pool_copy(struct pool *pool, const void *bytes, size_t len);
+/* NULL for NULL. */
+char *pool_text(struct pool *pool, const char *text);
+char *pool_printf(struct pool *pool, const char *format, ...) PRINTF(2, 3)
+    __attribute__((returns_nonnull));
 void pool_free(struct pool *pool);

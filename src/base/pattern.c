@@ -101,7 +101,7 @@ static struct str advance(struct translation *t, size_t len)
 
 static bool comes(const struct translation *t, const char *text)
 {
-    return t->rest.len >= strlen(text) && memcmp(t->rest.ptr, text, strlen(text)) == 0;
+    return str_starts_with(t->rest, str_of(text));
 }
 
 static bool take(struct translation *t, const char *text)

@@ -12,8 +12,7 @@ enum {
 
 void edges_add(struct edges *edges, struct edge edge)
 {
-    if (powerof2(edges->count))
-        edges->at = xrealloc(edges->at, edges->count ? edges->count * 2 : 1, sizeof edge);
+    edges->at = array_grow(edges->at, edges->count, sizeof edge);
     edges->at[edges->count++] = edge;
 }
 
@@ -41,13 +40,13 @@ const json_t *node_only_value(const struct node *node)
 
 int schema_refuse(struct compiler *c, const char *format, ...)
 {
-    char cause[sizeof c->error->message];
+    struct error cause;
     va_list args;
 
     va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
+    error_vset(&cause, format, args);
     va_end(args);
-    return error_set(c->error, "%s %s", c->at.len ? c->at.ptr : "the schema", cause);
+    return error_set(c->error, "%s %s", c->at.len ? c->at.ptr : "the schema", cause.message);
 }
 
 static void point_into(struct compiler *c, const struct node *node, const char *keyword)
@@ -58,7 +57,7 @@ static void point_into(struct compiler *c, const struct node *node, const char *
 
 static int resolve_ref(struct compiler *c, struct node *node)
 {
-    struct str ref = json_str(json_object_get(node->source, "$ref"));
+    struct str ref = member_str(node->source, "$ref");
     AUTO_BUF target = {0};
 
     if (!ref.ptr)

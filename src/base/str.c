@@ -1,5 +1,34 @@
 #include "base/str.h"
 
+#include <ctype.h>
+
+struct str str_take(struct str *text, const char *set, size_t max)
+{
+    struct str taken = {text->ptr, 0};
+
+    while (taken.len < text->len && taken.len < max && text->ptr[taken.len] &&
+           strchr(set, text->ptr[taken.len]))
+        taken.len++;
+    *text = (struct str){text->ptr + taken.len, text->len - taken.len};
+    return taken;
+}
+
+struct str str_trim(struct str text)
+{
+    while (text.len > 0 && isspace((unsigned char)text.ptr[0]))
+        text = (struct str){text.ptr + 1, text.len - 1};
+    while (text.len > 0 && isspace((unsigned char)text.ptr[text.len - 1]))
+        text.len--;
+    return text;
+}
+
+struct str str_skip_bom(struct str text)
+{
+    size_t len = str_starts_with(text, STR(BOM)) ? strlen(BOM) : 0;
+
+    return len ? (struct str){text.ptr + len, text.len - len} : text;
+}
+
 int str_index(struct str text, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -60,4 +89,19 @@ size_t utf8_valid_length(struct str text)
            (len = utf8_decode((struct str){text.ptr + at, text.len - at}, &character)))
         at += len;
     return at;
+}
+
+size_t utf8_fit(struct str text, size_t max)
+{
+    if (text.len <= max)
+        return text.len;
+    for (int back = 0; back < 3 && max > 0 && (text.ptr[max] & 0xc0) == 0x80; back++)
+        max--;
+    return max;
+}
+
+bool is_unsafe_character(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
 }

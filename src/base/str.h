@@ -13,6 +13,8 @@ struct str {
 
 #define STR(literal) ((struct str){"" literal, sizeof(literal) - 1})
 
+#define BOM "\xef\xbb\xbf" /* the byte order mark, in UTF-8 */
+
 /* NULL gives a string whose `ptr` is NULL. */
 static inline struct str str_of(const char *text)
 {
@@ -37,6 +39,18 @@ static inline const char *after_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, len) == 0 ? text + len : NULL;
 }
 
+static inline bool str_starts_with(struct str text, struct str start)
+{
+    return text.len >= start.len && memcmp(text.ptr, start.ptr, start.len) == 0;
+}
+
+/* Removes from the start of `text`, and returns, up to `max` of the characters in `set`. */
+struct str str_take(struct str *text, const char *set, size_t max);
+/* Without the white space at either end. */
+struct str str_trim(struct str text);
+/* Without a BOM at its start. */
+struct str str_skip_bom(struct str text);
+
 /* The index of `text` among `names`, or -1. */
 int str_index(struct str text, const char *const *names, size_t count);
 
@@ -48,3 +62,14 @@ size_t utf8_decode(struct str text, uint32_t *character);
 
 /* The length of the longest start of `text` that is UTF-8. */
 size_t utf8_valid_length(struct str text);
+
+static inline bool is_utf8(struct str text)
+{
+    return utf8_valid_length(text) == text.len;
+}
+
+/* The length of the longest start of `text` that has at most `max` bytes and splits no character.
+ */
+size_t utf8_fit(struct str text, size_t max);
+/* Controls of both sets, and the marks that break or reorder a line. */
+bool is_unsafe_character(uint32_t c);

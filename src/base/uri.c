@@ -100,7 +100,7 @@ bool uri_parse(struct uri *out, struct str text)
         !holds_only(text, "+-."))
         return false;
 
-    if (out->path.len >= 2 && memcmp(out->path.ptr, "//", 2) == 0) {
+    if (str_starts_with(out->path, STR("//"))) {
         struct str authority = {out->path.ptr + 2, out->path.len - 2};
 
         cut(&authority, '/');

@@ -5,7 +5,6 @@
 #include <libfyaml.h>
 #include <sys/param.h>
 
-#define BOM STR("\xef\xbb\xbf")
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct yaml_events {
@@ -23,14 +22,14 @@ static int check_characters(struct str text, struct error *error)
     size_t valid = utf8_valid_length(text);
     int line = 1;
 
-    if (yaml_starts_with(text, STR("\xff\xfe")) || yaml_starts_with(text, STR("\xfe\xff")))
+    if (str_starts_with(text, STR("\xff\xfe")) || str_starts_with(text, STR("\xfe\xff")))
         return error_set(error, "1: the file is UTF-16; save it as UTF-8");
     for (size_t at = 0; at < valid; at++) {
         unsigned char c = (unsigned char)text.ptr[at];
 
         /* They serve only other tags than ours, and libfyaml's time is quadratic in them. */
         if (c == '%' && (at == 0 || yaml_ends_line(text, at - 1)) &&
-            yaml_starts_with((struct str){text.ptr + at, text.len - at}, STR("%TAG")))
+            str_starts_with((struct str){text.ptr + at, text.len - at}, STR("%TAG")))
             return error_set(error, "%d: %%TAG directives are not supported", line);
         if (c >= ' ' || c == '\t')
             continue;
@@ -55,11 +54,10 @@ static void copy_text(struct yaml_events *events, struct str text)
     buf_reserve(out, text.len + strlen("--- \n"));
     while (text.len > 0) {
         /* Joining files leaves a BOM on later lines too, where it would become part of a key. */
-        while (yaml_starts_with(text, BOM))
-            text = (struct str){text.ptr + BOM.len, text.len - BOM.len};
+        while (str_starts_with(text, STR(BOM)))
+            text = str_skip_bom(text);
         /* While a JSON text might yet be a key, libfyaml holds all of its tokens in memory. */
-        if (out->len == 0 &&
-            (yaml_starts_with(text, STR("{")) || yaml_starts_with(text, STR("[")))) {
+        if (out->len == 0 && (str_starts_with(text, STR("{")) || str_starts_with(text, STR("[")))) {
             events->like_json = true;
             buf_puts(out, "--- ");
         }
@@ -115,12 +113,12 @@ static const char *pasted_mistake(struct str text)
 {
     struct str after_key = STR(":" NO_BREAK_SPACE);
 
-    if (yaml_starts_with(text, STR(NO_BREAK_SPACE)) ||
+    if (str_starts_with(text, STR(NO_BREAK_SPACE)) ||
         memmem(text.ptr, text.len, after_key.ptr, after_key.len))
         return "a no-break space is used as a separator; use a plain space, or quotes";
-    if (yaml_starts_with(text, STR("// ")) || yaml_starts_with(text, STR("/* ")))
+    if (str_starts_with(text, STR("// ")) || str_starts_with(text, STR("/* ")))
         return "a comment starts with #, not with // or /*";
-    return yaml_starts_with(text, STR("```")) ? "a Markdown fence is not YAML; remove it" : NULL;
+    return str_starts_with(text, STR("```")) ? "a Markdown fence is not YAML; remove it" : NULL;
 }
 
 /* Why libfyaml stopped at this line, if a look at the line tells. */
@@ -133,7 +131,7 @@ static const char *mistake_on_line(const struct yaml_events *events, int line)
         line -= yaml_ends_line(text, at);
     text = (struct str){text.ptr + at, strcspn(text.ptr + at, "\r\n")};
 
-    struct str indentation = yaml_take(&text, " \t", SIZE_MAX);
+    struct str indentation = str_take(&text, " \t", SIZE_MAX);
     if (!events->like_json && memchr(indentation.ptr, '\t', indentation.len))
         return "a tab is used for indentation; use spaces";
     return pasted_mistake(text);
@@ -185,7 +183,7 @@ static struct str written(const struct yaml_events *events, struct fy_token *tok
 
 static bool holds_only(struct str text, const char *set)
 {
-    yaml_take(&text, set, SIZE_MAX);
+    str_take(&text, set, SIZE_MAX);
     return text.len == 0;
 }
 
@@ -196,7 +194,7 @@ static bool has_gap_before_indent(struct str source)
     bool after_text = false, after_gap = false;
 
     while (source.len) {
-        size_t spaces = yaml_take(&source, " ", SIZE_MAX).len, len = strcspn(source.ptr, "\r\n");
+        size_t spaces = str_take(&source, " ", SIZE_MAX).len, len = strcspn(source.ptr, "\r\n");
 
         if (len && margin == SIZE_MAX)
             margin = spaces;

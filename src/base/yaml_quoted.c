@@ -7,9 +7,9 @@
 /* Removes a \x, \u or \U escape, from its letter on. */
 static uint32_t take_code(struct str *text)
 {
-    struct str letter = yaml_take(text, "xuU", 1);
+    struct str letter = str_take(text, "xuU", 1);
     size_t count = *letter.ptr == 'x' ? 2 : *letter.ptr == 'u' ? 4 : 8;
-    struct str digits = yaml_take(text, "0123456789abcdefABCDEF", count);
+    struct str digits = str_take(text, "0123456789abcdefABCDEF", count);
     char copy[9] = "";
 
     return (uint32_t)strtoul(memcpy(copy, digits.ptr, digits.len), NULL, 16);
@@ -26,11 +26,11 @@ static uint32_t take_escape(struct str *text)
     if (text->len > 0 && strchr("xuU", *text->ptr)) {
         c = take_code(text);
         /* JSON writes a character past U+FFFF as two surrogates. */
-        if (c >= 0xd800 && c < 0xdc00 && yaml_take(text, "\\", 1).len)
+        if (c >= 0xd800 && c < 0xdc00 && str_take(text, "\\", 1).len)
             c = 0x10000 + ((c - 0xd800) << 10) + (take_code(text) - 0xdc00);
         return c;
     }
-    struct str letter = yaml_take(text, letters, 1);
+    struct str letter = str_take(text, letters, 1);
     if (letter.len)
         return meanings[strchr(letters, *letter.ptr) - letters];
 
@@ -59,12 +59,12 @@ void yaml_unquote(struct buf *out, struct str text, char quote)
 
     while (text.len > 0) {
         if (strchr(space, *text.ptr)) {
-            put_space(out, yaml_take(&text, space, SIZE_MAX), false);
-        } else if (quote == '\'' && yaml_take(&text, "'", 2).len) {
+            put_space(out, str_take(&text, space, SIZE_MAX), false);
+        } else if (quote == '\'' && str_take(&text, "'", 2).len) {
             buf_putc(out, '\'');
-        } else if (quote == '"' && yaml_take(&text, "\\", 1).len) {
+        } else if (quote == '"' && str_take(&text, "\\", 1).len) {
             if (text.len > 0 && strchr("\r\n", *text.ptr))
-                put_space(out, yaml_take(&text, space, SIZE_MAX), true);
+                put_space(out, str_take(&text, space, SIZE_MAX), true);
             else
                 buf_put_utf8(out, take_escape(&text));
         } else {

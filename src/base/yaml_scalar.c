@@ -11,29 +11,18 @@ struct decimal {
     struct str whole, fraction, exponent;
 };
 
-struct str yaml_take(struct str *text, const char *set, size_t max)
-{
-    struct str taken = {text->ptr, 0};
-
-    while (taken.len < text->len && taken.len < max && text->ptr[taken.len] &&
-           strchr(set, text->ptr[taken.len]))
-        taken.len++;
-    *text = (struct str){text->ptr + taken.len, text->len - taken.len};
-    return taken;
-}
-
 static bool read_decimal(struct decimal *out, struct str text)
 {
-    *out = (struct decimal){.negative = str_equal(yaml_take(&text, "+-", 1), STR("-"))};
-    out->whole = yaml_take(&text, DIGITS, SIZE_MAX);
-    if (yaml_take(&text, ".", 1).len)
-        out->fraction = yaml_take(&text, DIGITS, SIZE_MAX);
+    *out = (struct decimal){.negative = str_equal(str_take(&text, "+-", 1), STR("-"))};
+    out->whole = str_take(&text, DIGITS, SIZE_MAX);
+    if (str_take(&text, ".", 1).len)
+        out->fraction = str_take(&text, DIGITS, SIZE_MAX);
     if (out->whole.len + out->fraction.len == 0)
         return false;
     out->exponent = text;
-    if (yaml_take(&text, "eE", 1).len) {
-        yaml_take(&text, "+-", 1);
-        if (yaml_take(&text, DIGITS, SIZE_MAX).len == 0)
+    if (str_take(&text, "eE", 1).len) {
+        str_take(&text, "+-", 1);
+        if (str_take(&text, DIGITS, SIZE_MAX).len == 0)
             return false;
     }
     return text.len == 0;
@@ -70,13 +59,13 @@ static int radix_of(struct str text)
 {
     int radix = 0;
 
-    if (text.len < 3 || yaml_take(&text, "0", 1).len == 0)
+    if (text.len < 3 || str_take(&text, "0", 1).len == 0)
         return 0;
-    if (yaml_take(&text, "o", 1).len)
+    if (str_take(&text, "o", 1).len)
         radix = 8;
-    else if (yaml_take(&text, "x", 1).len)
+    else if (str_take(&text, "x", 1).len)
         radix = 16;
-    yaml_take(&text, radix == 8 ? "01234567" : DIGITS "abcdefABCDEF", SIZE_MAX);
+    str_take(&text, radix == 8 ? "01234567" : DIGITS "abcdefABCDEF", SIZE_MAX);
     return text.len == 0 ? radix : 0;
 }
 
@@ -103,7 +92,7 @@ static bool is_not_finite(struct str text)
 
     if (str_index(text, nans, COUNT(nans)) >= 0)
         return true;
-    yaml_take(&text, "+-", 1);
+    str_take(&text, "+-", 1);
     return str_index(text, infinities, COUNT(infinities)) >= 0;
 }
 

@@ -11,14 +11,6 @@ json_t *yaml_resolve(struct str text, const char **cause);
 /* Appends the content of a well-formed quoted scalar, given what is between its quotes. */
 void yaml_unquote(struct buf *out, struct str text, char quote);
 
-/* Removes from the start of `text`, and returns, up to `max` of the characters in `set`. */
-struct str yaml_take(struct str *text, const char *set, size_t max);
-
-static inline bool yaml_starts_with(struct str text, struct str start)
-{
-    return text.len >= start.len && memcmp(text.ptr, start.ptr, start.len) == 0;
-}
-
 /* Whether the byte at `at` is the last of an LF, a CRLF or a CR. */
 static inline bool yaml_ends_line(struct str text, size_t at)
 {

@@ -9,11 +9,10 @@ enum {
     IMPLICIT_KEY_MAX_BYTES = 1000 /* readers look only 1024 characters ahead for a key's colon */
 };
 
-/* Controls, what YAML 1.1 takes for a line break, what reorders text, and non-characters. */
+/* Also what a reader may drop or refuse: a BOM, and non-characters. */
 static bool needs_escape(uint32_t c)
 {
-    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069) || c == 0xfeff || c == 0xfffe || c == 0xffff;
+    return is_unsafe_character(c) || c == 0xfeff || c == 0xfffe || c == 0xffff;
 }
 
 void yaml_write_quoted(struct buf *out, struct str text)

@@ -3,9 +3,6 @@
 #include "base/file.h"
 #include "cli/suggestion.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 int contexts_edit(struct session *session, int (*edit)(struct session *session, json_t *saved))
 {
     struct error *error = &session->error;
@@ -14,20 +11,16 @@ int contexts_edit(struct session *session, int (*edit)(struct session *session, 
     if (!folder || folder_create(folder, error) < 0)
         return -1;
 
-    AUTO_FD lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_errno(error, "cannot lock %s", folder);
+    AUTO_FD lock = folder_hold(folder, error);
+    if (lock < 0)
+        return -1;
 
     json_auto_t *saved = contexts_load(error);
     if (!saved || edit(session, saved) < 0)
         return -1;
 
     AUTO_FREE char *path = xasprintf("%s/contexts.json", folder);
-    AUTO_BUF text = {.secret = true};
-
-    json_write_indented(&text, saved);
-    buf_putc(&text, '\n');
-    return file_replace(path, buf_str(&text), error);
+    return file_replace_json(path, saved, error);
 }
 
 json_t *context_named(struct session *session, const json_t *saved, const char *name)

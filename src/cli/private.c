@@ -54,13 +54,12 @@ int private_sources_from_flags(json_t **out, struct session *session)
 static struct str without_line_end(struct str text)
 {
     const char *end = memchr(text.ptr, '\n', text.len);
-    size_t bom = after_prefix(text.ptr, "\xef\xbb\xbf") ? 3 : 0;
 
     if (end && end + 1 < text.ptr + text.len)
         return text;
     if (end)
         text.len -= end > text.ptr && end[-1] == '\r' ? 2 : 1;
-    return (struct str){text.ptr + bom, text.len - bom};
+    return str_skip_bom(text);
 }
 
 /* Someone may have typed the secret itself where its variable belongs. */

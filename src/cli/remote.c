@@ -74,7 +74,7 @@ static int fail_call(struct remote *remote, const json_t *arguments, const tako_
 
 static int hand_over(const struct started *started, const json_t *answer)
 {
-    struct str bytes = json_str(json_object_get(answer, "bytes"));
+    struct str bytes = member_str(answer, "bytes");
     AUTO_REPLY reply = {json_incref(json_object_get(answer, "result")), .has_bytes = bytes.ptr};
 
     if (reply.has_bytes && !buf_decode_base64(&reply.bytes, bytes))

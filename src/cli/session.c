@@ -24,7 +24,7 @@ int hint(struct session *session, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    vsnprintf(session->hint.message, sizeof session->hint.message, format, args);
+    error_vset(&session->hint, format, args);
     va_end(args);
     return -1;
 }
@@ -82,7 +82,7 @@ void session_report(struct session *session)
 
 const char *session_keep(struct session *session, const char *text)
 {
-    return text ? pool_copy(&session->strings, text, strlen(text)) : NULL;
+    return pool_text(&session->strings, text);
 }
 
 static void on_signal(__attribute__((unused)) int number)

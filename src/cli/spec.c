@@ -149,7 +149,7 @@ static bool is_place(const struct walk *walk)
     size_t i;
 
     json_array_foreach(walk->places, i, place)
-        if (str_equal(json_str(json_object_get(place, "path")), buf_str(&walk->pointer)))
+        if (str_equal(member_str(place, "path"), buf_str(&walk->pointer)))
             return true;
     return walk->anywhere && walk->pointer.len;
 }

@@ -32,8 +32,7 @@ static void add_cell(struct table *table, enum style style, size_t start)
     size_t index = table->count++;
     struct str text = {table->text.ptr + start, table->text.len - start};
 
-    if ((index & (index + 1)) == 0)
-        table->cells = xrealloc(table->cells, 2 * index + 1, sizeof(struct cell));
+    table->cells = array_grow(table->cells, index, sizeof(struct cell));
     table->cells[index] = (struct cell){start, width_of(text), style};
     buf_putc(&table->text, '\0');
 }

@@ -6,18 +6,6 @@
 
 #include <sodium.h>
 
-#define BOM "\xef\xbb\xbf"
-
-struct sha256_text sha256_text(struct str bytes)
-{
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    struct sha256_text hex;
-
-    crypto_hash_sha256(hash, (const unsigned char *)bytes.ptr, bytes.len);
-    sodium_bin2hex(hex.text, sizeof hex.text, hash, sizeof hash);
-    return hex;
-}
-
 /* An artifact_kind, or -1. */
 static int kind_of(const char *form)
 {
@@ -47,7 +35,7 @@ int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *pat
     struct str text = buf_str(&sql);
     size_t bom = after_prefix(text.ptr, BOM) ? strlen(BOM) : 0; /* which the Form forbids */
 
-    if (utf8_valid_length(text) < text.len || strlen(text.ptr) < text.len)
+    if (!is_utf8(text) || strlen(text.ptr) < text.len)
         return error_set(error, "%s is not UTF-8 text; save it as UTF-8", path);
     buf_add(out, text.ptr + bom, text.len - bom);
     return 0;

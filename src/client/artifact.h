@@ -1,6 +1,7 @@
 /* What the parts behind tako/artifact.h share. */
 #pragma once
 
+#include "base/sha256.h"
 #include "client/client.h"
 #include "wire/artifact.h"
 
@@ -18,12 +19,6 @@ struct tako_artifact {
 };
 
 DEFINE_CLEANUP(tako_artifact, tako_artifact_free)
-
-struct sha256_text {
-    char text[65];
-};
-
-struct sha256_text sha256_text(struct str bytes);
 
 /* Appends a file as an artifact of that kind holds it. */
 int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *path,

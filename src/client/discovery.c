@@ -34,7 +34,7 @@ static bool are_schemes(const json_t *schemes)
 
 static const char *broken_rule(const tako_client *client, const json_t *document)
 {
-    struct str base = json_str(json_object_get(document, "baseUrl"));
+    struct str base = member_str(document, "baseUrl");
 
     if (!is_form_url(base) || base.ptr[base.len - 1] == '/')
         return "/baseUrl must be " FORM_URL_RULE ", and without a trailing slash";
@@ -55,7 +55,7 @@ static int read_discovery(tako_client *client, json_t *document, tako_error *err
 {
     tako_discovery discovery = {0};
 
-    if (!str_equal(json_str(json_object_get(document, "api")), STR(API_NAME)))
+    if (!member_is(document, "api", API_NAME))
         return fail(error, TAKO_EPROTOCOL, WHAT " is invalid: /api must be " API_NAME);
     if (fields_read(&discovery, discovery_fields, document, WHAT, error) < 0)
         return TAKO_EPROTOCOL;

@@ -38,7 +38,7 @@ static const struct field operation_fields[] = {
 /* The member's index among `names`, or `count` if it is none of them. */
 static int read_word(const json_t *object, const char *key, const char *const *names, int count)
 {
-    int index = str_index(json_str(json_object_get(object, key)), names, (size_t)count);
+    int index = str_index(member_str(object, key), names, (size_t)count);
 
     return index < 0 ? count : index;
 }

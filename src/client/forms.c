@@ -65,7 +65,7 @@ json_t *form_built_in(const char *url)
         struct error ignored;
         json_auto_t *document = json_parse(embedded_find(known_forms, file->path), 0, &ignored);
 
-        if (str_equal(json_str(json_object_get(document, "url")), str_of(url)))
+        if (member_is(document, "url", url))
             return TAKE(document);
     }
     return NULL;

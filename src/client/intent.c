@@ -115,7 +115,7 @@ json_t *intent_encode(const tako_change *change, tako_error *error)
 
 bool intent_decode(tako_intent *out, const json_t *record)
 {
-    int action = str_index(json_str(json_object_get(record, "action")), action_names, ACTION_COUNT);
+    int action = str_index(member_str(record, "action"), action_names, ACTION_COUNT);
     tako_intent intent = {
         .change = {TAKO_INIT, .action = action, .note = json_object_get(record, "note")}};
 

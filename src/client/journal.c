@@ -70,8 +70,7 @@ static void add_entry(struct journal *journal, struct held *held, json_t *record
     *entry = (struct entry){
         .record = json_incref(record), .held = held, .index = index, .inherited = inherited};
     entry->open = intent_decode(&entry->intent, record);
-    if ((index & (index + 1)) == 0)
-        journal->entries = xrealloc(journal->entries, 2 * index + 1, sizeof(struct entry *));
+    journal->entries = array_grow(journal->entries, index, sizeof(struct entry *));
     journal->entries[index] = entry;
     if (entry->open)
         json_object_set_new(journal->indexes, entry->intent.change.key,

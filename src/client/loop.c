@@ -19,8 +19,7 @@ void loop_schedule(tako_client *client, struct timer *timer, int64_t delay)
 {
     size_t at = client->timer_count++;
 
-    if ((at & (at + 1)) == 0)
-        client->timers = xrealloc(client->timers, 2 * at + 1, sizeof(struct timer *));
+    client->timers = array_grow(client->timers, at, sizeof(struct timer *));
     timer->due = clock_steady() + delay;
     for (; at > 0 && client->timers[(at - 1) / 2]->due > timer->due; at = (at - 1) / 2)
         client->timers[at] = client->timers[(at - 1) / 2];

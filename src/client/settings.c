@@ -68,24 +68,18 @@ json_t *context_choose(const json_t *saved, const char *name, const char *host)
 
     if (!origin)
         return NULL;
-    if (str_equal(json_str(json_object_get(context, "host")), str_of(origin)))
+    if (member_is(context, "host", origin))
         return context;
     json_object_foreach(contexts, key, context)
-        if (str_equal(json_str(json_object_get(context, "host")), str_of(origin)))
+        if (member_is(context, "host", origin))
             return context;
     return NULL;
 }
 
 void token_put(struct buf *out, const char *text)
 {
-    const char *start = after_prefix(text, "\xef\xbb\xbf"), *end = text + strlen(text);
-
-    for (start = start ? start : text; isspace((unsigned char)*start);)
-        start++;
-    while (end > start && isspace((unsigned char)end[-1]))
-        end--;
     out->secret = true;
-    buf_add(out, start, (size_t)(end - start));
+    buf_put(out, str_trim(str_skip_bom(str_of(text))));
 }
 
 static void take_variable(const char **setting, const char *name)

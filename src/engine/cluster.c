@@ -110,9 +110,8 @@ static const char *place_of(struct engine *engine)
     gethostname(machine, sizeof machine - 1);
     stat(engine->store_options.folder, &folder);
 
-    AUTO_FREE char *place = xasprintf("%s %ju:%ju %s", machine, (uintmax_t)folder.st_dev,
-                                      (uintmax_t)folder.st_ino, buf_str(&boot).ptr);
-    return pool_copy(&engine->pool, place, strlen(place));
+    return pool_printf(&engine->pool, "%s %ju:%ju %s", machine, (uintmax_t)folder.st_dev,
+                       (uintmax_t)folder.st_ino, buf_str(&boot).ptr);
 }
 
 bool cluster_has_others(struct engine *engine, struct txn *txn)

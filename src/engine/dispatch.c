@@ -8,11 +8,6 @@
 
 #include <inttypes.h>
 
-static const char *keep(struct step *step, const char *text)
-{
-    return pool_copy(&step->pool, text, strlen(text));
-}
-
 /* Takes over the reference to `inputs`, which may be NULL. */
 static void add_secrets(struct step *step, json_t *inputs)
 {
@@ -52,8 +47,8 @@ static struct step *step_new(struct engine *engine, struct txn *txn, enum verb v
         .document.secret = true,
         .secrets = json_array(),
     };
-    step->uid = keep(step, resource->uid);
-    step->space = keep(step, resource->space);
+    step->uid = pool_text(&step->pool, resource->uid);
+    step->space = pool_text(&step->pool, resource->space);
     add_secrets(step, inputs_open_kept(engine, resource));
 
     buf_puts(out, "{\"resource\":");
@@ -90,7 +85,7 @@ static struct step *step_for(struct work *work, enum verb verb)
 
     struct step *step = step_new(work->engine, work->txn, verb, &work->resource);
     step->claim = op->claim;
-    step->operation_id = keep(step, op->id);
+    step->operation_id = pool_text(&step->pool, op->id);
     add_secrets(step, inputs_open_copy(work->engine, op));
     add_secrets(step, inputs_open_sent(work->engine, op));
     buf_printf(&step->document,

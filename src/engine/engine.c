@@ -80,7 +80,7 @@ static int prepare_start(struct opening *opening, struct txn *txn)
     /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
     engine->host_id = opening->first || opening->mode == ENGINE_RESTORE
                           ? id_new(&engine->pool, 'h')
-                          : pool_copy(&engine->pool, host_id, strlen(host_id));
+                          : pool_text(&engine->pool, host_id);
     if (open_keys(opening, txn) < 0)
         return -1;
     if (opening->first || opening->mode == ENGINE_NEW_ADMIN_TOKEN)
@@ -113,7 +113,7 @@ static const char *forbid_first(struct engine *engine, enum engine_mode mode, co
     else if (mode != ENGINE_SERVE)
         why = xasprintf("no Host has run in %s yet%s", store->folder,
                         store->url ? ", nor on this database; check the URL in --store" : "");
-    return why ? pool_copy(&engine->pool, why, strlen(why)) : NULL;
+    return pool_text(&engine->pool, why);
 }
 
 static int open_all(struct engine *engine, enum engine_mode mode, struct error *error)

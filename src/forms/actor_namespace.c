@@ -58,11 +58,6 @@ static json_t *manage(const struct edge_call *call, const char *method, struct o
     return result;
 }
 
-static int64_t count_of(const json_t *survey, const char *key)
-{
-    return (int64_t)json_number_value(json_object_get(survey, key));
-}
-
 static void observe(const struct edge_call *call, struct outcome *outcome)
 {
     json_auto_t *survey = manage(call, "survey", outcome);
@@ -83,7 +78,7 @@ static void observe(const struct edge_call *call, struct outcome *outcome)
     }
     outcome->verdict = VERDICT_SUCCEEDED;
     outcome->observed =
-        describe(ready, count_of(survey, "contexts"), alarms, count_of(survey, "sockets"));
+        describe(ready, json_get_int(survey, "contexts"), alarms, json_get_int(survey, "sockets"));
 }
 
 static bool drop_some_alarms(struct txn *txn, const char *uid)

@@ -14,8 +14,8 @@ static void apply(struct txn *txn, const struct form_change *change, struct outc
         return;
     }
     store_get_queue(txn, &queue);
-    queue.delay = spec_number(change->spec, "deliveryDelaySeconds") * 1000;
-    queue.retention = spec_number(change->spec, "messageRetentionSeconds") * 1000;
+    queue.delay = json_get_int(change->spec, "deliveryDelaySeconds") * 1000;
+    queue.retention = json_get_int(change->spec, "messageRetentionSeconds") * 1000;
 
     int64_t oldest = store_oldest_message(txn, queue.uid);
     if (oldest)

@@ -158,7 +158,7 @@ static struct edge_call read_call(const json_t *document)
         .action = operation ? str_index(action, action_names, ACTION_COUNT) : ACTION_UPDATE,
         .uid = json_get_text(resource, "uid"),
         .space = json_get_text(resource, "space"),
-        .fence = (int64_t)json_number_value(json_object_get(operation, "fence")),
+        .fence = json_get_int(operation, "fence"),
         .resource = resource,
         .spec = json_object_get(resource, "spec"),
         .observed = json_object_get(resource, "observed"),

@@ -71,11 +71,11 @@ static void attach(struct txn *txn, const struct form_change *change, struct que
 
     queue->consumer = change->uid;
     queue->dead_letters = referent_uid(change->spec, "/deadLetterQueue");
-    queue->batch_size = spec_number(change->spec, "maxBatchSize");
-    queue->batch_timeout = spec_number(change->spec, "maxBatchTimeoutSeconds") * 1000;
-    queue->concurrency = spec_number(change->spec, "maxConcurrency");
-    queue->max_retries = spec_number(change->spec, "maxRetries");
-    queue->retry_delay = spec_number(change->spec, "retryDelaySeconds") * 1000;
+    queue->batch_size = json_get_int(change->spec, "maxBatchSize");
+    queue->batch_timeout = json_get_int(change->spec, "maxBatchTimeoutSeconds") * 1000;
+    queue->concurrency = json_get_int(change->spec, "maxConcurrency");
+    queue->max_retries = json_get_int(change->spec, "maxRetries");
+    queue->retry_delay = json_get_int(change->spec, "retryDelaySeconds") * 1000;
     store_add_claim(txn, CLAIM_CONSUMER, queue->uid, change->uid);
     set_serving(txn, queue, versions != NULL);
 }

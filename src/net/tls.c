@@ -197,11 +197,6 @@ int tls_refresh(struct error *error)
     return result;
 }
 
-static const char *keep(const char *text)
-{
-    return text ? pool_copy(&tls.pool, text, strlen(text)) : NULL;
-}
-
 static struct identity identity_of(const struct tls_source *source, const char *file,
                                    struct buf *ca_names)
 {
@@ -210,13 +205,14 @@ static struct identity identity_of(const struct tls_source *source, const char *
     if (!source->names)
         return (struct identity){0};
     for (const char *const *name = source->names; *name; name++)
-        buf_add(&names, &(const char *){keep(*name)}, sizeof *name);
+        buf_add(&names, &(const char *){pool_text(&tls.pool, *name)}, sizeof *name);
     if (!source->certificate)
         buf_put(ca_names, buf_str(&names));
     buf_add(&names, &(const char *){NULL}, sizeof(const char *));
-    return (struct identity){
-        {pool_copy(&tls.pool, names.ptr, names.len), keep(source->certificate), keep(source->key)},
-        .file = file};
+    return (struct identity){{pool_copy(&tls.pool, names.ptr, names.len),
+                              pool_text(&tls.pool, source->certificate),
+                              pool_text(&tls.pool, source->key)},
+                             .file = file};
 }
 
 int tls_open(const struct tls_options *options, struct error *error)
@@ -226,8 +222,8 @@ int tls_open(const struct tls_options *options, struct error *error)
     if (gnutls_certificate_allocate_credentials(&tls.credentials) < 0)
         abort();
     gnutls_certificate_set_retrieve_function2(tls.credentials, credential_present);
-    tls.data_folder = keep(options->data_folder);
-    tls.certificates = keep(options->certificates);
+    tls.data_folder = pool_text(&tls.pool, options->data_folder);
+    tls.certificates = pool_text(&tls.pool, options->certificates);
     tls.gateway_is_stand_in = options->gateway_is_stand_in;
     tls.api = identity_of(&options->api, "server.pem", &ca_names);
     tls.gateway = identity_of(&options->gateway, "gateway.pem", &ca_names);

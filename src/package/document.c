@@ -143,13 +143,8 @@ bool time_parse(struct str text, int64_t *out)
 
 bool json_names(const json_t *value, const char *text)
 {
-    json_t *item;
-    size_t i;
-
-    json_array_foreach(value, i, item)
-        if (json_is_string(item) && json_names(item, text))
-            return true;
-    return json_is_string(value) && str_equal(json_str(value), str_of(text));
+    return json_is_string(value) ? str_equal(json_str(value), str_of(text))
+                                 : json_has_text(value, text);
 }
 
 bool set_add(json_t *set, struct str key)

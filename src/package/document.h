@@ -40,15 +40,3 @@ bool json_names(const json_t *value, const char *text);
 bool set_add(json_t *set, struct str key);
 /* Whether `word` is one of `words`, which spaces separate. */
 bool word_among(struct str word, const char *words);
-
-static inline struct str member_str(const json_t *object, const char *key)
-{
-    return json_str(json_object_get(object, key));
-}
-
-static inline bool member_is(const json_t *object, const char *key, const char *text)
-{
-    struct str found = member_str(object, key);
-
-    return found.ptr && str_equal(found, str_of(text));
-}

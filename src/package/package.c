@@ -175,7 +175,7 @@ static int check_content(struct package *p, const json_t *file, struct str conte
         !member_is(file, "digest", digest_bytes(content).text))
         return error_set(error, "its size or digest differs from the index's");
     if (media > &media_types[MEDIA_SCHEMA]) {
-        if (memchr(content.ptr, 0, content.len) || utf8_valid_length(content) < content.len)
+        if (memchr(content.ptr, 0, content.len) || !is_utf8(content))
             return error_set(error, "text must be UTF-8 without NUL");
         return 0;
     }
@@ -310,15 +310,12 @@ static int build(struct package *p, const char *path, const char *definition_pat
 {
     AUTO_INVENTORY(inventory);
     AUTO_FREE char *index_path = xasprintf("%s/" PACKAGE_INDEX, path);
-    AUTO_BUF text = {0};
 
     if (inventory_take(&inventory, path, error) < 0 ||
         make_index(p, &inventory, definition_path, error) < 0 || verify(p, &inventory, error) < 0 ||
         shape_check("index", p->index, error) < 0)
         return -1;
-    json_write_indented(&text, p->index);
-    buf_putc(&text, '\n');
-    if (file_replace(index_path, buf_str(&text), error) < 0)
+    if (file_replace_json(index_path, p->index, error) < 0)
         return -1;
     /* Whoever may read the Definition may read the index. */
     if (fchmodat(inventory.root, PACKAGE_INDEX,

@@ -9,7 +9,7 @@ struct checkpoint {
 
 static int64_t sequence_of(const json_t *document)
 {
-    return (int64_t)json_number_value(json_object_get(document, "sequence"));
+    return json_get_int(document, "sequence");
 }
 
 static bool is_current(const json_t *document)

@@ -84,7 +84,7 @@ static json_t *load_contract(const char *shape, const char *path, struct error *
 static void add_artifact(struct compiler *c, const char *list, const json_t *item)
 {
     const char *given = json_get_text(item, "path");
-    AUTO_FREE char *path = *given == '/' ? xstrdup(given) : xasprintf("%s/%s", c->folder, given);
+    AUTO_FREE char *path = path_from(c->folder, given);
     struct error error;
     json_auto_t *contract =
         streq(list, "packages") ? load_package(path, &error) : load_contract(list, path, &error);

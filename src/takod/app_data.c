@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -238,13 +237,13 @@ struct unpacking {
 static int begin_file(struct unpacking *unpacking, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", unpacking->folder, name);
-    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_FREE char *parent = folder_of(path);
     const char *blob = after_prefix(name, BLOBS_FOLDER "/");
 
     if (blob ? !is_blob_name(blob) : !is_database_name(name))
         return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
                          name);
-    if (folder_create(dirname(copy), unpacking->error) < 0)
+    if (folder_create(parent, unpacking->error) < 0)
         return -1;
     close_pointer(&unpacking->fd);
     unpacking->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -17,7 +17,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -172,8 +171,7 @@ static int open_draft(const char *path)
 int backup_run(const struct config *config, struct error *error)
 {
     const char *data = config->data_folder, *path = config->operand;
-    AUTO_FREE char *copy = xstrdup(path);
-    const char *parent = dirname(copy);
+    AUTO_FREE char *parent = folder_of(path);
 
     if (restore_refuse_unfinished(data, error) < 0 || store_choice_check(config, error) < 0 ||
         check_destination(path, parent, data, error) < 0)

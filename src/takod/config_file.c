@@ -85,7 +85,7 @@ static int validate(struct source *source, json_t *document)
 
 static int64_t integer_at(const json_t *value, const char *pointer)
 {
-    return (int64_t)json_number_value(json_pointer_get(value, pointer));
+    return json_int(json_pointer_get(value, pointer));
 }
 
 static struct settings settings_of(const json_t *root)
@@ -125,8 +125,8 @@ static const char *beside_file(const struct source *source, const char *path)
 
     if (!path || !slash || *path == '/')
         return path;
-    AUTO_FREE char *joined = xasprintf("%.*s/%s", (int)(slash - source->path), source->path, path);
-    return pool_copy(&source->config->pool, joined, strlen(joined));
+    return pool_printf(&source->config->pool, "%.*s/%s", (int)(slash - source->path), source->path,
+                       path);
 }
 
 static int read_tls(const struct source *source)
@@ -220,7 +220,7 @@ static int read_s3_secret(const struct source *source, const char *file)
         return -1;
 
     const char *text = buf_str(&content).ptr;
-    text = after_prefix(text, "\xef\xbb\xbf") ?: text;
+    text = after_prefix(text, BOM) ?: text;
     text += strspn(text, " \t\r\n");
     size_t len = strcspn(text, " \t\r\n");
     if (!len || text + len + strspn(text + len, " \t\r\n") != buf_str(&content).ptr + content.len)

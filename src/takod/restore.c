@@ -14,7 +14,6 @@
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,12 +70,12 @@ static int unpack_file(const char *name, struct str content, void *context)
 {
     const struct unpacking *unpacking = context;
     AUTO_FREE char *path = xasprintf("%s/%s", unpacking->stage, name);
-    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_FREE char *parent = folder_of(path);
 
     if (!backup_holds(name))
         return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
                          name);
-    if (folder_create(dirname(copy), unpacking->error) < 0)
+    if (folder_create(parent, unpacking->error) < 0)
         return -1;
     return file_replace(path, content, unpacking->error);
 }

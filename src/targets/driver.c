@@ -289,11 +289,6 @@ static char *name_of(const char *const *command)
     return xstrdup(command[0]);
 }
 
-static const char *keep(struct driver *driver, const char *text)
-{
-    return pool_copy(&driver->strings, text, strlen(text));
-}
-
 struct target *driver_new(const struct driver_options *options)
 {
     struct driver *driver = xcalloc(1, sizeof *driver);
@@ -303,12 +298,12 @@ struct target *driver_new(const struct driver_options *options)
         driver->words++;
     driver->command = xcalloc(driver->words, sizeof *driver->command);
     for (size_t i = 0; i < driver->words; i++)
-        driver->command[i] = keep(driver, options->command[i]);
-    driver->run_folder = keep(driver, options->run_folder);
+        driver->command[i] = pool_text(&driver->strings, options->command[i]);
+    driver->run_folder = pool_text(&driver->strings, options->run_folder);
     driver->timeout_seconds = options->timeout_seconds;
     driver->cancel_fd = eventfd(0, EFD_CLOEXEC);
     driver->target = (struct target){
-        .name = keep(driver, name),
+        .name = pool_text(&driver->strings, name),
         .concurrency = options->concurrency,
         .call = driver_call,
         .cancel = driver_cancel,

@@ -86,7 +86,7 @@ static int read_verdict(struct outcome *outcome, const json_t *answer, enum verb
                                          "state",   "error",  NULL};
     const json_t *stated = json_object_get(answer, "effect");
     const json_t *reason = json_object_get(answer, "error");
-    int verdict = str_index(json_str(json_object_get(answer, "outcome")), verdict_names,
+    int verdict = str_index(member_str(answer, "outcome"), verdict_names,
                             VERDICT_UNSENT /* only the Host says that */);
     int effect = str_index(json_str(stated), effect_names, EFFECT_COUNT);
 

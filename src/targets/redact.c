@@ -2,7 +2,6 @@
 
 #include "targets/spellings.h"
 
-#include <ctype.h>
 #include <sodium.h>
 
 #define REDACTED "[redacted]"
@@ -12,15 +11,6 @@ enum {
     MAX_CODE_BYTES = 128,
     MAX_MESSAGE_BYTES = 1024,
 };
-
-static struct str trimmed(struct str text)
-{
-    while (text.len > 0 && isspace((unsigned char)text.ptr[0]))
-        text.ptr++, text.len--;
-    while (text.len > 0 && isspace((unsigned char)text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
 
 static void add_with_digest(struct needles *needles, struct str secret)
 {
@@ -41,7 +31,7 @@ static void add_lines(struct needles *needles, struct str secret)
 
         len = end ? (size_t)(end - secret.ptr) - at : secret.len - at;
 
-        struct str line = trimmed((struct str){secret.ptr + at, len});
+        struct str line = str_trim((struct str){secret.ptr + at, len});
         if (line.len >= DISTINCTIVE_BYTES)
             needles_add(needles, line);
     }
@@ -56,8 +46,8 @@ static struct search search_for(const json_t *secrets)
 
         add_with_digest(&search.needles, secret);
         /* A secret from a file often ends with a newline, which its user strips. */
-        if (trimmed(secret).len < secret.len)
-            add_with_digest(&search.needles, trimmed(secret));
+        if (str_trim(secret).len < secret.len)
+            add_with_digest(&search.needles, str_trim(secret));
         add_lines(&search.needles, secret);
     }
     needles_link(&search.needles);

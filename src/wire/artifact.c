@@ -4,7 +4,7 @@ bool is_artifact_path(struct str path)
 {
     size_t start = 0;
 
-    if (path.len > ARTIFACT_MAX_PATH_BYTES || utf8_valid_length(path) < path.len)
+    if (path.len > ARTIFACT_MAX_PATH_BYTES || !is_utf8(path))
         return false;
     for (size_t i = 0; i <= path.len; i++) {
         unsigned char c = i < path.len ? (unsigned char)path.ptr[i] : '/';

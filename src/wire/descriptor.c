@@ -102,7 +102,7 @@ static int check_references(const struct descriptor *descriptor, struct error *e
     json_t *reference;
 
     json_array_foreach(part(descriptor, "references"), i, reference) {
-        struct str path = json_str(json_object_get(reference, "path"));
+        struct str path = member_str(reference, "path");
         const char *fault = pointer_fault(descriptor->schema, path, true);
 
         if (!fault && json_object_get(paths, path.ptr))
@@ -127,7 +127,7 @@ static int check_names(const struct descriptor *descriptor, struct error *error)
         return error_set(error, "/kind must be " NAME_RULE);
     json_object_foreach((json_t *)descriptor->private_inputs, name, flags) {
         AUTO_BUF pointer = {0};
-        struct str names = json_str(json_object_get(flags, "names"));
+        struct str names = member_str(flags, "names");
 
         if (streq(name, ANY_INPUT) != (names.ptr != NULL))
             return error_set(error,
@@ -203,18 +203,6 @@ void descriptor_write_contract(struct buf *out, const struct descriptor *descrip
     json_write_canonical(out, contract);
 }
 
-static bool has_all(const json_t *array, const json_t *items)
-{
-    for (size_t i = 0, j; i < json_array_size(items); i++) {
-        for (j = 0; j < json_array_size(array); j++)
-            if (json_same(json_array_get(array, j), json_array_get(items, i)))
-                break;
-        if (j == json_array_size(array))
-            return false;
-    }
-    return true;
-}
-
 static bool is_same_at(const struct descriptor *descriptor, const char *pointer, const json_t *a,
                        const json_t *b)
 {
@@ -228,7 +216,7 @@ static bool is_same_at(const struct descriptor *descriptor, const char *pointer,
         return schema_same_at(descriptor->schema, pointer, a, b);
     a = json_pointer_get(a, pointer);
     b = json_pointer_get(b, pointer);
-    return has_all(a, b) && has_all(b, a);
+    return json_has_all(a, b) && json_has_all(b, a);
 }
 
 const char *descriptor_changed_immutable(const struct descriptor *descriptor, const json_t *before,

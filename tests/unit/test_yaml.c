@@ -4,7 +4,6 @@
 #include <math.h>
 
 #define AUTO_YAML CLEANUP(yaml_free_pointer) struct yaml
-#define BOM "\xef\xbb\xbf"
 
 struct example {
     const char *text, *result;

@@ -33,15 +33,12 @@ static const struct {
 
 bool v1_owns(struct str path)
 {
-    size_t len = strlen(V1_ROOT "/");
-
-    return (path.len >= len && memcmp(path.ptr, V1_ROOT "/", len) == 0) ||
-           str_equal(path, STR(V1_DISCOVERY_PATH));
+    return str_starts_with(path, STR(V1_ROOT "/")) || str_equal(path, STR(V1_DISCOVERY_PATH));
 }
 
 bool v1_is_text(struct str text)
 {
-    return !memchr(text.ptr, '\0', text.len) && utf8_valid_length(text) == text.len;
+    return !memchr(text.ptr, '\0', text.len) && is_utf8(text);
 }
 
 int v1_enter(struct exchange *exchange)
@@ -119,5 +116,5 @@ const char *v1_text(struct task *task, const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
-    return pool_copy(&task->pool, text, strlen(text));
+    return pool_text(&task->pool, text);
 }

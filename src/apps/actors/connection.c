@@ -179,7 +179,7 @@ static void take_piece(struct socket *socket, struct buf *message,
     actor_metrics.socket_bytes += (int64_t)input->payload.len;
     if (!input->is_last)
         return;
-    if (is_text && utf8_valid_length(buf_str(message)) != message->len)
+    if (is_text && !is_utf8(buf_str(message)))
         socket_close(socket, CLOSE_BAD_TEXT, STR(""));
     else if (!socket_call_back(socket, "socketMessage", json_pack("{sb}", "text", is_text),
                                buf_str(message)))

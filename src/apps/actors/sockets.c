@@ -120,7 +120,7 @@ void sockets_send(struct binding_call *call, struct event *event)
         call_fail(call, "message_too_large", "a message may have %d bytes", MAX_MESSAGE_BYTES);
         return;
     }
-    if (is_text && utf8_valid_length(buf_str(&message)) != message.len) {
+    if (is_text && !is_utf8(buf_str(&message))) {
         call_fail(call, "TypeError", "the text is not well-formed Unicode");
         return;
     }

@@ -4,7 +4,6 @@
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define TOKEN_CHARACTERS LETTERS_AND_DIGITS "!#$%&'*+-.^_`|~"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     MAX_URL_BYTES = 8192,
@@ -90,7 +89,7 @@ static int check(const json_t *manifest, enum artifact_kind kind, struct error *
 
 static size_t mark_length(struct str text)
 {
-    return after_prefix(text.ptr, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    return after_prefix(text.ptr, BOM) ? strlen(BOM) : 0;
 }
 
 json_t *manifest_parse(struct str text, enum artifact_kind kind, struct error *error)
@@ -109,5 +108,5 @@ const char *content_fault(struct str content, enum artifact_kind kind)
         return NULL;
     if (mark_length(content))
         return "it starts with a byte order mark; save it as UTF-8 without one";
-    return utf8_valid_length(content) < content.len ? "it is not UTF-8" : NULL;
+    return !is_utf8(content) ? "it is not UTF-8" : NULL;
 }

@@ -188,9 +188,8 @@ static void join_parts(struct txn *txn, struct item *object, struct parts chosen
         buf_puts(&etags, chosen.at[i].etag);
     }
     /* The count keeps it from being the ETag of an object whose bytes are those ETags. */
-    AUTO_FREE char *etag =
-        xasprintf("%s-%zu", etag_of(txn_pool(txn), buf_str(&etags)), chosen.count);
-    object->etag = pool_copy(txn_pool(txn), etag, strlen(etag));
+    object->etag =
+        pool_printf(txn_pool(txn), "%s-%zu", etag_of(txn_pool(txn), buf_str(&etags)), chosen.count);
 }
 
 static void complete(struct txn *txn, struct edit *edit)

@@ -76,7 +76,7 @@ static void record(struct txn *txn, void *context)
         const char *worker = referent_uid(spec, "/worker");
         AUTO_FREE char *name = xasprintf("%s %s", worker, duty->name.ptr);
 
-        match->worker = pool_copy(txn_pool(txn), worker, strlen(worker));
+        match->worker = pool_text(txn_pool(txn), worker);
         match->why_skipped = reason_to_skip(txn, match, now);
         if (!match->why_skipped)
             duty_set(txn, &cron_run_duty, duty->owner, str_of(name), duty->due);

@@ -115,7 +115,7 @@ static bool sweep_once(struct pool *pool, struct sweep *sweep)
     struct hold *hold;
 
     LIST_FOREACH(hold, &sweeper.holds, link) {
-        const char *content = pool_copy(pool, hold->content, strlen(hold->content));
+        const char *content = pool_text(pool, hold->content);
 
         buf_add(&sweep->held, (const void *)&content, sizeof content);
     }

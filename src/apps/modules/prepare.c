@@ -5,7 +5,6 @@
 /* As long as `import`, so that no column moves. */
 #define LOAD "$load$"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WASM_MAGIC "\0asm"
 
 struct module {
@@ -103,7 +102,7 @@ static int rewrite(struct buf *out, const struct module *module)
 
 static int prepare_text(struct buf *out, struct module module, bool is_code)
 {
-    size_t mark = after_prefix(module.source.ptr, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t mark = after_prefix(module.source.ptr, BOM) ? strlen(BOM) : 0;
 
     module.source = (struct str){module.source.ptr + mark, module.source.len - mark};
     size_t valid = utf8_valid_length(module.source);

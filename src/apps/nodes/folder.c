@@ -25,14 +25,6 @@ enum {
 /* Fixed once it is entered, but for the generation. */
 static struct home entered;
 
-static const char *keep(struct pool *pool, char *text)
-{
-    const char *copy = pool_copy(pool, text, strlen(text));
-
-    free(text);
-    return copy;
-}
-
 /* With its time of birth, since a number is soon used again. */
 static const char *inode_of(const char *folder, struct pool *pool)
 {
@@ -40,8 +32,8 @@ static const char *inode_of(const char *folder, struct pool *pool)
     struct statx status = {0};
 
     statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status);
-    return keep(pool, xasprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
-                                status.stx_btime.tv_nsec));
+    return pool_printf(pool, "%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
+                       status.stx_btime.tv_nsec);
 }
 
 static const char *label_of(const char *folder, struct pool *pool)
@@ -133,8 +125,7 @@ static const char *address_of(struct txn *txn, const char *given)
     store_own_address(txn, &host);
     if (!host.len)
         buf_puts(&host, "localhost");
-    return keep(txn_pool(txn),
-                xasprintf(strchr(host.ptr, ':') ? "[%s]%s" : "%s%s", host.ptr, given));
+    return pool_printf(txn_pool(txn), strchr(host.ptr, ':') ? "[%s]%s" : "%s%s", host.ptr, given);
 }
 
 static int claim(struct txn *txn, struct entering *entry)

@@ -33,11 +33,6 @@ struct turn {
     uint64_t expired;
 };
 
-static const char *keep(struct txn *txn, const char *text)
-{
-    return pool_copy(txn_pool(txn), text, strlen(text));
-}
-
 static void find_ends(struct txn *txn, void *context)
 {
     struct slot *slot = context;
@@ -48,7 +43,7 @@ static void find_ends(struct txn *txn, void *context)
         return;
     slot->queue = queue.uid;
     slot->queue_name = queue.name;
-    slot->worker = keep(txn, referent_uid(spec, "/worker"));
+    slot->worker = pool_text(txn_pool(txn), referent_uid(spec, "/worker"));
 }
 
 static bool add_message(const struct message *message, void *context)

@@ -7,14 +7,6 @@
 
 const char *const entrance_names[ENTRANCE_COUNT] = {"fetch", "event"};
 
-static const char *keep(struct pool *pool, char *text)
-{
-    const char *copy = pool_copy(pool, text, strlen(text));
-
-    free(text);
-    return copy;
-}
-
 static const char *find_workerd(struct pool *pool, struct error *error)
 {
     const char *path = json_string_value(apps_setting("/workers/workerd"));
@@ -34,8 +26,8 @@ static const char *find_workerd(struct pool *pool, struct error *error)
     }
 
     const char *bin = dirname(self);
-    const char *beside = keep(pool, xasprintf("%s/workerd", bin));
-    const char *installed = keep(pool, xasprintf("%s/../libexec/tako/workerd", bin));
+    const char *beside = pool_printf(pool, "%s/workerd", bin);
+    const char *installed = pool_printf(pool, "%s/../libexec/tako/workerd", bin);
     if (access(beside, X_OK) == 0)
         return beside;
     if (access(installed, X_OK) == 0)
@@ -46,8 +38,8 @@ static const char *find_workerd(struct pool *pool, struct error *error)
 
 static const char *socket_option(struct pool *pool, enum entrance entrance)
 {
-    return keep(pool, xasprintf("--socket-fd=%s=%d", entrance_names[entrance],
-                                ENTRANCE_FD + (int)entrance));
+    return pool_printf(pool, "--socket-fd=%s=%d", entrance_names[entrance],
+                       ENTRANCE_FD + (int)entrance);
 }
 
 const char *const *command_make(struct pool *pool, const char *callback, struct error *error)
@@ -62,7 +54,7 @@ const char *const *command_make(struct pool *pool, const char *callback, struct 
         "--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts",
         "--unshare-cgroup-try",
         "--uid", "65534", "--gid", "65534", "--cap-drop", "ALL",
-        "--seccomp", keep(pool, xasprintf("%d", FILTER_FD)),
+        "--seccomp", pool_printf(pool, "%d", FILTER_FD),
         "--as-pid-1", "--die-with-parent",
         "--ro-bind", workerd, "/workerd",
         "--symlink", "/workerd", "/proc/self/exe",
@@ -71,7 +63,7 @@ const char *const *command_make(struct pool *pool, const char *callback, struct 
         "--ro-bind-try", "/lib64", "/lib64",
         "--dev-bind", "/dev/urandom", "/dev/urandom",
         "--ro-bind", callback, CALLBACK_PATH,
-        "--ro-bind-data", keep(pool, xasprintf("%d", CONFIG_FD)), CONFIG_PATH,
+        "--ro-bind-data", pool_printf(pool, "%d", CONFIG_FD), CONFIG_PATH,
         "--remount-ro", "/", "--chdir", "/",
         "/sh", "-c", "echo >&0 && read -r leave && exec \"$@\"", "sh", /* see child.c */
         "/workerd", "serve", CONFIG_PATH, "--control-fd=1",

@@ -26,14 +26,6 @@ static json_t *ask(struct stream *stream)
     return json_parse(buf_str(&body), 0, &error);
 }
 
-static bool lists(const json_t *names, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (str_equal(json_str(json_array_get(names, i)), str_of(name)))
-            return true;
-    return false;
-}
-
 static int check_default(const struct version *version, const json_t *report, struct fault *fault)
 {
     static const char *const handlers[] = {"fetch", "scheduled", "queue"};
@@ -50,11 +42,11 @@ static int check_default(const struct version *version, const json_t *report, st
                          "the default export must be a plain object; for a framework's app, write "
                          "`export default { fetch: app.fetch }`");
     for (size_t i = 0; i < COUNT(handlers); i++) {
-        if (lists(declared, handlers[i]) && !lists(exported, handlers[i]))
+        if (json_has_text(declared, handlers[i]) && !json_has_text(exported, handlers[i]))
             return fault_set(fault, WRONG_EXPORTS,
                              "`handlers` has %s, but the default export has no such function",
                              handlers[i]);
-        if (lists(exported, handlers[i]) && !lists(declared, handlers[i]))
+        if (json_has_text(exported, handlers[i]) && !json_has_text(declared, handlers[i]))
             return fault_set(fault, WRONG_EXPORTS,
                              "the default export has the function %s, but `handlers` does not",
                              handlers[i]);

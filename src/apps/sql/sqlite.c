@@ -17,16 +17,12 @@ static const char *const error_names[DB_FAULT_COUNT] = {
 
 const char *sqlite_folder(struct binding_call *call)
 {
-    AUTO_FREE char *folder = xasprintf("%s/" DB_FOLDER, apps.folder);
-
-    return pool_copy(&call->pool, folder, strlen(folder));
+    return pool_printf(&call->pool, "%s/" DB_FOLDER, apps.folder);
 }
 
 const char *sqlite_path(struct binding_call *call)
 {
-    AUTO_FREE char *path = xasprintf("%s/" DB_FOLDER "/%s" DB_SUFFIX, apps.folder, call->uid);
-
-    return pool_copy(&call->pool, path, strlen(path));
+    return pool_printf(&call->pool, "%s/" DB_FOLDER "/%s" DB_SUFFIX, apps.folder, call->uid);
 }
 
 int sqlite_refuse_workers(struct binding_call *call)

@@ -28,7 +28,7 @@ struct turn {
 
 static const char *keep(struct txn *txn, const char *text)
 {
-    return text ? pool_copy(txn_pool(txn), text, strlen(text)) : "";
+    return text ? pool_text(txn_pool(txn), text) : "";
 }
 
 static void purge(struct txn *txn, struct turn *turn, const struct instance *instance)

@@ -125,7 +125,7 @@ static int read_module(struct walk *walk, const char *path, bool is_main)
 
     struct str source = buf_str(&text);
 
-    if (utf8_valid_length(source) < source.len)
+    if (!is_utf8(source))
         return error_set(&config->session->error, "%s: this is not UTF-8; save the file as UTF-8",
                          place_in(config, path, source, source.ptr + utf8_valid_length(source)));
 

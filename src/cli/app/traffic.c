@@ -36,7 +36,7 @@ int64_t version_weight(const struct app *app, const json_t *version)
 
     json_array_foreach(json_pointer_get(app_part(app, "deployment"), "/spec/versions"), i, entry)
         if (json_holds(entry, json_object_get(version, "uid")))
-            return (int64_t)json_number_value(json_object_get(entry, "weight"));
+            return json_get_int(entry, "weight");
     return 0;
 }
 

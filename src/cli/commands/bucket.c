@@ -21,7 +21,7 @@ enum {
 
 static int64_t size_of(const json_t *object)
 {
-    return (int64_t)json_number_value(json_object_get(object, "size"));
+    return json_get_int(object, "size");
 }
 
 static int collect_rows(struct remote *remote, const json_t *page, void *rows)
@@ -34,7 +34,7 @@ static int collect_rows(struct remote *remote, const json_t *page, void *rows)
     json_array_foreach(json_object_get(page, "objects"), i, item) {
         AUTO_BUF time = {0};
 
-        clock_format(&time, (int64_t)json_number_value(json_object_get(item, "uploadedAtMillis")));
+        clock_format(&time, json_get_int(item, "uploadedAtMillis"));
         if (remote->session->format == FORMAT_TABLE)
             json_object_set_new(item, "uploaded", json_string(time.ptr));
         json_array_append(rows, item);
@@ -151,14 +151,8 @@ static int read_piece(struct upload *upload)
     struct buf *piece = &upload->piece;
 
     buf_truncate(piece, 0);
-    for (ssize_t got = 1; got && piece->len < PIECE_BYTES;) {
-        size_t room = MIN(PIECE_BYTES - piece->len, 65536);
-
-        got = read(upload->fd, buf_reserve(piece, room), room);
-        if (got < 0)
-            return error_errno(&upload->remote->session->error, "cannot read %s", upload->path);
-        buf_grew(piece, (size_t)got);
-    }
+    if (file_read_some(piece, upload->fd, PIECE_BYTES) < 0)
+        return error_errno(&upload->remote->session->error, "cannot read %s", upload->path);
     upload->size += (int64_t)piece->len;
     return check_size(upload, upload->size);
 }

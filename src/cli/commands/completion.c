@@ -110,9 +110,7 @@ static size_t rejoin_words(struct session *session)
         bool is_colon = streq(words[i], ":");
 
         if (count && (is_colon || after_colon)) {
-            AUTO_FREE char *joined = xasprintf("%s%s", words[count - 1], words[i]);
-
-            words[count - 1] = pool_copy(&session->strings, joined, strlen(joined));
+            words[count - 1] = pool_printf(&session->strings, "%s%s", words[count - 1], words[i]);
         } else {
             words[count++] = words[i];
         }

@@ -29,7 +29,7 @@ static int refer_by_name(json_t *reference, const char *uid, void *payload)
     struct export *export = payload;
     const json_t *target = resource_with_uid(export, uid);
 
-    if (!str_equal(json_str(json_object_get(target, "space")), str_of(export->space)))
+    if (!member_is(target, "space", export->space))
         return 0;
     json_object_clear(reference);
     return json_object_set(reference, "resourceName", json_object_get(target, "name"));
@@ -82,7 +82,7 @@ static int run_export(struct session *session)
     json_array_foreach(resources, i, item)
         json_object_set(known, json_get_text(item, "uid"), item);
     json_array_foreach(resources, i, item)
-        if (!str_equal(json_str(json_object_get(item, "phase")), STR("deleting")))
+        if (!member_is(item, "phase", "deleting"))
             json_array_append_new(manifests, manifest_of(&export, item));
     if (session->format == FORMAT_JSON) {
         print_data(FORMAT_JSON, manifests);

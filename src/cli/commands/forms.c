@@ -75,14 +75,6 @@ const struct command command_forms = {
     .run = run_forms,
 };
 
-static bool lists(const json_t *array, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (str_equal(json_str(json_array_get(array, i)), str_of(text)))
-            return true;
-    return false;
-}
-
 /* The schema that `schema` refers to, or else itself. */
 static const json_t *follow(const json_t *descriptor, const json_t *schema)
 {
@@ -115,10 +107,10 @@ static void put_rules(struct buf *rules, const json_t *descriptor, const json_t 
     json_t *reference;
     size_t i;
 
-    if (lists(json_object_get(descriptor, "immutable"), pointer))
+    if (json_has_text(json_object_get(descriptor, "immutable"), pointer))
         put_rule(rules, "immutable", NULL);
     json_array_foreach(json_object_get(descriptor, "references"), i, reference)
-        if (str_equal(json_str(json_object_get(reference, "path")), str_of(pointer)))
+        if (member_is(reference, "path", pointer))
             put_rule(rules, "refers to ", json_object_get(reference, "form"));
     for (i = 0; i < COUNT(keywords); i++)
         if (json_object_get(schema, keywords[i][0]))
@@ -151,7 +143,7 @@ static void say_field(const json_t *descriptor, const json_t *given, const char 
         return;
     json_object_foreach(json_object_get(schema, "properties"), name, field) {
         json_pointer_add(pointer, str_of(name));
-        say_field(descriptor, field, name, lists(json_object_get(schema, "required"), name),
+        say_field(descriptor, field, name, json_has_text(json_object_get(schema, "required"), name),
                   pointer, depth + 1);
         buf_truncate(pointer, mark);
     }
@@ -179,7 +171,7 @@ static const json_t *find_field(struct session *session, const json_t *descripto
         }
 
         const json_t *fields = json_object_get(schema, "properties");
-        *required = lists(json_object_get(schema, "required"), name.ptr);
+        *required = json_has_text(json_object_get(schema, "required"), name.ptr);
         if (!(schema = json_object_get(fields, name.ptr))) {
             error_set(&session->error, "this Form has no field %s", path);
             hint_nearest(session, name.ptr, fields, "");

@@ -157,7 +157,7 @@ static int forget_context(struct session *session, json_t *saved)
     if (!name)
         return -1;
     json_object_del(json_object_get(saved, "contexts"), name);
-    if (str_equal(json_str(json_object_get(saved, "current")), str_of(name)))
+    if (member_is(saved, "current", name))
         json_object_del(saved, "current");
     return 0;
 }

@@ -2,8 +2,6 @@
 #include "base/file.h"
 #include "cli/output.h"
 
-#include <fcntl.h>
-
 /* One line of text, then a line break. A blank line in it starts a paragraph. */
 static void put_text(struct buf *page, const char *text)
 {
@@ -101,16 +99,14 @@ static void put_overview(struct buf *page)
     put_item(page, "130", "Interrupted.");
 }
 
-/* Writes the page and empties it. Unlike tako's other files, these are for everyone to read. */
+/* Writes the page and empties it. */
 static int save(struct session *session, const char *title, struct buf *page)
 {
     AUTO_FREE char *path = xasprintf("%s/%s.1", session->args[0], title);
-    AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    int result = public_write(path, buf_str(page), false, &session->error);
 
-    if (fd < 0 || file_write_fd(fd, buf_str(page)) < 0)
-        return error_errno(&session->error, "cannot write %s", path);
-    page->len = 0;
-    return 0;
+    buf_truncate(page, 0);
+    return result;
 }
 
 static int run_man(struct session *session)
@@ -118,8 +114,6 @@ static int run_man(struct session *session)
     const struct command *command;
     AUTO_BUF page = {0};
 
-    if (folder_create(session->args[0], &session->error) < 0)
-        return -1;
     for (const struct row *row = command_table; (command = command_next(&row));) {
         AUTO_FREE char *title = xasprintf("tako-%s", command->name);
 

@@ -3,7 +3,6 @@
 #include "cli/output.h"
 
 #include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRAM "terraform-provider-tako"
@@ -34,14 +33,11 @@ static void write_launcher(struct buf *out, const char *program)
 static int install(const char *mirror, const char *registry, struct str launcher, json_t *paths,
                    struct error *error)
 {
-    AUTO_FREE char *folder =
-        xasprintf("%s/%s/tako/tako/%s/" PLATFORM, mirror, registry, tako_version());
-    AUTO_FREE char *path = xasprintf("%s/" PROGRAM "_v%s", folder, tako_version());
+    AUTO_FREE char *path = xasprintf("%s/%s/tako/tako/%s/" PLATFORM "/" PROGRAM "_v%s", mirror,
+                                     registry, tako_version(), tako_version());
 
-    if (folder_create(folder, error) < 0 || file_replace(path, launcher, error) < 0)
+    if (public_write(path, launcher, true, error) < 0)
         return -1;
-    if (chmod(path, 0755) < 0)
-        return error_errno(error, "cannot make %s executable", path);
     json_array_append_new(paths, json_string(path));
     return 0;
 }

@@ -14,11 +14,6 @@ enum {
     SHOWN_BYTES = 60
 };
 
-static int64_t number_of(const json_t *object, const char *key)
-{
-    return (int64_t)json_number_value(json_object_get(object, key));
-}
-
 static void add_time(struct table *table, int64_t time)
 {
     AUTO_BUF text = {0};
@@ -36,7 +31,7 @@ static void print_status(const json_t *status)
     table_add_json(&table, STYLE_PLAIN, json_object_get(status, "ready"));
     table_add_json(&table, STYLE_PLAIN, json_object_get(status, "delayed"));
     table_add_json(&table, STYLE_PLAIN, json_object_get(status, "inFlight"));
-    add_time(&table, number_of(status, "oldestTimestampMillis"));
+    add_time(&table, json_get_int(status, "oldestTimestampMillis"));
     table_print(&table);
     if (!json_get_text(status, "consumerUid"))
         note(STYLE_YELLOW, "Nothing is delivered: the queue has no consumer.");
@@ -78,7 +73,7 @@ static void add_row(struct table *table, const json_t *message, struct str body)
     table_add_json(table, STYLE_PLAIN, json_object_get(message, "id"));
     table_add_json(table, STYLE_PLAIN, json_object_get(message, "state"));
     table_add_json(table, STYLE_PLAIN, json_object_get(message, "attempts"));
-    add_time(table, number_of(message, "timestampMillis"));
+    add_time(table, json_get_int(message, "timestampMillis"));
     table_add(table, STYLE_PLAIN, "%s%s", buf_str(&start).ptr, body.len > SHOWN_BYTES ? "..." : "");
 }
 
@@ -92,7 +87,7 @@ static void print_messages(const struct session *session, json_t *messages)
     json_array_foreach(messages, i, message) {
         AUTO_BUF body = {0};
 
-        buf_decode_base64(&body, json_str(json_object_get(message, "base64")));
+        buf_decode_base64(&body, member_str(message, "base64"));
         add_row(&table, message, buf_str(&body));
         if (json_object_set_new(message, "body", json_stringn(buf_str(&body).ptr, body.len)) == 0)
             json_object_del(message, "base64");

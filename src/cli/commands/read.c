@@ -156,7 +156,7 @@ static int add_last_operation(struct session *session, const tako_resource *reso
     if (tako_operation_get(&last, session->client, resource->last_operation, &session->api) < 0)
         return api_failed(session);
     note(STYLE_DIM, "This Host does not list Operations, so this is only the last.");
-    if (status && !str_equal(json_str(json_object_get(last->json, "status")), str_of(status)))
+    if (status && !member_is(last->json, "status", status))
         return 0;
     return json_array_append(history->operations, last->json);
 }
@@ -202,7 +202,7 @@ static void show_names(struct session *session, const json_t *operations)
     size_t i;
 
     json_array_foreach(operations, i, row) {
-        struct str uid = json_str(json_object_get(row, "resourceUid"));
+        struct str uid = member_str(row, "resourceUid");
         AUTO_FREE char *path = is_name(uid) ? xasprintf("/resources/%s", uid.ptr) : NULL;
 
         if (path)

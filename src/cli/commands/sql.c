@@ -27,11 +27,6 @@ static int open_database(struct remote *remote, struct session *session)
     return remote_open(remote, session, session->args[0], "SQLiteDatabase");
 }
 
-static int64_t count_at(const struct reply *reply, const char *key)
-{
-    return (int64_t)json_number_value(json_object_get(reply->result, key));
-}
-
 static json_t *statement_of(struct session *session)
 {
     json_auto_t *params = json_array();
@@ -103,7 +98,7 @@ static int run_statement(struct session *session, bool writes)
     if (json_array_size(rows) > 0)
         print_table(rows);
     if (writes)
-        note(STYLE_PLAIN, "Rows written: %" PRId64, count_at(&reply, "rowsWritten"));
+        note(STYLE_PLAIN, "Rows written: %" PRId64, json_get_int(reply.result, "rowsWritten"));
     else if (json_array_size(rows) == 0)
         note(STYLE_PLAIN, "No rows.");
     return 0;
@@ -141,7 +136,7 @@ static int run_schema(struct session *session)
     json_array_foreach(objects, i, object) {
         AUTO_BUF text = {0};
 
-        buf_put(&text, json_str(json_object_get(object, "sql")));
+        buf_put(&text, member_str(object, "sql"));
         buf_putc(&text, ';');
         print_text(buf_str(&text));
     }
@@ -200,21 +195,6 @@ static int run_export(struct session *session)
     return download(&remote, json_object_get(reply.result, "transfer"), stdout);
 }
 
-/* Fills the piece, but for the last. */
-static int read_piece(struct buf *piece, int fd)
-{
-    ssize_t got = 1;
-
-    buf_truncate(piece, 0);
-    while (got > 0 && piece->len < PIECE_BYTES) {
-        size_t room = PIECE_BYTES - piece->len;
-
-        got = TEMP_FAILURE_RETRY(read(fd, buf_reserve(piece, room), room));
-        buf_grew(piece, got > 0 ? (size_t)got : 0);
-    }
-    return got < 0 ? -1 : 0;
-}
-
 /* The arguments that name the uploaded file, or NULL. */
 static json_t *upload(struct remote *remote, const char *path)
 {
@@ -227,7 +207,8 @@ static json_t *upload(struct remote *remote, const char *path)
     do {
         AUTO_REPLY reply = {0};
 
-        if (fd < 0 || read_piece(&piece, fd) < 0) {
+        buf_truncate(&piece, 0);
+        if (fd < 0 || file_read_some(&piece, fd, PIECE_BYTES) < 0) {
             error_errno(&remote->session->error, "cannot read %s", path);
             return NULL;
         }
@@ -262,7 +243,7 @@ static int send_file(struct session *session, const char *method, bool replace)
                    ? hint(session, "--replace drops them first, with all their rows")
                    : -1;
     report(session, reply.result, "Statements: %" PRId64 ". Rows written: %" PRId64 ".",
-           count_at(&reply, "statements"), count_at(&reply, "rowsWritten"));
+           json_get_int(reply.result, "statements"), json_get_int(reply.result, "rowsWritten"));
     return 0;
 }
 

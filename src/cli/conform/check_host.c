@@ -94,7 +94,7 @@ void check_support(struct run *run)
 void check_unsupported(struct run *run)
 {
     const char *form = json_get_text(run->fixture, "form");
-    char *shouted = pool_copy(&run->strings, form, strlen(form));
+    char *shouted = pool_text(&run->strings, form);
 
     for (char *c = shouted + strlen("https://"); *c; c++)
         *c = (char)(isupper(*c) ? tolower(*c) : toupper(*c));

@@ -87,7 +87,7 @@ static bool delete_by_name(struct run *run, const char *name, json_t *handled)
     size_t i;
 
     json_array_foreach(list.items, i, item)
-        if (str_equal(json_str(json_object_get(item, "name")), str_of(name)))
+        if (member_is(item, "name", name))
             delete_resource(run, json_get_text(item, "uid"), name, handled);
     return listed;
 }

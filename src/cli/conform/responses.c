@@ -74,8 +74,7 @@ static double time_of(const json_t *object, const char *name)
 
 static bool has_status(const json_t *operation, enum op_status status)
 {
-    return str_equal(json_str(json_object_get(operation, "status")),
-                     str_of(op_status_names[status]));
+    return member_is(operation, "status", op_status_names[status]);
 }
 
 bool is_finished(const json_t *operation)

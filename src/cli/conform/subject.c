@@ -97,7 +97,7 @@ static json_t *filled_inputs(struct run *run, const json_t *template)
             json_object_set(inputs, name, json_array_get(input, 0));
         else
             fill_unique(input, random_word(run));
-        secret_add(run, RULE_PRIVATE_SECRECY, json_str(json_object_get(inputs, name)));
+        secret_add(run, RULE_PRIVATE_SECRECY, member_str(inputs, name));
     }
     return inputs;
 }

@@ -19,7 +19,7 @@ const char *text(struct run *run, const char *format, ...)
     va_start(args, format);
     made = xvasprintf(format, args);
     va_end(args);
-    return pool_copy(&run->strings, made, strlen(made));
+    return pool_text(&run->strings, made);
 }
 
 json_t *value(struct run *run, json_t *owned)
@@ -44,7 +44,7 @@ const char *rule_id(struct run *run, enum rule rule)
     while (row->rule != rule)
         row++;
 
-    char *id = pool_copy(&run->strings, row->name, strlen(row->name));
+    char *id = pool_text(&run->strings, row->name);
     for (char *c = id; *c; c++)
         *c = *c == '_' ? '-' : tolower(*c);
     return id;

@@ -19,7 +19,7 @@ struct load {
 
 static int parse_index(json_t *index, struct str text, const char *path, struct error *error)
 {
-    size_t at = after_prefix(text.ptr, "\xef\xbb\xbf") ? 3 : 0;
+    size_t at = after_prefix(text.ptr, BOM) ? strlen(BOM) : 0;
 
     for (size_t number = 1; at < text.len; number++) {
         const char *end = memchr(text.ptr + at, '\n', text.len - at);

@@ -39,22 +39,6 @@ char *value_brief(const json_t *value)
     return buf_take(&text);
 }
 
-static bool array_has(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_same(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
-bool array_covers(const json_t *whole, const json_t *part)
-{
-    for (size_t i = 0; i < json_array_size(part); i++)
-        if (!array_has(whole, json_array_get(part, i)))
-            return false;
-    return true;
-}
-
 /* One member of both documents. */
 struct pair {
     struct diff *diff;
@@ -181,10 +165,10 @@ static void compare_offers(const struct pair *p)
     size_t i;
 
     json_array_foreach(p->new, i, item)
-        if (!array_has(p->old, item))
+        if (!json_has(p->old, item))
             add_at_item(p, i, CHANGE_COMPATIBLE, "is new", item);
     json_array_foreach(p->old, i, item)
-        if (!array_has(p->new, item))
+        if (!json_has(p->new, item))
             add_at_item(p, i, CHANGE_BREAKING, "is gone", item);
 }
 
@@ -195,12 +179,12 @@ static void compare_constraints(const struct pair *p)
     size_t i;
 
     json_array_foreach(p->new, i, item)
-        if (!array_has(p->old, item))
+        if (!json_has(p->old, item))
             add_at_item(p, i, CHANGE_BREAKING, "is new", item);
     json_array_foreach(p->old, i, item) {
         bool promise = word_among(member_str(item, "kind"), "hostAssigned claim");
 
-        if (!array_has(p->new, item))
+        if (!json_has(p->new, item))
             add_at_item(p, i, promise ? CHANGE_BREAKING : CHANGE_COMPATIBLE, "is gone", item);
     }
 }

@@ -93,7 +93,7 @@ static void add_shift(const struct shift *shift, void *context)
     AUTO_FREE char *message = describe_values(old, new);
     bool harmless = streq(shift->keyword, "deprecated") ||
                     (streq(shift->keyword, "x-takoform-target-formrefs") && json_is_array(old) &&
-                     array_covers(new, old));
+                     json_has_all(new, old));
 
     add(context, harmless ? CHANGE_COMPATIBLE : CHANGE_BREAKING,
         shift->new_node ? shift->new_node : shift->old_node, shift->keyword, NULL, message);

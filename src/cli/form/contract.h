@@ -47,8 +47,6 @@ void diff_add(struct diff *diff, enum change change, const char *pointer, const 
     PRINTF(4, 5);
 /* As JSON, cut short for a message; to be freed. */
 char *value_brief(const json_t *value);
-/* Whether every item of the array `part` is in `whole`. */
-bool array_covers(const json_t *whole, const json_t *part);
 /* `at` points to the schemas. For one of what a Host reports, only a new field is compatible. */
 void compare_schemas(struct diff *diff, const char *at, const struct schema *old,
                      const struct schema *new, bool reported);

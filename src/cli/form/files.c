@@ -4,30 +4,7 @@
 #include "base/yaml.h"
 #include "package/document.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <sys/stat.h>
-
-bool path_exists(const char *path)
-{
-    struct stat status;
-
-    return lstat(path, &status) == 0;
-}
-
-bool is_folder(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-char *folder_of(const char *path)
-{
-    AUTO_FREE char *copy = xstrdup(path);
-
-    return xstrdup(dirname(copy));
-}
 
 int bytes_read(struct buf *out, const char *path, struct error *error)
 {
@@ -43,7 +20,7 @@ void text_normalise(struct buf *text)
     struct str raw = buf_str(text);
     size_t len = 0;
 
-    for (size_t i = after_prefix(raw.ptr, "\xef\xbb\xbf") ? 3 : 0; i < raw.len; i++)
+    for (size_t i = after_prefix(raw.ptr, BOM) ? strlen(BOM) : 0; i < raw.len; i++)
         if (raw.ptr[i] != '\r' || raw.ptr[i + 1] != '\n')
             text->ptr[len++] = raw.ptr[i] == '\r' ? '\n' : raw.ptr[i];
     if (len < raw.len)
@@ -98,37 +75,4 @@ void data_put(struct buf *out, const json_t *value)
 {
     json_write_indented(out, value);
     buf_putc(out, '\n');
-}
-
-static int make_parents(const char *path, struct error *error)
-{
-    AUTO_FREE char *folder = folder_of(path);
-    AUTO_FREE char *above = folder_of(folder);
-
-    if (path_exists(folder) || streq(folder, above))
-        return 0;
-    if (make_parents(folder, error) < 0)
-        return -1;
-    if (mkdir(folder, 0777) < 0 && errno != EEXIST)
-        return error_errno(error, "cannot create the folder %s", folder);
-    return folder_sync(above, error);
-}
-
-int public_write(const char *path, struct str content, bool executable, struct error *error)
-{
-    mode_t mask = umask(0);
-
-    umask(mask);
-    if (make_parents(path, error) < 0 || file_replace(path, content, error) < 0)
-        return -1;
-    if (chmod(path, (executable ? 0777 : 0666) & ~mask) < 0)
-        return error_errno(error, "cannot set the mode of %s", path);
-    return 0;
-}
-
-char *path_from(const char *folder, const char *path)
-{
-    if (*path == '/' || !*folder || streq(folder, "."))
-        return xstrdup(path);
-    return xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", path);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/embedded.h"
+#include "base/file.h"
 #include "base/json.h"
 
 #define DESCRIPTOR_FILE "form.json"
@@ -21,14 +22,5 @@ json_t *data_read(const char *path, struct error *error);
 /* Makes each CRLF and lone CR an LF, and drops a BOM. */
 void text_normalise(struct buf *text);
 
-/* Replaces the file in one step, and makes missing folders. Modes are as the umask allows. */
-int public_write(const char *path, struct str content, bool executable, struct error *error);
 /* Appends an indented document and a line end. */
 void data_put(struct buf *out, const json_t *value);
-
-bool path_exists(const char *path);
-bool is_folder(const char *path);
-/* To be freed. */
-char *folder_of(const char *path);
-/* `path` as it is meant in a file of `folder`. To be freed. */
-char *path_from(const char *folder, const char *path);

@@ -6,8 +6,6 @@
 #include "package/package.h"
 
 #include <assert.h>
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 static const char *const lists[] = {"identities", "retired"};
@@ -33,9 +31,8 @@ int book_open(struct book *out, struct session *session, const char *path, const
     *out = (struct book){.session = session, .path = path, .folder = folder_of(path)};
     if (!(out->root = realpath(root ? root : out->folder, NULL)))
         return error_errno(&session->error, "cannot find %s", root ? root : out->folder);
-    out->lock = open(out->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (out->lock < 0 || flock(out->lock, LOCK_EX) < 0)
-        return error_errno(&session->error, "cannot lock %s", out->folder);
+    if ((out->lock = folder_hold(out->folder, &session->error)) < 0)
+        return -1;
     out->with_history = !flag_given(session, "no-history") && history_exists(out->folder);
     out->document =
         blank && !path_exists(path) ? json_deep_copy(blank) : data_read(path, &session->error);
@@ -140,7 +137,7 @@ const char *book_locate(struct book *book, const char *file, struct digest *dige
         return NULL;
 
     const char *path = real ? inside(book, real) : NULL;
-    if (path && utf8_valid_length(str_of(path)) == strlen(path))
+    if (path && is_utf8(str_of(path)))
         return session_keep(book->session, path);
     error_set(error, "%s must be inside %s, and have a name in UTF-8", file, book->root);
     return NULL;

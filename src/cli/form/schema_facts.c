@@ -343,8 +343,7 @@ struct facts facts_of_child(const struct facts *facts, const struct key *key)
 
 static void keys_add(struct keys *keys, struct key key)
 {
-    if (powerof2(keys->count))
-        keys->at = xrealloc(keys->at, keys->count ? keys->count * 2 : 1, sizeof key);
+    keys->at = array_grow(keys->at, keys->count, sizeof key);
     keys->at[keys->count++] = key;
 }
 

@@ -1,5 +1,5 @@
 /* A local folder where a spec has its artifact: {folder: PATH, entrypoint: PATH}. */
-#include "cli/form/files.h"
+#include "base/file.h"
 #include "cli/manifest/manifest.h"
 
 static void read_artifact(struct manifest *manifest, struct document *document, const json_t *given)

@@ -199,8 +199,7 @@ void manifest_append(struct manifest *manifest, const struct document *document)
 {
     size_t index = manifest->count++;
 
-    if ((index & (index + 1)) == 0)
-        manifest->documents = xrealloc(manifest->documents, 2 * index + 1, sizeof *document);
+    manifest->documents = array_grow(manifest->documents, index, sizeof *document);
     manifest->documents[index] = *document;
     json_object_set_new_nocheck(manifest->indexes,
                                 resource_key(document->space, document->name).text,

@@ -1,9 +1,9 @@
 /* From paths to parsed files. */
+#include "base/file.h"
 #include "cli/manifest/manifest.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
-#include <libgen.h>
 #include <sys/stat.h>
 
 enum {
@@ -11,12 +11,12 @@ enum {
 };
 
 /* Through a link to the file, the paths in it start beside the link. */
-static const char *folder_of(struct session *session, const char *path, bool is_pipe)
+static const char *start_of_paths(struct session *session, const char *path, bool is_pipe)
 {
-    AUTO_FREE char *copy = xstrdup(is_pipe ? "." : path);
-    AUTO_FREE char *folder = realpath(dirname(copy), NULL);
+    AUTO_FREE char *folder = folder_of(is_pipe ? "." : path);
+    AUTO_FREE char *real = realpath(folder, NULL);
 
-    return session_keep(session, folder ? folder : ".");
+    return session_keep(session, real ? real : ".");
 }
 
 static void read_file(struct manifest *manifest, const char *path, bool is_pipe)
@@ -35,7 +35,7 @@ static void read_file(struct manifest *manifest, const char *path, bool is_pipe)
     struct manifest_file *file = xmalloc(sizeof *file);
 
     *file = (struct manifest_file){.name = session_keep(session, path),
-                                   .folder = folder_of(session, path, is_pipe),
+                                   .folder = start_of_paths(session, path, is_pipe),
                                    .yaml = yaml};
     SLIST_INSERT_HEAD(&manifest->files, file, link);
     manifest_add(manifest, file);
@@ -44,13 +44,6 @@ static void read_file(struct manifest *manifest, const char *path, bool is_pipe)
 static int is_visible(const struct dirent *entry)
 {
     return entry->d_name[0] != '.';
-}
-
-static bool is_folder(const char *path, int (*examine)(const char *, struct stat *))
-{
-    struct stat status;
-
-    return examine(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 /* Returns how many files it found. Links to folders are not followed, since they may go round. */
@@ -65,8 +58,9 @@ static size_t read_folder(struct manifest *manifest, const char *folder)
         manifest_fault(manifest, NULL, NULL, "cannot read %s: %m", folder);
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = xasprintf("%s%s%s", folder, slash, entries[i]->d_name);
+        struct stat status;
 
-        if (is_folder(path, lstat)) {
+        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
             found += read_folder(manifest, path);
         } else if (fnmatch("*.@(yaml|yml|json)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0) {
             read_file(manifest, path, false);
@@ -84,7 +78,7 @@ static char *read_path(struct manifest *manifest, const char *path)
     char *real = streq(path, "-") ? NULL : realpath(path, NULL);
     struct stat status;
 
-    if (real && is_folder(real, stat)) {
+    if (real && is_folder(real)) {
         if (read_folder(manifest, path) == 0)
             manifest_fault(manifest, NULL, NULL, "%s holds no .yaml, .yml or .json file", path);
         return real;

@@ -5,9 +5,6 @@
 #include "cli/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <sys/file.h>
 
 enum {
     MAX_FILE_BYTES = 4 * MIB
@@ -96,20 +93,11 @@ int operator_check(struct session *session, const struct package *package, json_
     return revocation ? check_not_revoked(session, &publisher, package, result) : 0;
 }
 
-/* Two runs that read one pin could each accept another successor, so its folder is locked. */
-static int pin_lock(struct session *session)
-{
-    AUTO_FREE char *path = xstrdup(flag_value(session, "pin") ?: ".");
-    const char *folder = dirname(path);
-    AUTO_FD fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int held = fd < 0 || flock(fd, LOCK_EX) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-    return held < 0 ? error_errno(&session->error, "cannot lock %s", folder) : held;
-}
-
 static int run_advance(struct session *session)
 {
-    AUTO_FD lock = pin_lock(session);
+    AUTO_FREE char *folder = folder_of(flag_value(session, "pin") ?: ".");
+    /* Two runs that read one pin could each accept another successor. */
+    AUTO_FD lock = folder_hold(folder, &session->error);
     AUTO_PUBLISHER publisher = {0};
     AUTO_BUF text = {0};
     AUTO_BUF bundle = {0};
@@ -128,10 +116,7 @@ static int run_advance(struct session *session)
 
     const json_t *pin = checkpoint_pin(checkpoint);
     json_auto_t *file = json_pack("{sO sO}", "policy", publisher.policy, "pin", pin);
-    buf_truncate(&text, 0);
-    json_write_indented(&text, file);
-    buf_putc(&text, '\n');
-    if (file_replace(flag_value(session, "pin"), buf_str(&text), &session->error) < 0)
+    if (file_replace_json(flag_value(session, "pin"), file, &session->error) < 0)
         return -1;
     report(session, pin, "Pinned checkpoint %.0f, %s.",
            json_number_value(json_object_get(pin, "sequence")), json_get_text(pin, "digest"));

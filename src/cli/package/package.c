@@ -4,7 +4,6 @@
 #include "cli/package/operator.h"
 #include "package/snapshot.h"
 
-#include <libgen.h>
 #include <unistd.h>
 
 static void say_package(const struct session *session, const char *done,
@@ -172,13 +171,13 @@ const struct command command_package_checkpoint = {
 
 static int run_snapshot(struct session *session)
 {
-    AUTO_FREE char *path = xstrdup(session->args[0]);
+    AUTO_FREE char *folder = folder_of(session->args[0]);
     json_auto_t *input = argument_parse(session, 0, document_parse);
 
     if (!input)
         return -1;
 
-    json_auto_t *result = snapshot_compile(input, dirname(path));
+    json_auto_t *result = snapshot_compile(input, folder);
     const json_t *diagnostics = json_object_get(result, "diagnostics");
     if (diagnostics && session->format == FORMAT_TABLE)
         print_rows(session, diagnostics, "SUBJECT,POINTER,CODE,MESSAGE",

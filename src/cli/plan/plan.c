@@ -5,8 +5,7 @@
 
 void steps_add(struct steps *steps, struct step *step)
 {
-    if ((steps->count & (steps->count + 1)) == 0)
-        steps->at = xrealloc(steps->at, 2 * steps->count + 1, sizeof(struct step *));
+    steps->at = array_grow(steps->at, steps->count, sizeof(struct step *));
     steps->at[steps->count++] = step;
 }
 

@@ -3,9 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sodium.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum {
@@ -139,13 +137,12 @@ static int save_edits(const char *name, const json_t *edits, struct error *error
     if (!folder || folder_create(folder, error) < 0)
         return -1;
 
-    AUTO_FD lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
-        return error_errno(error, "cannot lock %s", folder);
+    AUTO_FD lock = folder_hold(folder, error);
+    if (lock < 0)
+        return -1;
 
     AUTO_FREE char *path = xasprintf("%s/%s.json", folder, name);
     json_auto_t *content = read_content(&(bool){false}, path, error);
-    AUTO_BUF text = {0};
     json_t *edit;
     size_t i;
 
@@ -153,9 +150,7 @@ static int save_edits(const char *name, const json_t *edits, struct error *error
         return -1;
     json_array_foreach(edits, i, edit)
         apply_edit(content, edit);
-    json_write_indented(&text, content);
-    buf_putc(&text, '\n');
-    return file_replace(path, buf_str(&text), error);
+    return file_replace_json(path, content, error);
 }
 
 int record_save(struct record *record)

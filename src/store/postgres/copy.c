@@ -17,7 +17,7 @@ struct table {
 /* A statement is known by its address, so this one lasts as long as the pool. */
 static const char *kept(struct txn *txn, char *sql)
 {
-    const char *copy = pool_copy(txn->pool, sql, strlen(sql));
+    const char *copy = pool_text(txn->pool, sql);
 
     free(sql);
     return copy;

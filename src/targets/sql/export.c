@@ -95,7 +95,7 @@ static void put_real(struct buf *out, double number)
 static void put_bytes(struct buf *out, struct str bytes, bool is_text)
 {
     /* A carriage return would not outlive a tool that converts line endings. */
-    if (is_text && utf8_valid_length(bytes) == bytes.len && !memchr(bytes.ptr, '\0', bytes.len) &&
+    if (is_text && is_utf8(bytes) && !memchr(bytes.ptr, '\0', bytes.len) &&
         !memchr(bytes.ptr, '\r', bytes.len)) {
         put_quoted(out, bytes, '\'');
         return;

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,13 +24,6 @@ static int failed_on(const char *path, sqlite3 *handle, struct error *error)
 {
     errno = EIO;
     return error_set(error, "%s: %s", path, sqlite3_errmsg(handle));
-}
-
-static char *folder_of(const char *path)
-{
-    AUTO_FREE char *copy = xstrdup(path);
-
-    return xstrdup(dirname(copy));
 }
 
 /* SQLite would make it readable by all. Its log takes the same mode. */

@@ -101,7 +101,7 @@ static int read_keys(struct keys *keys, sqlite3_stmt *statement, struct db_failu
     for (int i = 0; i < keys->count; i++) {
         struct str name = str_of(sqlite3_column_name(statement, i));
 
-        if (!name.ptr || name.len > MAX_NAME_BYTES || utf8_valid_length(name) != name.len)
+        if (!name.ptr || name.len > MAX_NAME_BYTES || !is_utf8(name))
             return db_fail(failure, DB_TOO_LARGE,
                            "the name of column %d is longer than %d bytes; give it one with AS",
                            i + 1, MAX_NAME_BYTES);
@@ -191,7 +191,7 @@ int result_check(struct db_call *call)
 
 int statement_run(struct database *database, struct db_call *call, const json_t *statement)
 {
-    struct str sql = json_str(json_object_get(statement, "sql"));
+    struct str sql = member_str(statement, "sql");
     const json_t *params = json_object_get(statement, "params");
     struct db_failure *failure = &call->failure;
     AUTO_STATEMENT own = NULL;

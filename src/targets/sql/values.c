@@ -46,8 +46,8 @@ static int refuse_size(int place, const char *unit, struct db_failure *failure)
 static int bind_blob(sqlite3_stmt *statement, int place, const json_t *value,
                      struct db_failure *failure)
 {
-    struct str encoding = json_str(json_object_get(value, "encoding"));
-    struct str data = json_str(json_object_get(value, "data"));
+    struct str encoding = member_str(value, "encoding");
+    struct str data = member_str(value, "data");
     AUTO_BUF bytes = {0};
 
     if (json_object_size(value) != 2 || !data.ptr || !str_equal(encoding, STR("base64")))
@@ -120,7 +120,7 @@ static int write_bytes(struct db_call *call, sqlite3_stmt *statement, int column
                        MAX_VALUE_LENGTH, text_unit(rights));
     if (!is_text)
         write_blob(out, bytes);
-    else if (utf8_valid_length(bytes) == bytes.len)
+    else if (is_utf8(bytes))
         json_write_string(out, bytes);
     else
         return db_fail(failure, DB_BAD_SQL, "text in column %s is not UTF-8; cast it to BLOB",

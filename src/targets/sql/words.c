@@ -8,8 +8,8 @@ const char *skip_blank(const char *text)
     for (;;) {
         if (isspace((unsigned char)*text)) {
             text++;
-        } else if (after_prefix(text, "\xef\xbb\xbf")) {
-            text += 3;
+        } else if (after_prefix(text, BOM)) {
+            text += strlen(BOM);
         } else if (after_prefix(text, "--")) {
             text = strchrnul(text, '\n');
         } else if (after_prefix(text, "/*")) {
