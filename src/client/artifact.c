@@ -41,11 +41,25 @@ int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *pat
     return 0;
 }
 
-static json_t *place_of(struct str bytes)
+static json_t *place_of(const char *digest)
 {
-    struct sha256_text digest = sha256_text(bytes);
+    return json_pack("{ss+ ss}", "url", UPLOAD_URL, digest, "sha256", digest);
+}
 
-    return json_pack("{ss+ ss}", "url", UPLOAD_URL, digest.text, "sha256", digest.text);
+static void add_entry(json_t *entries, const char *path, const char *type, const char *digest)
+{
+    json_t *entry = place_of(digest);
+
+    json_object_update_new(entry, json_pack("{ss ss}", "path", path, "mediaType", type));
+    json_array_append_new(entries, entry);
+}
+
+static void write_manifest(tako_artifact *artifact, json_t *entries, const char *entrypoint)
+{
+    json_auto_t *manifest = json_pack("{sO ss*}", "files", entries, "entrypoint", entrypoint);
+
+    json_write_canonical(&artifact->manifest, manifest);
+    artifact->spec = place_of(sha256_text(buf_str(&artifact->manifest)).text);
 }
 
 static const char *media_type(enum artifact_kind kind, const char *path)
@@ -71,12 +85,10 @@ static int add_entries(tako_artifact *artifact, json_t *entries, json_t *files, 
             return error_set(error, "%s has more than %d MiB, which is the limit of an artifact",
                              folder, ARTIFACT_MAX_TOTAL_BYTES >> 20);
 
-        json_t *entry = place_of(buf_str(&content));
+        struct sha256_text digest = sha256_text(buf_str(&content));
 
-        json_object_set_new(entry, "path", json_string(path));
-        json_object_set_new(entry, "mediaType", json_string(media_type(artifact->kind, path)));
-        json_array_append_new(entries, entry);
-        json_object_set(artifact->origins, json_get_text(entry, "sha256"), origin);
+        add_entry(entries, path, media_type(artifact->kind, path), digest.text);
+        json_object_set(artifact->origins, digest.text, origin);
     }
     return 0;
 }
@@ -105,13 +117,26 @@ static int fill(tako_artifact *artifact, const tako_artifact_source *source, str
     if (!files || check_entrypoint(source, artifact->kind, files, error) < 0 ||
         add_entries(artifact, entries, files, source->folder, error) < 0)
         return -1;
-
-    json_auto_t *manifest =
-        json_pack("{sO ss*}", "files", entries, "entrypoint", source->entrypoint);
-
-    json_write_canonical(&artifact->manifest, manifest);
-    artifact->spec = place_of(buf_str(&artifact->manifest));
+    write_manifest(artifact, entries, source->entrypoint);
     return 0;
+}
+
+tako_artifact *artifact_around(const json_t *held, const char *entrypoint, struct str source)
+{
+    tako_artifact *artifact = xmalloc(sizeof *artifact);
+    struct sha256_text digest = sha256_text(source);
+    json_auto_t *entries = json_array();
+    const json_t *file;
+    size_t i;
+
+    *artifact = (tako_artifact){ARTIFACT_MODULES, .origins = json_pack("{sn}", digest.text)};
+    buf_put(&artifact->main, source);
+    add_entry(entries, entrypoint, MEDIA_MODULE, digest.text);
+    json_array_foreach(held, i, file)
+        add_entry(entries, json_get_text(file, "path") ?: "",
+                  json_get_text(file, "mediaType") ?: "", json_get_text(file, "sha256") ?: "");
+    write_manifest(artifact, entries, entrypoint);
+    return artifact;
 }
 
 int tako_artifact_read(tako_artifact **out, const tako_artifact_source *source, tako_error *error)
@@ -149,6 +174,7 @@ void tako_artifact_free(tako_artifact *artifact)
         return;
     json_decref(artifact->origins);
     json_decref(artifact->spec);
+    buf_free(&artifact->main);
     buf_free(&artifact->manifest);
     free(artifact);
 }

@@ -66,7 +66,8 @@ static int read_part(struct buf *out, struct upload *upload, const char *digest)
     const char *path = json_get_text(artifact->origins, digest);
 
     if (!path)
-        buf_put(out, buf_str(&artifact->manifest));
+        buf_put(out, buf_str(json_object_get(artifact->origins, digest) ? &artifact->main
+                                                                        : &artifact->manifest));
     else if (artifact_file_read(out, artifact->kind, path, &cause) < 0)
         return fail(&upload->error, TAKO_EINVALID, "%s", cause.message);
     else if (!streq(sha256_text(buf_str(out)).text, digest))

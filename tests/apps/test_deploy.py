@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lib.apps import ACTORS, ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION, WORKFLOW
+from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION
 from lib.cli import Tako
 from lib.deploy import Project, answering
 from lib.proxy import Proxy, is_change
@@ -21,13 +21,6 @@ export default {
     return new Response(stored ? new TextDecoder().decode(stored) : "nothing");
   },
 };
-"""
-CLASSES = """
-export class Room {
-  fetch() { return new Response("room"); }
-  alarm() {} socketMessage() {} socketClose() {} socketError() {}
-}
-export class Flow { run() {} }
 """
 
 
@@ -192,6 +185,10 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     def counts():
         return [len(shop.resources(form)) for form in (CRON, CONSUMER, ENDPOINT)]
 
+    def attachments():
+        return {*shop.resources(CONSUMER),
+                *(cron["spec"]["cron"] for cron in shop.resources(CRON).values())}
+
     shop.code(answering("plain")).deploy()
     shop.code(answering("busy", "scheduled() {}, queue() {}"), **attached)
     with api.unchanged():
@@ -199,18 +196,20 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
         assert "tako.yaml:3" in shop.write(crons=["61 * * * *"]).refusal()
     shop.write(**attached).deploy()
     assert counts() == [1, 1, 1]
-    said = tako.run("rollback", "shop").stderr
+    consumer = shop.resources(CONSUMER)["shop.jobs-consumer"]["spec"]
+    tako.run("rollback", "shop")
     assert counts() == [0, 0, 1]
-    assert "v1 has no `scheduled` handler, so the crons are detached; `tako deploy`" in said
-    assert "v1 has no `queue` handler, so the consumers are detached" in said
-    said = tako.run("rollback", "shop", "--to", "v2").stderr
-    assert "v2 has a `scheduled` handler, but no crons are attached; `tako deploy`" in said
-    assert "but no consumers are attached" in said
+    tako.run("rollback", "shop", "--to", "v2")
+    assert counts() == [1, 1, 1] and attachments() == {"0 0 1 1 *", "shop.jobs-consumer"}
+    assert shop.resources(CONSUMER)["shop.jobs-consumer"]["spec"] == consumer
+    with api.unchanged():
+        shop.write(queues=dict(reversed(attached["queues"].items()))).deploy()
+        assert "tako's own" in shop.write(vars={"tako.attachments": 1}).refusal()
+    shop.write(crons=["0 0 2 1 *"], queues={"JOBS": None, "DEAD": {"consume": True}}, vars=None)
     shop.deploy()
-    assert counts() == [1, 1, 1]
-    assert "handler" not in tako.run("rollback", "shop", "--to", "v2").stderr
-    shop.write(crons=["0 0 2 1 *"]).deploy()
-    assert [cron["spec"]["cron"] for cron in shop.resources(CRON).values()] == ["0 0 2 1 *"]
+    assert attachments() == {"0 0 2 1 *", "shop.dead-consumer"}
+    tako.run("rollback", "shop")
+    assert attachments() == {"0 0 1 1 *", "shop.jobs-consumer"}
 
     shop.code("export default { scheduled() {} };", queues=None)
     assert "Give up the address" in shop.refusal()
@@ -218,67 +217,6 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     assert counts() == [1, 0, 0] and "shop-jobs" in shop.resources()
     shop.code(answering("plain"), crons=None).deploy()
     assert counts() == [0, 0, 1]
-
-
-def test_classes_join_and_leave_a_running_app(shop, tako, api):
-    calling = "export default { fetch: (r, { ROOM }) => ROOM.get(ROOM.idFromName('a')).fetch(r) };"
-    shop.code(answering("plain")).deploy()
-    shop.code(CLASSES + calling, actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"})
-    with api.unchanged():
-        assert "without --weight" in shop.refusal("--weight", "10")
-    assert "class" in shop.code(calling).refusal()
-    assert shop.answer() == "plain"
-    shop.code(CLASSES + calling).deploy()
-    assert shop.answer() == "room"
-    assert shop.traffic() == {"v4": 100, "v1": 0}
-
-    assert "class" in shop.code(answering("plain"), actors=None, workflows=None).refusal()
-    shop.code(CLASSES + answering("idle")).deploy()
-    assert [*shop.resources(ACTORS), *shop.resources(WORKFLOW)] == ["shop-room", "shop-flow"]
-    tako.run("undeploy", "shop", "--unused", "--yes")
-    shop.code(answering("plain")).deploy()
-    assert shop.answer() == "plain"
-
-
-def test_a_class_that_cannot_join_changes_no_traffic_and_no_schema(shop, tako):
-    def deployed():
-        return (shop.resources()["shop.deployment"]["generation"],
-                tako.json("sql", "ledger", "shop-db"))
-
-    shop.write({"sql/1.sql": ""}, sqlite={"DB": {"migrations": "sql"}}, actors={"ROOM": "Room"})
-    shop.code(CLASSES + answering("old")).deploy()
-    before = deployed()
-    shop.write({"sql/2.sql": "CREATE TABLE t (n)"})
-    code = CLASSES + "export class Half { fetch() {} }" + answering("new")
-    for actors, flow, cause in (
-        ({"ROOM": "Room", "HALF": "Half"}, "Flow", "class Half with the methods fetch, alarm,"),
-        ({"ROOM": "Room"}, "Flwo", "index.js must export a class Flwo with the method run"),
-        ({"ROOMS": "Room"}, "Flow", "the Actors of Room are stored in shop-room"),
-    ):
-        assert cause in shop.code(code, actors=actors, workflows={"FLOW": flow}).refusal()
-        assert deployed() == before and not shop.resources(WORKFLOW)
-    assert shop.answer() == "old"
-
-
-def test_a_class_mistyped_in_the_first_deploy_can_be_put_right(shop, tako):
-    shop.code(CLASSES + answering("plain"), actors={"ROOM": "Rom"}, workflows={"FLOW": "Flwo"})
-    assert "class" in shop.refusal()
-    shop.write(actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"}).deploy()
-    assert shop.answer() == "plain" and shop.traffic() == {"v1": 100}
-
-    kept = shop.resources(ACTORS)["shop-room"]["uid"]
-    tako.run("undeploy", "shop", "--keep-data", "--yes")
-    assert "class" in shop.code(answering("plain")).refusal()
-    assert shop.resources(ACTORS)["shop-room"]["uid"] == kept
-
-
-def test_only_readers_see_the_classes_of_a_version(shop, api):
-    shop.code(CLASSES + answering("plain")).deploy()
-    worker, version = (f"/resources/{shop.resources()[name]['uid']}/classes"
-                       for name in ("shop", "shop.v1"))
-    assert api.user("read").ext("GET", version).ok() == {"actors": ["Room"], "workflows": ["Flow"]}
-    assert api.new_space().user("read").ext("GET", version).status == 404
-    assert api.ext("GET", worker).status == 400
 
 
 def test_imports_come_along_after_the_build(shop):
@@ -305,9 +243,9 @@ def test_only_public_files_are_published(shop):
     public = {"index.html": "text/html", ".well-known/security.txt": "text/plain",
               "a/café 1.PNG": "image/png", "a/b.js": "text/javascript",
               "a/none": "application/octet-stream"}
-    shop.write({path: path for path in [*hidden, *public]} | {"sql/1.sql": "CREATE TABLE t (n)"})
-    (shop.folder / "again.html").symlink_to("index.html")
-    shop.code(answering("code"), assets=".", sqlite={"DB": {"migrations": "sql"}}).deploy()
+    shop.write({f"web/{path}": path for path in [*hidden, *public]} | {"web/sql/1.sql": ""})
+    (shop.folder / "web/again.html").symlink_to("index.html")
+    shop.code(answering("code"), assets="web", sqlite={"DB": {"migrations": "web/sql"}}).deploy()
     [bundle] = shop.resources(ASSETS).values()
     assert {file["path"]: file["mediaType"] for file in bundle["observed"]["files"]} == {
         **public, "again.html": "text/html"}
@@ -315,7 +253,7 @@ def test_only_public_files_are_published(shop):
     assert shop.answer("/.env") == "code"
 
 
-def test_code_is_published_only_from_an_assets_folder_without_main(shop, tako):
+def test_an_assets_folder_that_holds_main_is_refused(shop, tako, api):
     def deploy(**config):
         said = tako.run("deploy", shop.write(**config).name).stderr
         bundle = list(shop.resources(ASSETS).values())[-1]
@@ -323,17 +261,17 @@ def test_code_is_published_only_from_an_assets_folder_without_main(shop, tako):
 
     shop.write({"index.html": "page", "node_modules/a/a.js": ""})
     paths, said = deploy(assets=".")
-    assert paths == {"index.html"} and "Not published: node_modules. A file shared" in said
+    assert paths == {"index.html"} and "node_modules is not published" in said
 
-    shop.write({"src/main.js": "import '../lib/k.js';" + answering("code"),
-                "lib/k.js": "import './key.txt'; import '../web/both.js';", "lib/key.txt": "key",
-                "src/node_modules/b.js": "", "web/both.js": "", "web/page.js": ""})
-    paths, said = deploy(main="src/main.js", assets="../shop/")
-    assert paths == {"index.html", "web/page.js"} and shop.answer("/lib/k.js") == "code"
-    assert "src/main.js, lib/k.js, lib/key.txt, web/both.js. A file shared" in said
-
+    shop.write({"web-src/main.js": "import '../web/both.js';" + answering("code"),
+                "web/both.js": "", "web/page.js": ""}, main="web-src/main.js")
+    (shop.folder / "link").symlink_to("web-src")
+    with api.unchanged():
+        for folder in (".", "../shop/", "..", "web-src", "link"):
+            refusal = shop.write(assets=folder).refusal()
+            assert "tako.yaml:2: the assets folder holds the Worker's web-src/main.js" in refusal
     paths, said = deploy(assets="web")
-    assert paths == {"both.js", "page.js"} and "Not published" not in said
+    assert paths == {"both.js", "page.js"} and "not published" not in said
 
 
 def test_logs(shop, tako):

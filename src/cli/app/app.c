@@ -181,6 +181,17 @@ json_t *app_reference(const struct app *app, const char *name)
     return json_pack("{sO}", "resourceUid", json_object_get(resource, "uid"));
 }
 
+json_t *app_referent(const struct app *app, const json_t *reference)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (json_equal(json_object_get(resource, "uid"), json_object_get(reference, "resourceUid")))
+            return resource;
+    return NULL;
+}
+
 void app_plan(struct plan *plan, const struct app *app)
 {
     *plan = (struct plan){
@@ -201,6 +212,18 @@ void app_want(struct app *app, struct plan *plan, struct document document)
     manifest_append(&plan->manifest, &document);
 }
 
+struct document artifact_document(const struct app *app, const char *form, const char *label,
+                                  tako_artifact *artifact)
+{
+    const json_t *place = tako_artifact_spec(artifact);
+
+    return (struct document){
+        .form = form,
+        .name = app_part_name(app, "%s-%.12s", label, json_get_text(place, "sha256")),
+        .spec = json_pack("{sO}", "artifact", place),
+        .artifact = artifact};
+}
+
 const struct document *plan_document_for(const struct plan *plan, const json_t *resource)
 {
     struct resource_key key = resource_key(plan->session->space, json_get_text(resource, "name"));
@@ -218,4 +241,11 @@ void app_doom(struct app *app, struct plan *plan, const json_t *resource, unsign
                                    .spec = json_object(),
                                    .stage = stage,
                                    .is_doomed = true});
+}
+
+int app_tidy(struct app *app, struct plan *plan)
+{
+    if (plan->manifest.count == 0)
+        return 0;
+    return plan_from_manifest(plan) < 0 || plan_run(plan) < 0 ? -1 : app_survey(app);
 }

@@ -25,6 +25,9 @@
 #define FORM_CRON EDGE("WorkerCronTrigger/0.3.0")
 #define FORM_CONSUMER EDGE("QueueConsumer/0.3.0")
 
+/* The var in which a Version keeps its crons and consumers, for a rollback. */
+#define ATTACHMENTS_VAR "tako.attachments"
+
 #define APP_NAME_RULE "1 to 40 lower-case letters, digits or '-', with no '-' at either end"
 #define APP_ARGUMENT "APP is a name, or a folder with a tako.yaml; by default this folder."
 
@@ -82,6 +85,9 @@ json_t *app_part(const struct app *app, const char *part);
 /* A new reference: by UID if it exists, so that an unchanged spec equals the stored one. */
 json_t *app_reference(const struct app *app, const char *name);
 
+/* The one of the app's Resources that a reference names, or NULL. */
+json_t *app_referent(const struct app *app, const json_t *reference);
+
 bool resource_is(const json_t *resource, const char *form);
 bool resource_is_in(const json_t *resource, const char *phase);
 bool resource_is_data(const json_t *resource);
@@ -91,9 +97,15 @@ bool resource_refers_to(const json_t *resource, const json_t *target);
 void app_plan(struct plan *plan, const struct app *app);
 /* Takes over the document's `spec`, `sources` and `artifact`. */
 void app_want(struct app *app, struct plan *plan, struct document document);
+/* A document for an artifact, under a name from its content. */
+struct document artifact_document(const struct app *app, const char *form, const char *label,
+                                  tako_artifact *artifact);
 void app_doom(struct app *app, struct plan *plan, const json_t *resource, unsigned stage);
 /* The document that the plan has for a Resource, or NULL. */
 const struct document *plan_document_for(const struct plan *plan, const json_t *resource);
+
+/* Plans, and runs unless there is nothing to do. The app is then surveyed again. */
+int app_tidy(struct app *app, struct plan *plan);
 
 /* traffic.c */
 
@@ -105,9 +117,10 @@ json_t *version_below(const struct app *app, int64_t limit);
 /* Of those that have traffic, the one with the lowest number, `other_than` apart; or NULL. */
 json_t *version_stable(const struct app *app, const char *other_than);
 
-/* What a Version with this spec lacks for an attachment of that Form, or NULL. */
-const char *handler_lacking(const json_t *spec, const char *form);
-bool resource_is_attachment(const json_t *resource);
+/* A name for the next Version. */
+const char *version_next_name(const struct app *app);
+/* Whether a Version that has traffic binds it. */
+bool data_is_served(const struct app *app, const json_t *data);
 
 /* A Version's share of the traffic. */
 struct share {
@@ -120,15 +133,50 @@ struct share {
 void traffic_plan(struct app *app, struct plan *plan, const struct share *shares, size_t count);
 /* plan_run(), after which the app is surveyed again. Returns the exit status, or -1. */
 int traffic_run(struct app *app, struct plan *plan);
-/* Plans and runs a switch to one Version that exists. */
+/* Plans and runs a switch to one Version that exists, with the crons and consumers that it had. */
 int traffic_give_all(struct app *app, const json_t *version);
 /* "v3", or "v2 (90%) and v3 (10%)", or "nothing". */
 const char *traffic_describe(const struct app *app);
 /* Ends a command whose run gave `status`: says what serves, and where. */
 int traffic_report(const struct app *app, int status);
 
+/* attachments.c */
+
+/* What a Version with this spec lacks for an attachment of that Form, or NULL. */
+const char *handler_lacking(const json_t *spec, const char *form);
+bool resource_is_attachment(const json_t *resource);
+
+/* Takes over `spec`, to which it adds the Worker. */
+struct document attachment_document(const struct app *app, const char *form, const char *name,
+                                    json_t *spec);
+/* These have new specs. `consume` is as in tako.yaml, with its queue's binding as `queue`. */
+struct document cron_document(const struct app *app, const char *cron);
+struct document consumer_document(const struct app *app, const json_t *consume);
+struct document domain_document(const struct app *app, const char *hostname);
+/* Dooms it, unless the plan has it already. */
+void attachment_doom(struct app *app, struct plan *plan, const json_t *resource);
+/* Plans the crons and consumers that the Version was deployed with, and to detach all others. */
+void attachments_restore(struct app *app, struct plan *plan, const json_t *version);
+
+/* bridge.c */
+
+/* What a Version exports, as {"actors": [NAME], "workflows": [NAME]}; or NULL, with the error. */
+json_t *version_classes(const struct app *app, const json_t *version);
+/* Switches to a copy of the Version that also exports `lacking`, which has the same shape. */
+int bridge_serve(struct app *app, json_t *version, const json_t *lacking);
+bool version_is_bridge(const struct app *app, const json_t *version);
+
+/* secrets.c */
+
+/* A new object: where the planner finds each secret of a Version's spec. NULL if it has none. */
+json_t *secret_sources(const json_t *spec);
+/* Whether the environment has the Version's secrets, with its values; or -1. */
+int has_same_secrets(struct session *session, json_t *version);
+
 /* prune.c */
 
+/* Deletes the Versions above that number, which must have no traffic. */
+int prune_versions_above(struct app *app, int64_t number);
 /* Dooms the bundles and migration sets that nothing but doomed Resources refer to. */
 void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage);
 /*

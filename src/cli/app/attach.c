@@ -1,27 +1,21 @@
 /* Crons, consumers and domains. They store nothing, so they follow tako.yaml both ways. */
 #include "cli/app/expand.h"
 
-enum {
-    MAX_DOMAIN_IN_NAME = 64
-};
-
 struct attaching {
     const struct expansion *expansion;
     const struct share *shares;
     size_t count;
 };
 
-/* Takes over `spec`, to which it adds the Worker. */
-static int attach(const struct attaching *attaching, const char *origin, const char *form,
-                  const char *name, json_t *spec)
+/* Takes over the document's spec. */
+static int attach(const struct attaching *attaching, const char *origin, struct document document)
 {
     const struct expansion *expansion = attaching->expansion;
-    struct app *app = expansion->app;
-    json_auto_t *taken = spec, *named = json_pack("{ss}", "name", name);
+    json_auto_t *spec = document.spec, *named = json_pack("{ss}", "name", document.name);
 
     for (size_t i = 0; i < attaching->count; i++) {
         const struct share *share = &attaching->shares[i];
-        const char *handler = handler_lacking(share->spec, form);
+        const char *handler = handler_lacking(share->spec, document.form);
 
         if (handler && i + 1 < attaching->count)
             return config_fault(
@@ -33,56 +27,36 @@ static int attach(const struct attaching *attaching, const char *origin, const c
                                 "this needs a `%s` handler, which the default export at %s lacks",
                                 handler, expansion->code->place);
     }
-    json_object_set_new(spec, "worker", app_reference(app, app->name));
-    if (!plan_document_for(expansion->plan, named))
-        expand_want(expansion, origin,
-                    (struct document){
-                        .form = form, .name = name, .spec = TAKE(taken), .stage = STAGE_ATTACH});
+    if (!plan_document_for(expansion->plan, named)) {
+        json_incref(spec);
+        expand_want(expansion, origin, document);
+    }
     return 0;
 }
 
 static int attach_cron(const struct attaching *attaching, const char *cron, const char *origin)
 {
-    json_t *spec = json_pack("{ss}", "cron", cron);
-    AUTO_FREE char *digest = digest_of(spec);
-
-    return attach(attaching, origin, FORM_CRON,
-                  app_part_name(attaching->expansion->app, "cron-%.8s", digest), spec);
+    return attach(attaching, origin, cron_document(attaching->expansion->app, cron));
 }
 
 static int attach_domain(const struct attaching *attaching, const char *given, const char *origin)
 {
-    const struct app *app = attaching->expansion->app;
-    AUTO_FREE char *hostname = xstrndup(given, strlen(given) - (given[strlen(given) - 1] == '.'));
-    json_t *spec = json_pack("{ss}", "hostname", lower_case(hostname));
-    AUTO_FREE char *digest = digest_of(spec);
-    bool fits = is_name(str_of(hostname)) && strlen(hostname) <= MAX_DOMAIN_IN_NAME;
-
-    return attach(attaching, origin, FORM_DOMAIN,
-                  app_part_name(app, "domain-%s", fits ? hostname : digest), spec);
+    return attach(attaching, origin, domain_document(attaching->expansion->app, given));
 }
 
 static int attach_consumer(const struct attaching *attaching, const char *binding,
                            const char *queue)
 {
-    const struct app *app = attaching->expansion->app;
     const struct config *config = attaching->expansion->config;
     AUTO_FREE char *origin = xasprintf("%s/consume", queue);
-    json_t *given = json_pointer_get(config->root, origin);
-    const char *dead = json_get_text(given, "deadLetterQueue");
+    json_auto_t *consume = config_consumer(config, binding);
+    const char *dead = json_get_text(consume, "deadLetterQueue");
 
-    if (!json_is_object(given))
+    if (!consume)
         return 0;
     if (dead && !json_object_get(json_object_get(config->root, "queues"), dead))
         return config_fault(config, origin, "the deadLetterQueue %s is not among `queues`", dead);
-
-    json_t *spec = json_copy(given);
-
-    json_object_set_new(spec, "queue", app_reference(app, app_data_name(app, binding)));
-    if (dead)
-        json_object_set_new(spec, "deadLetterQueue", app_reference(app, app_data_name(app, dead)));
-    return attach(attaching, origin, FORM_CONSUMER, app_part_name(app, "%s-consumer", binding),
-                  spec);
+    return attach(attaching, origin, consumer_document(attaching->expansion->app, consume));
 }
 
 static int attach_each(const struct attaching *attaching, const char *key,
@@ -110,6 +84,6 @@ int expand_attachments(const struct expansion *expansion, const struct share *sh
         return -1;
     json_object_foreach(expansion->app->resources, name, resource)
         if (resource_is_attachment(resource))
-            app_doom(expansion->app, expansion->plan, resource, STAGE_ATTACH);
+            attachment_doom(expansion->app, expansion->plan, resource);
     return 0;
 }

@@ -1,6 +1,5 @@
 /* The Actors and Workflows that a deploy adds. */
 #include "cli/app/expand.h"
-#include "cli/catalog.h"
 
 bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding)
 {
@@ -53,17 +52,36 @@ static int check_class(const struct expansion *expansion, const json_t *exported
                             : "method run");
 }
 
-int check_new_classes(const struct expansion *expansion, const char *version)
+/* In the shape of version_classes(). */
+static json_t *new_classes_lacking(const struct expansion *expansion, const json_t *exported)
+{
+    json_t *lacking = json_object(), *given;
+    const char *binding;
+
+    for (const struct data_kind *kind = data_kinds; kind->key; kind++) {
+        json_auto_t *names = json_array();
+
+        json_object_foreach(json_object_get(expansion->config->root, kind->key), binding, given)
+            if (is_new_class(expansion->app, kind, binding) &&
+                !json_has_text(json_object_get(exported, kind->key), json_string_value(given)))
+                json_array_append(names, given);
+        if (json_array_size(names))
+            json_object_set(lacking, kind->key, names);
+    }
+    return lacking;
+}
+
+static int check_new_classes(const struct expansion *expansion, const char *name)
 {
     const struct app *app = expansion->app;
-    const char *uid = json_get_text(json_object_get(app->resources, version), "uid"), *binding;
+    const json_t *version = json_object_get(app->resources, name);
+    const char *binding;
     json_t *given;
 
-    if (!uid)
-        return error_set(&app->session->error, "%s was deleted meanwhile; deploy again", version);
+    if (!version)
+        return error_set(&app->session->error, "%s was deleted meanwhile; deploy again", name);
 
-    AUTO_FREE char *path = xasprintf("/resources/%s/classes", uid);
-    json_auto_t *exported = extension_ask(app->session, "GET", path, NULL);
+    json_auto_t *exported = version_classes(app, version);
 
     if (!exported)
         return -1;
@@ -73,6 +91,40 @@ int check_new_classes(const struct expansion *expansion, const char *version)
                 check_class(expansion, exported, kind, binding, json_string_value(given)) < 0)
                 return -1;
     return 0;
+}
+
+/* Makes a Version of the new code, which gets no traffic, and asks for its classes. */
+static int try_classes(struct expansion expansion)
+{
+    struct share trial = {0};
+    AUTO_PLAN plan;
+
+    app_plan(&plan, expansion.app);
+    expansion.plan = &plan;
+    expansion.is_trial = true;
+    if (expand_version(&trial, &expansion) < 0 || plan_from_manifest(&plan) < 0)
+        return -1;
+    return traffic_run(expansion.app, &plan) ?: check_new_classes(&expansion, trial.name);
+}
+
+int introduce_classes(const struct expansion *expansion)
+{
+    struct app *app = expansion->app;
+    json_t *stable = version_stable(app, NULL);
+    json_auto_t *exported = version_classes(app, stable);
+
+    if (!exported)
+        return -1;
+
+    json_auto_t *lacking = new_classes_lacking(expansion, exported);
+    int status = try_classes(*expansion);
+
+    if (status == 0 && version_weight(app, stable) < ALL_TRAFFIC)
+        status = traffic_give_all(app, stable);
+    /* No rollback must land on the trial. */
+    if (status == 0)
+        status = prune_versions_above(app, version_number(stable));
+    return status == 0 && json_object_size(lacking) ? bridge_serve(app, stable, lacking) : status;
 }
 
 /* Dooms it, and the Versions that bind it. */
@@ -96,10 +148,8 @@ int withdraw_classes(struct app *app, const struct plan *failed)
         const json_t *made = json_object_get(app->resources, step->name);
 
         if (made && step->verb == VERB_CREATE && step->outcome == OUTCOME_SUCCEEDED &&
-            json_pointer_get(made, "/spec/className"))
+            json_pointer_get(made, "/spec/className") && !data_is_served(app, made))
             doom_class(app, &plan, made);
     }
-    if (plan.manifest.count == 0)
-        return 0;
-    return plan_from_manifest(&plan) < 0 || plan_run(&plan) < 0 ? -1 : app_survey(app);
+    return app_tidy(app, &plan);
 }

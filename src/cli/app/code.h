@@ -17,10 +17,10 @@ void code_free(struct code *code);
 
 /* unpublished.c */
 
+/* Fails if the assets folder holds the Worker, and says what else it leaves out. */
+int assets_check(const struct config *config);
 /* The files and folders that the assets leave out, as open() takes them. */
-json_t *unpublished_paths(const struct config *config, const struct code *code);
-/* Says which code is among them, if any. */
-void unpublished_note(const struct config *config, const struct code *code);
+json_t *unpublished_paths(const struct config *config);
 
 /* handlers.c */
 

@@ -142,6 +142,16 @@ json_t *config_names(const struct config *config, const char *key)
     return names;
 }
 
+json_t *config_consumer(const struct config *config, const char *binding)
+{
+    json_t *queue = json_object_get(json_object_get(config->root, "queues"), binding);
+    json_t *given = json_object_get(queue, "consume");
+    json_t *consume = json_is_object(given) ? json_copy(given) : NULL;
+
+    json_object_set_new(consume, "queue", json_string(binding));
+    return consume;
+}
+
 static bool is_binding(const char *name)
 {
     size_t len = strlen(name);
@@ -166,6 +176,8 @@ static int check_names(const struct config *config, const char *key, json_t *env
                                 "%s: \"%.80s\" must be at most 64 letters, digits or '_', and not "
                                 "start with a digit",
                                 key, name);
+        if (streq(name, ATTACHMENTS_VAR))
+            return config_fault(config, pointer, "the var %s is tako's own", name);
         if (other)
             return config_fault(config, pointer, "env.%s is in both %s and %s", name, other, key);
         json_object_set_new(env, name, json_string(key));

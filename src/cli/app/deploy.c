@@ -106,49 +106,30 @@ static int make_plan(const struct expansion *expansion, int64_t weight)
     return plan_from_manifest(expansion->plan);
 }
 
-/* These three return the exit status of a run, or -1. */
-static int replan_and_run(const struct expansion *expansion)
+/* These two return the exit status of a run, or -1. */
+static int run_plan(const struct expansion *expansion)
 {
-    plan_free(expansion->plan);
-    return make_plan(expansion, ALL_TRAFFIC) < 0 ? -1
-                                                 : traffic_run(expansion->app, expansion->plan);
+    int status = traffic_run(expansion->app, expansion->plan);
+
+    return status > 0 && withdraw_classes(expansion->app, expansion->plan) < 0 ? -1 : status;
 }
 
-/* Makes the new code's Version, and asks for its classes before it meets traffic or data. */
-static int try_classes(struct expansion expansion)
-{
-    struct share wanted = {0};
-
-    expansion.omits_migrations = true;
-    plan_free(expansion.plan);
-    app_plan(expansion.plan, expansion.app);
-    if (expand_version(&wanted, &expansion) < 0 || plan_from_manifest(expansion.plan) < 0)
-        return -1;
-
-    const char *name = session_keep(expansion.app->session, wanted.name);
-
-    return traffic_run(expansion.app, expansion.plan) ?: check_new_classes(&expansion, name);
-}
-
-/*
- * The Host makes an Actor's or a Workflow's Resource only if the serving code has its class, and
- * a Version can bind only what exists. So the new code first serves without the new bindings.
- */
-static int introduce_classes(struct expansion *expansion, const json_t *stable)
+/* `stable` becomes the Version that served before the new code. */
+static int run_with_new_classes(const struct expansion *expansion, const json_t **stable)
 {
     struct app *app = expansion->app;
-
-    expansion->omits_new_classes = true;
-
-    int status = try_classes(*expansion) ?: replan_and_run(expansion);
+    int status = introduce_classes(expansion);
 
     if (status != 0)
         return status;
-    expansion->omits_new_classes = false;
-    status = replan_and_run(expansion);
-    if (status > 0 && config_has_new_class(expansion->config, app) &&
-        traffic_give_all(app, stable) < 0)
-        return -1;
+
+    const json_t *bridge = version_stable(app, NULL);
+
+    plan_free(expansion->plan);
+    status = make_plan(expansion, ALL_TRAFFIC) < 0 ? -1 : run_plan(expansion);
+    if (status > 0 && config_has_new_class(expansion->config, app))
+        return traffic_give_all(app, *stable) < 0 ? -1 : status;
+    *stable = bridge;
     return status;
 }
 
@@ -173,16 +154,15 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     const json_t *stable = version_stable(app, NULL);
     bool adds_class = stable && config_has_new_class(config, app);
 
-    if (adds_class && weight < ALL_TRAFFIC)
+    if (weight < ALL_TRAFFIC && (adds_class || version_is_bridge(app, stable)))
         return error_set(&app->session->error, "a new Actor or Workflow needs its class in all the "
                                                "code that serves; deploy without --weight");
     if (make_plan(&expansion, weight) < 0 || confirm_address_loss(&expansion) < 0)
         return -1;
 
-    int status = adds_class ? introduce_classes(&expansion, stable) : traffic_run(app, &plan);
+    int status = adds_class ? run_with_new_classes(&expansion, &stable) : run_plan(&expansion);
 
-    if (status < 0 ||
-        (status > 0 && !version_stable(app, NULL) && withdraw_classes(app, &plan) < 0))
+    if (status < 0)
         return -1;
     if (status == 0 && !plan_has_changes(&plan)) {
         note(STYLE_DIM, "Nothing has changed.");
@@ -204,9 +184,8 @@ static int run_deploy(struct session *session)
     if (read_weight(&weight, session) < 0 ||
         config_read(&config, session, session->arg_count ? session->args[0] : ".") < 0 ||
         check_secrets(&config) < 0 || session_connect(session) < 0 || build(&config) < 0 ||
-        code_read(&code, &config) < 0)
+        code_read(&code, &config) < 0 || assets_check(&config) < 0)
         return -1;
-    unpublished_note(&config, &code);
     app.name = config.name;
     return app_survey(&app) < 0 ? -1 : deploy_and_prune(&app, &config, &code, weight);
 }

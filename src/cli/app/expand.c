@@ -1,9 +1,6 @@
 #include "cli/app/expand.h"
 
 #include "cli/form/files.h"
-#include "cli/private.h"
-
-#include <inttypes.h>
 
 void expand_want(const struct expansion *expansion, const char *origin, struct document document)
 {
@@ -24,16 +21,10 @@ static const char *want_artifact(const struct expansion *expansion, const char *
         return NULL;
     }
 
-    const json_t *place = tako_artifact_spec(artifact);
-    const char *name =
-        app_part_name(expansion->app, "%s-%.12s", label, json_get_text(place, "sha256"));
+    struct document document = artifact_document(expansion->app, source->form, label, artifact);
 
-    expand_want(expansion, origin,
-                (struct document){.form = source->form,
-                                  .name = name,
-                                  .spec = json_pack("{sO}", "artifact", place),
-                                  .artifact = artifact});
-    return name;
+    expand_want(expansion, origin, document);
+    return document.name;
 }
 
 /* The strings of an array, and then NULL. */
@@ -69,7 +60,7 @@ static int add_assets(json_t *spec, const struct expansion *expansion)
     if (!assets)
         return 0;
 
-    json_auto_t *private = unpublished_paths(config, expansion->code);
+    json_auto_t *private = unpublished_paths(config);
     AUTO_FREE const char **excluded = texts_of(private);
     AUTO_FREE char *folder = path_from(config->file.folder, json_get_text(assets, "directory"));
     tako_artifact_source source = {TAKO_INIT, .form = FORM_ASSETS, .folder = folder,
@@ -149,13 +140,13 @@ static int add_data(json_t *spec, const struct expansion *expansion, const struc
         const char *name = app_data_name(app, binding),
                    *migrations = json_get_text(given, "migrations");
 
-        if (expansion->omits_new_classes && is_new_class(app, kind, binding))
+        if (expansion->is_trial && is_new_class(app, kind, binding))
             continue;
         expand_want(expansion, json_string_value(origin),
                     (struct document){
                         .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
         add_binding(spec, kind->bindings, binding, app_reference(app, name));
-        if (migrations && !expansion->omits_migrations &&
+        if (migrations && !expansion->is_trial &&
             want_migrations(expansion, binding, migrations) < 0)
             return -1;
     }
@@ -187,27 +178,35 @@ static int add_service(json_t *spec, const struct expansion *expansion, const ch
     return 0;
 }
 
-json_t *secret_sources(const struct config *config)
+static void add_attachments(json_t *vars, const struct config *config)
 {
-    json_t *sources = json_object(), *name;
-    size_t i;
+    json_auto_t *record = json_object(), *crons = config_names(config, "crons");
+    const char *name;
+    json_t *value, *consume;
 
-    json_array_foreach(json_object_get(config->root, "secrets"), i, name)
-        json_object_set_new(sources, json_string_value(name), json_pack("{sO}", "env", name));
-    return sources;
+    json_object_foreach(crons, name, value)
+        insert_sorted(record, "crons", "", json_string(name));
+    json_object_foreach(json_object_get(config->root, "queues"), name, value)
+        if ((consume = config_consumer(config, name)))
+            insert_sorted(record, "consumers", "/queue", consume);
+    if (json_object_size(record))
+        json_object_set(vars, ATTACHMENTS_VAR, record);
 }
 
-static int fill_spec(json_t *spec, const struct expansion *expansion, json_t *sources)
+static int fill_spec(json_t *spec, const struct expansion *expansion)
 {
     const json_t *root = expansion->config->root;
+    json_auto_t *vars = json_copy(json_object_get(root, "vars")) ?: json_object();
+    json_auto_t *secrets = config_names(expansion->config, "secrets");
     const char *name;
     json_t *value;
 
     if (add_code(spec, expansion) < 0 || add_assets(spec, expansion) < 0)
         return -1;
-    if (json_object_size(value = json_object_get(root, "vars")))
-        json_object_set(spec, "vars", value);
-    json_object_foreach(sources, name, value)
+    add_attachments(vars, expansion->config);
+    if (json_object_size(vars))
+        json_object_set(spec, "vars", vars);
+    json_object_foreach(secrets, name, value)
         insert_sorted(spec, "requiredSensitiveVars", "", json_string(name));
     for (const struct data_kind *kind = data_kinds; kind->key; kind++)
         if (add_data(spec, expansion, kind) < 0)
@@ -218,37 +217,8 @@ static int fill_spec(json_t *spec, const struct expansion *expansion, json_t *so
     return 0;
 }
 
-/*
- * Nothing that we could read depends on a secret, so the Host compares: it accepts an update of a
- * Version only with the values that it holds, and a preview of that changes nothing.
- */
-static int has_same_secrets(struct session *session, json_t *version, const json_t *sources)
-{
-    if (json_object_size(sources) == 0)
-        return true;
-
-    json_auto_t *values = private_inputs_read(sources, &session->error), *preview = NULL;
-    AUTO_RESOURCE resource = NULL;
-
-    if (!values)
-        return -1;
-    tako_resource_from_json(&resource, version, NULL);
-
-    tako_change change = {TAKO_INIT,
-                          .action = TAKO_UPDATE,
-                          .uid = resource->uid,
-                          .generation = resource->generation,
-                          .spec = resource->spec,
-                          .private_inputs = values};
-    int code = tako_change_preview(&preview, session->client, &change, &session->api);
-
-    if (code < 0 && code != TAKO_EREFUSED)
-        return api_failed(session);
-    return json_is_true(json_object_get(preview, "valid"));
-}
-
 /* One that serves, or the newest, may do. To go back to any other would confuse a rollback. */
-static int name_version(struct share *out, const struct app *app, const json_t *sources)
+static int name_version(struct share *out, const struct app *app)
 {
     json_t *newest = version_below(app, INT64_MAX);
 
@@ -258,32 +228,31 @@ static int name_version(struct share *out, const struct app *app, const json_t *
             !json_same(json_object_get(version, "spec"), out->spec))
             continue;
 
-        int same = has_same_secrets(app->session, version, sources);
+        int same = has_same_secrets(app->session, version);
 
         out->name = json_get_text(version, "name");
         if (same)
             return same < 0 ? -1 : 0;
     }
-    out->name = app_part_name(app, "v%" PRId64, version_number(newest) + 1);
+    out->name = version_next_name(app);
     return 0;
 }
 
 int expand_version(struct share *out, const struct expansion *expansion)
 {
     struct app *app = expansion->app;
-    json_auto_t *sources = secret_sources(expansion->config);
     json_auto_t *spec = json_pack("{so sO}", "worker", app_reference(app, app->name), "handlers",
                                   expansion->code->handlers);
 
     expand_want(expansion, "/name",
                 (struct document){.form = FORM_WORKER, .name = app->name, .spec = json_object()});
     out->spec = spec;
-    if (fill_spec(spec, expansion, sources) < 0 || name_version(out, app, sources) < 0)
+    if (fill_spec(spec, expansion) < 0 || name_version(out, app) < 0)
         return -1;
     expand_want(expansion, "",
                 (struct document){.form = FORM_VERSION,
                                   .name = out->name,
                                   .spec = TAKE(spec),
-                                  .sources = json_object_size(sources) ? TAKE(sources) : NULL});
+                                  .sources = secret_sources(out->spec)});
     return 0;
 }

@@ -9,25 +9,24 @@ struct expansion {
     const struct config *config;
     const struct code *code;
     struct plan *plan;
-    /* Leaves out the Actors and Workflows that do not exist yet; see deploy.c. */
-    bool omits_new_classes;
-    bool omits_migrations;
+    /* Leaves out the Actors and Workflows that do not exist yet, and the migrations. */
+    bool is_trial;
 };
 
 /* classes.c */
 /* Whether it is an Actor's or a Workflow's binding for which the app has no Resource yet. */
 bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding);
 bool config_has_new_class(const struct config *config, const struct app *app);
-/* Fails unless the Host could make each new one while the Version of that name serves. */
-int check_new_classes(const struct expansion *expansion, const char *version);
 /*
- * Deletes those that a plan made for an app that has yet to serve, and so are empty. A class name
+ * Checks that the new code has them, and has the code that serves export them too, without which
+ * the Host would not make them. Returns the exit status of a run, or -1.
+ */
+int introduce_classes(const struct expansion *expansion);
+/*
+ * Deletes those that a plan made and that have had no traffic, and so are empty. A class name
  * never changes, so a mistyped one would stand in the way of the next deploy.
  */
 int withdraw_classes(struct app *app, const struct plan *failed);
-
-/* A new object: where the planner finds each secret. */
-json_t *secret_sources(const struct config *config);
 
 /* Plans the Worker, its data, its files and their Version, whose name and spec `out` borrows. */
 int expand_version(struct share *out, const struct expansion *expansion);

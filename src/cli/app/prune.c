@@ -60,6 +60,20 @@ static void doom_versions(struct app *app, struct plan *plan, int64_t stable)
     }
 }
 
+int prune_versions_above(struct app *app, int64_t number)
+{
+    AUTO_PLAN plan;
+    const char *name;
+    json_t *resource;
+
+    app_plan(&plan, app);
+    plan.is_quiet = true;
+    json_object_foreach(app->resources, name, resource)
+        if (version_number(resource) > number && is_settled(resource))
+            app_doom(app, &plan, resource, STAGE_PREPARE);
+    return app_tidy(app, &plan);
+}
+
 void app_prune(struct app *app, int64_t stable, const struct plan *done)
 {
     AUTO_PLAN plan;

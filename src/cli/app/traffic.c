@@ -1,4 +1,4 @@
-/* Which Versions serve, and the attachments that depend on their handlers. */
+/* Which Versions serve, and where. */
 #include "cli/app/app.h"
 #include "cli/output.h"
 
@@ -6,15 +6,6 @@
 
 enum {
     HTTPS_PORT = 443
-};
-
-static const struct {
-    const char *form, *handler;
-} attachments[] = {
-    {FORM_ENDPOINT, "fetch"},
-    {FORM_DOMAIN, "fetch"},
-    {FORM_CRON, "scheduled"},
-    {FORM_CONSUMER, "queue"},
 };
 
 int64_t version_number(const json_t *resource)
@@ -64,23 +55,20 @@ json_t *version_stable(const struct app *app, const char *other_than)
     return best;
 }
 
-const char *handler_lacking(const json_t *spec, const char *form)
+const char *version_next_name(const struct app *app)
 {
-    for (size_t i = 0; i < COUNT(attachments); i++) {
-        const char *handler = attachments[i].handler;
-        json_auto_t *wanted = json_string(handler);
-
-        if (streq(form, attachments[i].form) &&
-            !json_holds(json_object_get(spec, "handlers"), wanted) &&
-            !(streq(handler, "fetch") && json_object_get(spec, "assets")))
-            return handler;
-    }
-    return NULL;
+    return app_part_name(app, "v%" PRId64, version_number(version_below(app, INT64_MAX)) + 1);
 }
 
-bool resource_is_attachment(const json_t *resource)
+bool data_is_served(const struct app *app, const json_t *data)
 {
-    return handler_lacking(NULL, json_get_text(resource, "form")) != NULL;
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (version_weight(app, resource) && resource_refers_to(resource, data))
+            return true;
+    return false;
 }
 
 static bool all_serve(const struct share *shares, size_t count, const char *form)
@@ -109,10 +97,7 @@ void traffic_plan(struct app *app, struct plan *plan, const struct share *shares
     if (all_serve(shares, count, FORM_ENDPOINT))
         app_want(
             app, plan,
-            (struct document){.form = FORM_ENDPOINT,
-                              .name = app_part_name(app, "endpoint"),
-                              .spec = json_pack("{so}", "worker", app_reference(app, app->name)),
-                              .stage = STAGE_ATTACH});
+            attachment_document(app, FORM_ENDPOINT, app_part_name(app, "endpoint"), json_object()));
     json_object_foreach(app->resources, name, resource)
         if (!all_serve(shares, count, json_get_text(resource, "form")))
             app_doom(app, plan, resource, STAGE_DETACH);
@@ -131,9 +116,7 @@ static int attach_again(struct app *app, const struct plan *failed)
                      (struct document){.form = step->form->url,
                                        .name = step->name,
                                        .spec = json_deep_copy(step->current->spec)});
-    if (plan.manifest.count == 0)
-        return 0;
-    return plan_from_manifest(&plan) < 0 || plan_run(&plan) < 0 ? -1 : app_survey(app);
+    return app_tidy(app, &plan);
 }
 
 int traffic_run(struct app *app, struct plan *plan)
@@ -165,6 +148,7 @@ int traffic_give_all(struct app *app, const json_t *version)
 
     app_plan(&plan, app);
     traffic_plan(app, &plan, &all, 1);
+    attachments_restore(app, &plan, version);
     return plan_from_manifest(&plan) < 0 ? -1 : traffic_run(app, &plan);
 }
 

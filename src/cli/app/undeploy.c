@@ -40,17 +40,6 @@ static void doom_all(struct app *app, struct plan *plan, bool keeps_data)
             app_doom(app, plan, resource, stage_for(resource));
 }
 
-static bool is_bound(const struct app *app, const json_t *data)
-{
-    const char *name;
-    json_t *resource;
-
-    json_object_foreach(app->resources, name, resource)
-        if (version_weight(app, resource) && resource_refers_to(resource, data))
-            return true;
-    return false;
-}
-
 static void doom_unused(struct app *app, struct plan *plan)
 {
     const char *name, *other_name;
@@ -59,7 +48,7 @@ static void doom_unused(struct app *app, struct plan *plan)
     json_object_foreach(app->resources, name, resource) {
         if (version_number(resource) && !version_weight(app, resource))
             app_doom(app, plan, resource, STAGE_REST);
-        if (!resource_is_data(resource) || is_bound(app, resource))
+        if (!resource_is_data(resource) || data_is_served(app, resource))
             continue;
         app_doom(app, plan, resource, STAGE_REST);
         json_object_foreach(app->resources, other_name, other)

@@ -1,67 +1,43 @@
-/* What is for the Host alone stays unpublished, even under `assets: .`. */
+/* What is for the Host alone stays unpublished. */
 #include "cli/app/code.h"
 #include "cli/form/files.h"
 #include "cli/output.h"
 
 #define PACKAGES "node_modules"
 
-enum {
-    MAX_NAMES_SHOWN = 8
-};
-
-/* The real path of the assets folder with a slash after it, to be freed; or NULL. */
-static char *assets_root(const struct config *config)
+/* Whether the file at that path from the app's folder lies among the assets. */
+static bool is_among_assets(const struct config *config, const char *path)
 {
     const char *given = tako_json_text(config->root, "/assets/directory");
-    AUTO_FREE char *folder = given ? path_from(config->file.folder, given) : NULL;
-    AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
 
-    return real ? xasprintf("%s/", real) : NULL;
+    if (!given || !path)
+        return false;
+
+    AUTO_FREE char *folder = path_from(config->file.folder, given);
+    AUTO_FREE char *file = path_from(config->file.folder, path);
+    AUTO_FREE char *root = realpath(folder, NULL);
+    AUTO_FREE char *real = realpath(file, NULL);
+    const char *rest = root && real ? after_prefix(real, root) : NULL;
+
+    return rest && *rest == '/';
 }
 
-static bool is_under(const char *root, const struct config *config, const char *path)
+int assets_check(const struct config *config)
 {
-    AUTO_FREE char *whole = path_from(config->file.folder, path);
-    AUTO_FREE char *real = realpath(whole, NULL);
+    const char *entry = json_get_text(config->root, "main");
 
-    return real && after_prefix(real, root);
-}
-
-/* Adds the node_modules of each folder on the way to the file. */
-static void add_packages(json_t *names, const char *file)
-{
-    for (const char *name = file; name; name = strchr(name, '/')) {
-        name += *name == '/';
-
-        AUTO_FREE char *path = xasprintf("%.*s" PACKAGES, (int)(name - file), file);
-
-        json_object_set_nocheck(names, path, json_null());
+    /* Nothing tells a browser's script from a source, a map or a note of the Worker's. */
+    if (is_among_assets(config, entry)) {
+        config_fault(config, "/assets/directory",
+                     "the assets folder holds the Worker's %s, and what lies beside that would be "
+                     "public",
+                     entry);
+        return hint(config->session,
+                    "move the public files to a folder of their own, as in `assets: public`");
     }
-}
-
-/*
- * As keys, the paths from the app's folder of the code that lies among the assets. An assets folder
- * that does not hold `main` was made for the browser, so all in it is meant to be public.
- */
-static json_t *private_code(const struct config *config, const struct code *code)
-{
-    AUTO_FREE char *root = assets_root(config);
-    const char *entry = json_get_text(config->root, "main"), *name;
-    json_auto_t *names = json_object();
-    json_t *found = json_object(), *path;
-    size_t i;
-
-    if (!root || !is_under(root, config, entry ?: CONFIG_FILE))
-        return found;
-    json_object_set(names, PACKAGES, json_null());
-    json_array_foreach(code->paths, i, path) {
-        add_packages(names, json_string_value(path));
-        json_object_set_nocheck(names, json_string_value(path), json_null());
-    }
-    json_object_foreach(names, name, path)
-        if (is_under(root, config, name))
-            json_object_set_nocheck(found, name, json_null());
-    return found;
+    if (is_among_assets(config, PACKAGES))
+        note(STYLE_DIM, PACKAGES " is not published.");
+    return 0;
 }
 
 static void add_path(json_t *paths, const struct config *config, const char *path)
@@ -72,36 +48,14 @@ static void add_path(json_t *paths, const struct config *config, const char *pat
         json_array_append_new(paths, json_string_nocheck(whole));
 }
 
-json_t *unpublished_paths(const struct config *config, const struct code *code)
+json_t *unpublished_paths(const struct config *config)
 {
-    json_auto_t *names = private_code(config, code);
-    json_t *paths = json_array(), *value;
-    const char *name;
+    json_t *paths = json_array(), *database;
+    const char *binding;
 
     add_path(paths, config, CONFIG_FILE);
-    json_object_foreach(names, name, value)
-        add_path(paths, config, name);
-    json_object_foreach(json_object_get(config->root, "sqlite"), name, value)
-        add_path(paths, config, json_get_text(value, "migrations"));
+    add_path(paths, config, is_among_assets(config, PACKAGES) ? PACKAGES : NULL);
+    json_object_foreach(json_object_get(config->root, "sqlite"), binding, database)
+        add_path(paths, config, json_get_text(database, "migrations"));
     return paths;
-}
-
-void unpublished_note(const struct config *config, const struct code *code)
-{
-    json_auto_t *names = private_code(config, code);
-    AUTO_BUF list = {0};
-    size_t count = 0;
-    const char *name;
-    json_t *value;
-
-    json_object_foreach(names, name, value)
-        if (count++ < MAX_NAMES_SHOWN)
-            buf_printf(&list, "%s%s", list.len ? ", " : "", name);
-    if (count > MAX_NAMES_SHOWN)
-        buf_printf(&list, " and %zu more", count - MAX_NAMES_SHOWN);
-    if (count)
-        note(STYLE_DIM,
-             "Not published: %s. A file shared with the browser belongs in an assets folder of "
-             "its own.",
-             list.ptr);
 }

@@ -74,35 +74,6 @@ static const json_t *choose_version(const struct app *app)
     return NULL;
 }
 
-static bool has_any(const json_t *resources, const char *form)
-{
-    const char *name;
-    json_t *resource;
-
-    json_object_foreach((json_t *)resources, name, resource)
-        if (resource_is(resource, form))
-            return true;
-    return false;
-}
-
-/* No Version records its crons and consumers, so only tako.yaml can bring them back. */
-static void note_detached(const struct app *app, const json_t *before, const json_t *version)
-{
-    static const char *const kinds[][2] = {{FORM_CRON, "crons"}, {FORM_CONSUMER, "consumers"}};
-
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        const char *form = kinds[i][0], *handler = handler_lacking(NULL, form);
-        bool lacks = handler_lacking(json_object_get(version, "spec"), form) != NULL;
-
-        if (lacks ? has_any(before, form) : !has_any(app->resources, form))
-            note(STYLE_YELLOW,
-                 "v%" PRId64 " has %s `%s` handler, %s %s are %s; `tako deploy` attaches those in "
-                 "tako.yaml.",
-                 version_number(version), lacks ? "no" : "a", handler, lacks ? "so the" : "but no",
-                 kinds[i][1], lacks ? "detached" : "attached");
-    }
-}
-
 static int run_rollback(struct session *session)
 {
     AUTO_APP app = {0};
@@ -110,22 +81,20 @@ static int run_rollback(struct session *session)
 
     if (app_open(&app, session) < 0 || !(version = choose_version(&app)))
         return -1;
-
-    json_auto_t *before = json_copy(app.resources);
-    int status = traffic_give_all(&app, version);
-
-    if (status == 0)
-        note_detached(&app, before, version);
-    return traffic_report(&app, status);
+    if (version_is_bridge(&app, version))
+        note(STYLE_YELLOW,
+             "v%" PRId64 " is from before some of the Actors or Workflows, so their "
+             "alarms and instances wait for a later Version.",
+             version_number(version));
+    return traffic_report(&app, traffic_give_all(&app, version));
 }
 
 const struct command command_rollback = {
     .name = "rollback",
     .arguments = "[APP]",
     .summary = "Give all the traffic back to the Version before",
-    .description = "That Version has its own code, files, vars and secrets. Data stays as it is, "
-                   "and no migration is undone. A cron or a consumer for which it has no handler "
-                   "is detached until the next deploy.\n\n" APP_ARGUMENT,
+    .description = "That Version has its own code, files, vars, secrets, crons and consumers. Data "
+                   "stays as it is, and no migration is undone.\n\n" APP_ARGUMENT,
     .flags =
         FLAGS({"to", 0, "VERSION", "choose one that `tako versions` lists", false}, FLAG_TIMEOUT),
     .examples = EXAMPLES({"One step back", "tako rollback shop"},
