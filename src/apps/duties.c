@@ -3,8 +3,11 @@
 
 #include "apps/nodes/nodes.h"
 #include "apps/workflows/workflows.h"
+#include "base/id.h"
+#include "store/records.h"
 #include "store/timers.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 extern const struct duty_kind begun_alarm_duty;
@@ -16,8 +19,8 @@ extern const struct duty_kind schedule_duty;
 extern const struct duty_kind slot_duty;
 
 static const struct duty_kind *const kinds[] = {
-    &begun_alarm_duty, &cron_run_duty, &next_alarm_duty, &renewal_duty, &retention_duty,
-    &schedule_duty,    &slot_duty,     &workflow_duty,   NULL,
+    &begun_alarm_duty, &cron_run_duty, &next_alarm_duty, &renewal_duty,
+    &retention_duty,   &schedule_duty, &slot_duty,       &workflow_duty,
 };
 
 enum {
@@ -28,10 +31,10 @@ enum {
     LONGEST_SLEEP_MILLISECONDS = 60000 /* in case the clock is set */
 };
 
-/* One round of taking. The loop fills it in, the writer works on it, and the loop starts the runs.
- */
+/* One round of taking. The loop fills it in, the writer works on it, and the loop starts runs. */
 struct round {
-    json_t *counts; /* of runs, under each kind's name and each owner's UID */
+    json_t *counts; /* of runs, under each kind's name, each owner's UID and each share_key() */
+    json_t *spaces; /* of the owners that it has met */
     LIST_HEAD(, duty) taken;
     bool sweeps, crowded;
     int64_t now, earliest;
@@ -191,13 +194,32 @@ static size_t count_of(const struct round *round, const char *key)
     return (size_t)json_integer_value(json_object_get(round->counts, key));
 }
 
+static char *share_key(const struct duty_kind *kind, const char *space)
+{
+    return xasprintf("%s/%s", kind->name, space);
+}
+
 static void count_in(struct round *round, const struct duty *duty)
 {
-    const char *keys[] = {duty->kind->name, duty->owner};
+    AUTO_FREE char *share = share_key(duty->kind, duty->space);
+    const char *keys[] = {duty->kind->name, duty->owner, share};
 
     for (size_t i = 0; i < COUNT(keys); i++)
         json_object_set_new(round->counts, keys[i],
                             json_integer((json_int_t)count_of(round, keys[i]) + 1));
+    if (!json_object_get(round->spaces, duty->owner))
+        json_object_set_new(round->spaces, duty->owner, json_string(duty->space));
+}
+
+static const char *space_of(struct txn *txn, struct round *round, const char *owner)
+{
+    struct resource resource;
+
+    if (!json_object_get(round->spaces, owner))
+        json_object_set_new(
+            round->spaces, owner,
+            json_string(store_get_resource(txn, owner, &resource) ? resource.space : ""));
+    return json_get_text(round->spaces, owner);
 }
 
 static void take(struct txn *txn, struct round *round, const struct duty_kind *kind,
@@ -217,6 +239,7 @@ static void take(struct txn *txn, struct round *round, const struct duty_kind *k
 
     duty->kind = kind;
     duty->owner = pool_text(&duty->pool, row->owner);
+    duty->space = pool_text(&duty->pool, space_of(txn, round, row->owner));
     duty->name = (struct str){pool_copy(&duty->pool, row->name.ptr, row->name.len), row->name.len};
     duty->due = row->owed;
     LIST_INSERT_HEAD(&round->taken, duty, link);
@@ -228,8 +251,20 @@ static size_t room_for(const struct round *round, const char *key, unsigned limi
     return limit - MIN(count_of(round, key), limit);
 }
 
-/* Takes the first of the kind, or of one owner's. False if it stopped at an owner that has no room.
+/*
+ * Runs may be long, so fairness must leave room in advance. The last quarter is for Spaces that
+ * have no run, and a Space stops at twice what is left of the rest: one alone gets half of all.
  */
+static bool has_share(struct txn *txn, struct round *round, const struct duty_kind *kind,
+                      const char *owner)
+{
+    AUTO_FREE char *share = share_key(kind, space_of(txn, round, owner));
+    size_t held = count_of(round, share);
+
+    return held == 0 || held < 2 * room_for(round, kind->name, kind->at_once - kind->at_once / 4);
+}
+
+/* Takes the first of the kind, or of one owner's. False if it met an owner that has no room. */
 static bool take_first(struct txn *txn, struct round *round, const struct duty_kind *kind,
                        const char *owner)
 {
@@ -244,13 +279,35 @@ static bool take_first(struct txn *txn, struct round *round, const struct duty_k
             round->earliest = MIN(round->earliest, rows[i].wake);
             break;
         }
-        if (i == room || !room_for(round, rows[i].owner, kind->at_once_per_owner)) {
+        if (i == room || !room_for(round, rows[i].owner, kind->at_once_per_owner) ||
+            !has_share(txn, round, kind, rows[i].owner)) {
             round->crowded = true;
             return i == room;
         }
         take(txn, round, kind, &rows[i]);
     }
     return true;
+}
+
+/* Begins after the owner that was last served in this way, so that each has its turn. */
+static void take_by_owner(struct txn *txn, struct round *round, size_t index)
+{
+    static char last_served[COUNT(kinds)][ID_LENGTH + 1];
+    const struct duty_kind *kind = kinds[index];
+    AUTO_FREE char *first = xstrdup(last_served[index]);
+
+    for (int lap = 0; lap < 2; lap++) {
+        const char *owner = lap ? "" : first;
+
+        while ((owner = store_next_timer_owner(txn, kind->name, owner)) &&
+               (lap == 0 || strcmp(owner, first) <= 0)) {
+            size_t before = count_of(round, kind->name);
+
+            take_first(txn, round, kind, owner);
+            if (count_of(round, kind->name) > before)
+                snprintf(last_served[index], sizeof last_served[index], "%s", owner);
+        }
+    }
 }
 
 static void take_due(struct txn *txn, void *context)
@@ -260,20 +317,17 @@ static void take_due(struct txn *txn, void *context)
     round->now = clock_now();
     if (round->sweeps)
         store_release_orphaned_timers(txn, apps.engine->node);
-    for (const struct duty_kind *const *kind = kinds; *kind; kind++) {
-        if (take_first(txn, round, *kind, NULL))
-            continue;
-        for (const char *owner = ""; (owner = store_next_timer_owner(txn, (*kind)->name, owner));)
-            take_first(txn, round, *kind, owner);
-    }
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (!take_first(txn, round, kinds[i], NULL))
+            take_by_owner(txn, round, i);
     planned = round->earliest;
 }
 
 /* Returns when the next is needed. */
 static int64_t have_round(void)
 {
-    json_auto_t *counts = json_object();
-    struct round round = {counts, .sweeps = taker.sweeps, .earliest = NEVER};
+    json_auto_t *counts = json_object(), *spaces = json_object();
+    struct round round = {counts, spaces, .sweeps = taker.sweeps, .earliest = NEVER};
     AUTO_POOL pool = {0};
     struct duty *duty;
 

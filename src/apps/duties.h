@@ -6,7 +6,8 @@
  *    or whose node is lost, is repeated. The next time is apart from this, and waits for it.
  * 3. A duty runs on one node at a time, as far as the store knows. So what a run commits must rest
  *    on duty_stands().
- * 4. A waiting duty is only a row. No owner's backlog holds up another's.
+ * 4. A waiting duty is only a row. No owner's backlog holds up another's, and no Space's runs
+ *    fill a node.
  *
  * Times are clock_now()'s, with 0 for none. A function with a transaction is for any thread.
  */
@@ -23,6 +24,7 @@ struct duty {
     int64_t retry_at; /* for a run that does not end; a growing pause unless it sets this */
     struct pool pool;
 
+    const char *space; /* its owner's */
     int64_t claim;
     struct fiber *fiber;
     LIST_ENTRY(duty) link;

@@ -1,5 +1,6 @@
 """The Resource DurableWorkflow, and what stops, fences and resumes its instances."""
 
+import itertools
 import os
 import signal
 from contextlib import closing
@@ -175,6 +176,21 @@ def test_without_a_deployment_nothing_runs_until_there_is_one(lab):
     lab.deploy(2)
     assert running.output() == resting.output() == {"versions": [1, 2]}
     fresh.output()
+
+
+def test_one_spaces_long_steps_leave_room_for_other_spaces(lab):
+    def running():
+        return sorted(len(call(lab.api, each, "list", status="running").ok()["result"]["instances"])
+                      for each in workflows)
+
+    workflows = [lab.new_workflow(lab.app.worker) for _ in range(3)]
+    for workflow, number in itertools.product(workflows, range(17)):
+        call(lab.api, workflow, "create", id=f"hangs:{number}").ok()
+    eventually(lambda: sum(running()) >= 32)
+    other = Lab(lab.host, BODIES)
+    other.start("returns").output()
+    assert sum(running()) == 32 and max(running()) == 16
+    other.undeploy()
 
 
 def test_a_deployment_resumes_more_than_a_page_of_instances(lab):

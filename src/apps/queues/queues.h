@@ -3,7 +3,7 @@
  *
  * 1. A consumer has a duty for each of its maxConcurrency slots. A slot holds one batch at a time,
  *    and every commit about that batch rests on its duty, so the limit holds on any number of
- * nodes.
+ *    nodes.
  * 2. While a message waits and a slot is free, one free slot is set to start when a batch is due.
  *    That one sets the next if it leaves a batch behind.
  * 3. A slot's run first lets go of whatever an earlier run left held.

@@ -5,7 +5,7 @@
  * 1. A context starts only after a commit has made its instance `running`, and any other status is
  *    committed only once that process is gone. So an instance that is not `running` has none.
  * 2. A context's commit counts only while its duty stands, its Workflow is open, and its instance
- * is not being terminated.
+ *    is not being terminated.
  * 3. An instance always has a next time or an owed run: at the latest the end of its lifetime, and
  *    once it is terminal, of its retention.
  */
