@@ -61,7 +61,9 @@ static bool call_stands(struct txn *txn, const void *call)
 
 struct look {
     const struct order *order;
+    const char *space;
     bool ready;
+    int64_t room_at; /* 0 unless the Space has used up its orders */
 };
 
 /* An earlier call may have got it, or the operator may have brought one meanwhile. */
@@ -71,18 +73,36 @@ static void look_again(struct txn *txn, void *context)
 
     certificate_settle(txn, look->order->uid, look->order->hostname);
     look->ready = certificate_is_ready(txn, look->order->hostname);
+    if (!look->ready && certificate_source(look->order->hostname))
+        look->room_at = order_charge(txn, look->space);
+}
+
+static void fail_for_quota(struct outcome *outcome, const char *hostname, int64_t room_at)
+{
+    AUTO_BUF time = {0};
+
+    clock_format(&time, room_at);
+    outcome->effect = EFFECT_PARTIAL;
+    outcome_explain(outcome, VERDICT_FAILED, "certificate_quota",
+                    "no certificate was ordered for %s, since this Space has used up its orders "
+                    "(acme.ordersPerWeek); update this Resource after %s",
+                    hostname, time.ptr);
 }
 
 void address_perform(const struct edge_call *call, struct outcome *outcome)
 {
     const char *hostname = json_get_text(json_object_get(call->resource, "output"), "hostname");
     struct order order = {call->uid, hostname, call_stands, call, .result = ORDER_DONE};
-    struct look look = {.order = &order};
+    struct look look = {&order, .space = call->space};
 
     if (!edge_write(call, outcome, look_again, &look))
         return;
     if (!look.ready && !certificate_source(hostname)) {
         fail_for_want_of_source(outcome, hostname);
+        return;
+    }
+    if (look.room_at) {
+        fail_for_quota(outcome, hostname, look.room_at);
         return;
     }
     if (!look.ready)

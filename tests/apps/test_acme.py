@@ -1,6 +1,7 @@
 """Certificates from a real CA, pebble, through the real uacme."""
 
 import ssl
+import time
 
 import pytest
 
@@ -8,12 +9,15 @@ from lib.api import ref, unique
 from lib.apps import DOMAIN, ENDPOINT, App
 from lib.backup import backup, restored
 from lib.cluster import Cluster
+from lib.contract import seconds
 from lib.data import query
 from lib.database import Database
 from lib.domains import Pebble, site_of
 from lib.host import STORE
 from lib.queues import metric, set_timer, timers
 from lib.waiting import eventually
+
+HALF_A_WEEK = 7 * 43200
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +121,31 @@ def test_an_order_that_fails_or_is_cut_keeps_its_claim(new_host, config, pebble,
     api.wait(update)
     assert site_of(api, name, pebble.root).fetch("/a").text == "page"
     assert list((host.data / "acme").iterdir()) == []
+
+
+def test_a_space_has_only_so_many_orders(new_host, config, zone):
+    config["acme"].update(command=["false"], ordersPerWeek=2)
+    host = new_host(config)
+    greedy, modest = host.api.new_space(), host.api.new_space()
+
+    def order(api, form=DOMAIN):
+        spec = {"worker": ref(App(api).worker)}
+        if form == DOMAIN:
+            spec["hostname"] = zone.prove(api, f"{unique()}.test")
+        op = api.wait(api.create(form, spec), "failed")
+        api.wait(api.delete(op["resourceUid"], 1))
+        return op["error"]
+
+    assert [order(greedy, form)["code"] for form in (DOMAIN, ENDPOINT, ENDPOINT)] == [
+        "certificate_failed", "certificate_failed", "certificate_quota"]
+    host.restart(kill=True)
+    when = order(greedy)["message"].split("(acme.ordersPerWeek); update this Resource after ")[1]
+    assert seconds(when) - time.time() == pytest.approx(HALF_A_WEEK, abs=600)
+    assert metric(host, "certificate_orders_total") == 0
+    assert order(modest)["code"] == "certificate_failed"
+    query(host, f"UPDATE meta SET value = CAST(value AS bigint) - {HALF_A_WEEK * 1000}"
+                f" WHERE name = 'acme-orders of {greedy.space}'")
+    assert [order(greedy)["code"] for _ in range(2)] == ["certificate_failed", "certificate_quota"]
 
 
 def test_any_node_answers_the_challenge_and_all_serve(tmp_path, config, pebble, zone):

@@ -48,6 +48,9 @@ struct order {
 /* A fiber's routine: gets a certificate, stores it and settles the Resource. */
 void order_place(void *order);
 
+/* In a write: counts a first order against the Space. Returns 0, or else when it will have room. */
+int64_t order_charge(struct txn *txn, const char *space);
+
 extern struct order_counts {
     _Atomic uint64_t begun, failed;
 } orders;

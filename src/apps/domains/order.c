@@ -6,7 +6,14 @@
 #include "store/certificates.h"
 #include "store/cluster.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
 #define ACCOUNT "acme-account"
+
+enum {
+    WEEK_MILLISECONDS = 7 * 24 * 3600 * 1000
+};
 
 struct order_counts orders;
 
@@ -131,4 +138,21 @@ void order_place(void *order)
     orders.failed += placed->result == ORDER_FAILED;
     buf_free(&placing.account);
     pool_free(&placing.pool);
+}
+
+/* Each order is a debt of its share of a week. The store has the time at which all are paid off. */
+int64_t order_charge(struct txn *txn, const char *space)
+{
+    AUTO_FREE char *name = xasprintf("acme-orders of %s", space);
+    int64_t now = clock_now(), paid_at = 0;
+
+    str_to_uint(str_of(store_get_meta(txn, name) ?: "0"), JSON_MAX_INTEGER, &paid_at);
+    paid_at = MAX(paid_at, now) + WEEK_MILLISECONDS / apps_number("/acme/ordersPerWeek");
+    if (paid_at - WEEK_MILLISECONDS > now)
+        return paid_at - WEEK_MILLISECONDS;
+
+    AUTO_FREE char *text = xasprintf("%" PRId64, paid_at);
+
+    store_put_meta(txn, name, text);
+    return 0;
 }
