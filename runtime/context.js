@@ -1,12 +1,10 @@
 // A handler's `ctx`.
 
-import hooks from "node-internal:async_hooks";
-import { namedError } from "./host.js";
+import { invocations, namedError } from "./host.js";
 import { logError, reportWork } from "./log.js";
 
 /** @typedef {{waitUntil(promise: unknown): void}} Context */
 
-const current = new hooks.AsyncLocalStorage();
 let pending = 0;
 
 // An isolate that ran out of memory is replaced, and its work is gone with it.
@@ -15,6 +13,11 @@ reportWork(false);
 export class Invocation {
   #native;
   #holds = 1; // the handler, and each promise given to waitUntil
+  #calls = 0; // on the Host, under way
+  #hasContext = false;
+  #hasEnded = false;
+  /** @type {((value?: unknown) => void) | null} Ends the wait for those calls. */
+  #endWait = null;
 
   /** @param {Context} native */
   constructor(native) {
@@ -23,22 +26,40 @@ export class Invocation {
 
   /** @param {(invocation: Invocation) => unknown} handle */
   run(handle) {
-    return current.run(this, handle, this);
+    return invocations.run(this, handle, this);
   }
 
+  /** The handler has ended. */
   release() {
     this.#holds--;
+    this.#hasEnded = true;
+    this.countCalls(0);
+  }
+
+  /**
+   * workerd would drop a call that the handler has not awaited, so that gets a waitUntil.
+   * @param {number} change
+   */
+  countCalls(change) {
+    this.#calls += change;
+    if (this.#calls === 0) {
+      this.#endWait?.();
+      this.#endWait = null;
+    } else if (this.#hasEnded && this.#hasContext && !this.#endWait) {
+      this.#native.waitUntil(this.#follow(new Promise((resolve) => (this.#endWait = resolve))));
+    }
   }
 
   /** @returns {Context} */
   newContext() {
+    this.#hasContext = true;
     return { waitUntil: (promise) => this.#waitUntil(promise) };
   }
 
   /** @param {unknown} promise */
   #waitUntil(promise) {
     // The code that feeds a response's body outlasts the handler, and may still add work.
-    if (this.#holds === 0 && (current.getStore() ?? this) !== this) {
+    if (this.#holds === 0 && (invocations.getStore() ?? this) !== this) {
       throw namedError("context_expired", "this ctx belongs to an invocation that has ended");
     }
     this.#native.waitUntil(this.#follow(promise));
@@ -53,7 +74,7 @@ export class Invocation {
     } catch (error) {
       logError("Uncaught in waitUntil:", error);
     } finally {
-      this.release();
+      this.#holds--;
       if (--pending === 0) reportWork(false);
     }
   }

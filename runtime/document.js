@@ -2,7 +2,7 @@
 // src/apps/workflows/document.c checks the text again.
 
 import util from "node-internal:util";
-import { isPlainObject, namedError } from "./host.js";
+import { counted, isPlainObject, namedError } from "./host.js";
 
 const MAX_BYTES = 1 << 20;
 const MAX_PROPERTIES = 1024;
@@ -184,7 +184,7 @@ export function writeDocument(value, what, errorName) {
  * @returns {Promise<object | undefined>}
  */
 export async function readDocument(response) {
-  return await response?.json().catch(() => {
+  return response && await counted(response.json()).catch(() => {
     throw namedError("backend_unavailable", "the document broke off");
   });
 }

@@ -1,5 +1,7 @@
 // Calls from a binding to the Host. src/apps/binding.h describes the protocol.
 
+import hooks from "node-internal:async_hooks";
+
 /**
  * What a binding is made from. Whatever `service` is asked reaches the Host under that binding's
  * name. `uid` is the bound Resource's, or "" for one of the Host's own services.
@@ -7,6 +9,9 @@
  */
 
 const ORIGIN = "http://tako.invalid/";
+
+/** Holds the Invocation that started the running code. */
+export const invocations = new hooks.AsyncLocalStorage();
 
 /**
  * @param {string} name
@@ -31,6 +36,19 @@ function resultInHeader({ headers }) {
 }
 
 /**
+ * A wait for the Host, which the running code's invocation then outlasts.
+ * @template T
+ * @param {Promise<T>} promise
+ */
+export function counted(promise) {
+  const invocation = /** @type {import("./context.js").Invocation=} */ (invocations.getStore());
+  const end = () => invocation?.countCalls(-1);
+  invocation?.countCalls(1);
+  promise.then(end, end);
+  return promise;
+}
+
+/**
  * Runs one of the binding's methods. `response` is there if the Host answered with bytes, and the
  * caller must then read or cancel its body.
  * @param {Inner} inner
@@ -44,10 +62,10 @@ export async function call(inner, method, args, payload) {
   const init = payload === undefined ? undefined : { method: "POST", body: payload };
   let response, answer;
   try {
-    response = await inner.service.fetch(url, init);
+    response = await counted(inner.service.fetch(url, init));
     if (response.status === 204) return { result: resultInHeader(response) };
     if (response.status === 203) return { result: resultInHeader(response), response };
-    answer = await response.json();
+    answer = await counted(response.json());
   } catch (cause) {
     throw Object.assign(namedError("backend_unavailable", `${method} got no answer`), { cause });
   }

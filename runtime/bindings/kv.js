@@ -1,6 +1,8 @@
 // An EdgeKVNamespace, as a member of `env`.
 
-import { call, checkBytes, checkOptions, checkString, isPlainObject, namedError } from "../host.js";
+import {
+  call, checkBytes, checkOptions, checkString, counted, isPlainObject, namedError,
+} from "../host.js";
 import {
   MAX_TEXT_LENGTH, checkKey, checkNoMore, listArguments, optionalInteger,
 } from "../items.js";
@@ -33,7 +35,7 @@ export default function (inner) {
     async get(key, ...extra) {
       checkNoMore(extra);
       const { response } = await call(inner, "get", { key: checkKey(key) });
-      return response ? await response.arrayBuffer().catch(brokeOff) : null;
+      return response ? await counted(response.arrayBuffer()).catch(brokeOff) : null;
     },
 
     /**
@@ -44,7 +46,7 @@ export default function (inner) {
       checkNoMore(extra);
       const { result, response } = await call(inner, "getWithMetadata", { key: checkKey(key) });
       if (!response) return null;
-      const value = await response.arrayBuffer().catch(brokeOff);
+      const value = await counted(response.arrayBuffer()).catch(brokeOff);
       return result.metadata ? { value, metadata: Object.fromEntries(result.metadata) } : { value };
     },
 

@@ -4,8 +4,10 @@ import gzip
 
 import pytest
 
-from lib.apps import App, bind
+from lib.apps import KV, App, bind
+from lib.data import value_of
 from lib.sandboxes import ask, logged, refusal, routes
+from lib.waiting import eventually
 
 GLOBALS = """Request Response Headers URL URLSearchParams ReadableStream TextEncoder TextDecoder
     AbortController AbortSignal crypto fetch console setTimeout clearTimeout setInterval
@@ -83,6 +85,19 @@ def test_wait_until_outlasts_the_response(app):
     assert not any("finished later" in entry["message"] for entry in app.logs())
     app.fetch("/finish")
     logged(app, "finished later")
+
+
+def test_a_call_that_nothing_awaits_is_finished_and_its_failure_logged(api):
+    kv = api.make(KV, {})
+    app = App(api).deploy(routes(
+        one="env.KV.put('one', '1')",
+        chain="env.KV.get('one').then(() => env.KV.get('one')).then(() => env.KV.put('last', '1'))",
+        fails="env.KV.list({cursor: 'made up'})"), kvBindings=bind(KV=kv))
+    for path, key in (("/one", "one"), ("/chain", "last")):
+        assert app.fetch(path).status == 200
+        eventually(lambda: value_of(api, kv, key), key)
+    app.fetch("/fails")
+    assert "cursor" in logged(app, "Unhandled rejection")["message"]
 
 
 def test_a_rejection_in_wait_until_is_only_logged(app):
