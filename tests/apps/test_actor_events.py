@@ -1,4 +1,4 @@
-"""Actors' events, the caller's binding, storage and alarms."""
+"""Actors' events, the caller's binding, and storage."""
 
 import contextlib
 import hashlib
@@ -6,6 +6,7 @@ import http.client
 import os
 import sqlite3
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,10 +38,12 @@ IDS = {
     "(await stub('a').fetch('https://a/b/throws')).status": 500,
     "(await stub('a').fetch('https://a/b/breaks')).text()": "response_aborted",
     "stub('a').fetch('https://a/b/hangs?x', {signal: AbortSignal.timeout(20)})": "request_aborted",
+    "(await stub('a').fetch('https://a/b/unanswered')).status": 500,
+    "stub('unmade').fetch('https://a/b/id')": "backend_unavailable",
     "stub('unborn').fetch('https://a/b/id')": "backend_unavailable",
     "(await stub('a').fetch('https://a/b/itself')).json()": "backend_unavailable",
     "(await stub('a').fetch('https://a/b/given')).json()":
-        [["alarm", "id", "sockets", "storage"], ["ACTORS", "VERSION"], ["signal"], True],
+        [["alarm", "id", "sockets", "storage"], ["ACTORS", "VERSION"], ["signal"], True, True],
 }
 BLOB = "{encoding: 'base64', data: 'AP8='}"
 SQL = {
@@ -63,6 +66,8 @@ SQL = {
     "storage.transaction(Array(101).fill({sql: 'SELECT 1'}))": "TypeError",
     "storage.transaction([])": "TypeError",
     "storage.execute('SELECT 1', Array(101).fill(1))": "TypeError",
+    "(await storage.query(`SELECT max(${Array(100).fill('?')}) a`, Array(100).fill(2 ** 53 - 1)))"
+    ".rows": [{"a": 2**53 - 1}],
     "storage.execute('')": "invalid_sql",
     "storage.execute('SELECT 1; SELECT 2')": "invalid_sql",
     "storage.execute('BEGIN')": "invalid_sql",
@@ -78,45 +83,43 @@ SQL = {
     "storage.execute('INSERT INTO t VALUES (3, zeroblob(2e6))')": "storage_full",
     "storage.execute('DROP TABLE t')": {"rows": [], "rowsWritten": 0},
 }
-ALARMS = {
-    "alarm.get()": None,
-    "alarm.clear()": None,
-    "alarm.set(2 ** 53 - 1).then(alarm.get)": 2**53 - 1,
-    "alarm.set(0).then(() => sleep(50)).then(alarm.get)": 0,
-    **{f"alarm.set({bad})": "TypeError" for bad in ("", "-1", "1.5", "'1'", "NaN", "2 ** 53")},
-    "alarm.clear().then(alarm.get)": None,
-}
-PLAYS = table("ids", "stub, env: { ACTORS: A }", IDS) + table("sql", "storage", SQL) + \
-    table("alarms", "alarm", ALARMS) + """
+PLAYS = table("ids", "stub, env: { ACTORS: A }", IDS) + table("sql", "storage", SQL) + """
 const gates = new Set();
 const lent = {};
 const gate = async (name) => { while (!gates.has(name)) await sleep(5); };
 const is = ({ id, env }, name) => id === env.ACTORS.idFromName(name);
 const encode = (text) => new TextEncoder().encode(text);
 
+hooks.make = (scene) => { if (is(scene, "unmade")) throw new Error("no instance"); };
 hooks.start = async (scene) => {
+  scene.self.hadSignal = scene.turn.signal instanceof AbortSignal;
   if (is(scene, "unborn")) throw new Error("no start");
   if (is(scene, "sleepy")) await forever();
   await sleep(1);
   scene.self.life = Math.random();
   scene.self.fetch = () => new Response("the instance's own");
 };
-hooks.alarm = async ({ alarm, storage, turn }) => {
-  const { rows: [{ plan, n }] } = await storage.execute("UPDATE a SET n = n + 1 RETURNING *");
-  note(plan, await alarm.get());
-  if (plan.startsWith("again") && n === 1) await alarm.set(0);
-  if (plan.startsWith("fail") && n === 1) await alarm.clear().then(acts.throws);
-  if (plan.startsWith("hang") && n === 1) {
-    turn.signal.onabort = () => note(plan, "aborted");
-    await forever();
-  }
+hooks.alarm = async ({ turn }) => {
+  if (notes.alarm) return note("alarm", "again");
+  turn.signal.onabort = () => note("alarm", "aborted");
+  note("alarm", "began");
+  await forever();
 };
 Object.assign(acts, {
   open: ({ argument }) => { gates.add(argument); },
   id: ({ id }) => id,
   life: ({ self }) => self.life,
-  given: ({ context, env, turn }) =>
-    [...[context, env, turn].map((o) => Object.keys(o).sort()), turn.signal instanceof AbortSignal],
+  given: ({ context, env, turn, self }) =>
+    [...[context, env, turn].map((o) => Object.keys(o).sort()), turn.signal instanceof AbortSignal,
+     self.hadSignal],
+  slow: () => sleep(1300),
+  async crowd({ stub, argument }) {
+    const send = (name, act) => stub(name).fetch(`https://a/b/${act}?${argument}`)
+      .then((response) => response.text().then(() => response.status), (error) => error.name);
+    const all = Array.from({ length: 1001 }, () => send(argument, "id"));
+    await Promise.race(all).then(() => send("other", "open"));
+    return Promise.all(all);
+  },
   mirror: async ({ request: r }) => [r.method, r.url, r.headers.get("A"), await r.text()],
   echo: ({ request }) => new Response(request.body),
   redirect: () => Response.redirect("https://elsewhere.invalid/"),
@@ -166,11 +169,7 @@ Object.assign(acts, {
     return [replayed, await outcome(async () => (await lent.storage.query("SELECT 1 a")).rows)];
   },
   tries: ({ storage }) => outcome(() => storage.execute("UPDATE c SET n = n + 1")),
-  async plan({ storage, alarm, argument }) {
-    await storage.execute("CREATE TABLE a AS SELECT ? AS plan, 0 AS n", [argument]);
-    await alarm.set(Date.now() + (argument.startsWith("later") ? 700 : 0));
-  },
-  rung: async ({ storage }) => (await storage.query("SELECT n FROM a")).rows[0].n,
+  ring: ({ alarm }) => alarm.set(0),
   spins() { for (;;); },
   async grinds() { for (;; await sleep(0)) for (let i = 0; i < 1e7; i++); },
 });
@@ -258,6 +257,14 @@ def test_a_cancelled_event_is_retired_before_the_next(stage, act, seen):
     assert stage.act(name, "life") != life and stage.act("bystander", "life") == bystander
 
 
+def test_a_thousand_events_may_wait_for_one_id(stage):
+    name = unique()
+    first = begin(stage, f"/{name}/hangs?{name}")
+    stage.notes(name, 1)
+    assert Counter(stage.act("-", "crowd", name)) == {200: 1000, "backend_unavailable": 1}
+    assert first.getresponse().status == 200
+
+
 def test_nothing_outlives_its_event(stage):
     name = unique()
     stage.act(name, "leave", name)
@@ -312,35 +319,16 @@ def test_eviction_keeps_the_store(hasty):
 
 
 def test_limits(hasty):
-    name = "hang" + unique()
-    hasty.act(name, "plan", name)
-    assert hasty.fetch("/sleepy/id").status == 504
-    assert hasty.notes(name, 3) == [None, "aborted", None]
+    hasty.act(unique(), "ring")
+    assert together(lambda: hasty.fetch("/sleepy/id").status,
+                    lambda: hasty.fetch("/b/slow").status) == [504, 200]
+    assert hasty.notes("alarm", 3) == ["began", "aborted", "again"]
     grinder = Stage(hasty.api, PLAYS)
     assert together(lambda: hasty.fetch("/a/spins").status,
                     lambda: grinder.fetch("/a/grinds").status) == [504, 504]
     assert hasty.act("a", "version") == 1
     said = " ".join(entry["message"] for entry in hasty.logs())
     assert all(word in said for word in ("startSeconds", "callbackSeconds", "cpuSeconds"))
-
-
-def test_alarms(stage):
-    assert stage.act(unique(), "alarms") == ALARMS
-    plans = {kind + unique(): count for kind, count in [("once", 1), ("again", 2), ("fail", 2)]}
-    for name in plans:
-        stage.act(name, "plan", name)
-    eventually(lambda: stage.observed()["pendingAlarmCount"] == 0)
-    assert [stage.notes(name) for name in plans] == [[None] * count for count in plans.values()]
-
-
-def test_an_alarm_waits_for_a_deployment(api):
-    stage = Stage(api, PLAYS)
-    stage.act("a", "plan", "later")
-    stage.undeploy()
-    time.sleep(0.8)
-    stage.redeploy()
-    eventually(lambda: stage.observed()["pendingAlarmCount"] == 0)
-    assert stage.act("a", "rung") == 1
 
 
 @pytest.mark.sqlite

@@ -8,20 +8,21 @@ from lib.actors import Stage
 from lib.api import ref
 from lib.apps import ACTORS, KV, App
 from lib.data import query
-from lib.waiting import eventually
+from lib.sandboxes import logged
+from lib.waiting import eventually, together
 
-METHODS = "fetch() {} alarm() {} socketMessage() {} socketClose() {} socketError() {}"
+NAMES = ["fetch", "alarm", "socketMessage", "socketClose", "socketError"]
+METHODS = " ".join(name + "() {}" for name in NAMES)
 CLASSES = f"""
 export default {{ fetch() {{}} }};
 export class Good {{ constructor() {{ console.log("made"); }} {METHODS} }}
 export class Heir extends Good {{ start() {{}} }}
-export class Short {{ {METHODS.replace("alarm() {}", "")} }}
 export class Getter extends Good {{ get alarm() {{ console.log("got"); return () => {{}}; }} }}
 export class Fields {{ {METHODS.replace("alarm() {}", "alarm = () => {};")} }}
 export class OddStart extends Good {{}}
 OddStart.prototype.start = 1;
 export const Arrow = () => new Good();
-"""
+""" + "".join(f"export class No_{name} {{ {METHODS.replace(name, 'other')} }}" for name in NAMES)
 PLAYS = """
 acts.fill = async ({ storage, alarm }) => {
   await storage.execute("CREATE TABLE t (a)");
@@ -30,6 +31,13 @@ acts.fill = async ({ storage, alarm }) => {
 acts.has = async ({ storage, alarm }) =>
   [await outcome(async () => (await storage.query("SELECT * FROM t")).rows), !!await alarm.get()];
 acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
+acts.ring = ({ alarm }) => alarm.set(0);
+hooks.alarm = async ({ env, turn }) => {
+  if (env.ACTORS) throw new Error("wait for a Version without the binding");
+  turn.signal.onabort = () => console.log("aborted");
+  console.log("began");
+  await forever();
+};
 acts.id = ({ id }) => id;
 acts.get = ({ env, argument }) => outcome(() => env.ACTORS.get(argument));
 """
@@ -66,13 +74,16 @@ def test_the_class_is_checked_from_both_sides(api):
     app = App(api)
     early = api.make(ACTORS, spec(app))
     lacking = app.new_version("export default { fetch() {} };")
+    static = app.new_version(files={"a": "a"})
     app.deploy(CLASSES)
     assert api.get(early["uid"])["observed"]["ready"]
     with api.unchanged():
-        for name in ("Missing", "Short", "Getter", "Fields", "OddStart", "Arrow", "default"):
+        for name in ("Missing", "Getter", "Fields", "OddStart", "Arrow", "default",
+                     *(f"No_{name}" for name in NAMES)):
             assert api.create(ACTORS, spec(app, name)).json["code"] == "dependency_conflict", name
-        mixed = app.weights((app.version, 9999), (lacking, 1))
-        assert api.update(app.deployment["uid"], 1, mixed).json["code"] == "dependency_conflict"
+        for other in (lacking, static):
+            mixed = app.weights((app.version, 9999), (other, 1))
+            api.update(app.deployment["uid"], 1, mixed).refused("dependency_conflict", "Good")
     assert api.make(ACTORS, spec(app, "Heir"))["observed"] == {"ready": True, **IDLE}
     assert app.logs() == []
     api.wait(api.delete(app.deployment["uid"], 1))
@@ -102,6 +113,26 @@ def test_a_delete_removes_its_own_data_only(api, shared_host):
     stage.redeploy()
     assert stage.act("a", "has") == ["invalid_sql", False]
     assert stage.act("-", "get", old_id) == "TypeError"
+
+
+def test_a_delete_cancels_an_event_under_a_deployment_that_stays(api):
+    stage = Stage(api, PLAYS)
+    stage.act("a", "ring")
+    bound = stage.version
+    stage.deploy(stage.modules)
+    logged(stage, "began")
+    api.wait(eventually(lambda: (answer := api.delete(bound["uid"], 1)).status < 300 and answer))
+    stage.remove(stage.namespace)
+    logged(stage, "aborted")
+    assert stage.act("-", "notes") == []
+
+
+def test_a_create_and_a_switch_that_exclude_each_other_never_both_succeed(api):
+    app = App(api).deploy(CLASSES)
+    lacking = app.weights((app.new_version(files={"a": "a"}), 10000))
+    answers = together(lambda: api.create(ACTORS, spec(app)),
+                       lambda: api.update(app.deployment["uid"], 1, lacking))
+    assert sorted(answer.status == 409 for answer in answers) == [False, True]
 
 
 @pytest.mark.sqlite

@@ -1,7 +1,11 @@
 """The WebSockets that the Host keeps for Actors."""
 
 import json
+import os
 import random
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import quote
 
 import pytest
@@ -10,7 +14,7 @@ from lib.actors import Stage, table
 from lib.api import unique
 from lib.apps import App, bind
 from lib.host import Host
-from lib.waiting import eventually
+from lib.waiting import eventually, together
 from lib.websocket import (BINARY, CLOSE, CONTINUATION, PING, PONG, TEXT, WebSocket, close_frame,
                            frame)
 
@@ -37,6 +41,7 @@ RESERVED = {
 }
 LIVE = {
     "(await sockets.get(socket.id)).id === socket.id": True,
+    "turn.signal instanceof AbortSignal": True,
     "sockets.get('none')": None,
     "socket.send(1)": "TypeError",
     f"socket.send(new Uint8Array({LIMIT + 1}))": "message_too_large",
@@ -53,9 +58,10 @@ LIVE = {
        ("1001", "2999", "5000", "3000.5", "'1000'", "1000, 'é'.repeat(62)", "1000, 1")},
 }
 PLAYS = table("reserved", "sockets, request, self", RESERVED) + \
-    table("live", "sockets, socket", LIVE) + """
-hooks.end = async ({ socket, sockets, event, self }) => note(socket.id, {
+    table("live", "sockets, socket, turn", LIVE) + """
+hooks.end = async ({ socket, sockets, event, turn }) => note(socket.id, {
   ...event,
+  signal: turn.signal instanceof AbortSignal,
   attachment: [...await socket.getAttachment()],
   listed: !!await sockets.get(socket.id) || (await sockets.list()).some((s) => s.id === socket.id),
   calls: await Promise.all([socket.send(""), socket.close(), socket.setAttachment(null)]
@@ -95,6 +101,13 @@ Object.assign(acts, {
     while (await outcome(() => socket.send(new Uint8Array(8 << 20))) === null) sent++;
     return [sent, await outcome(() => socket.send(new Uint8Array(8 << 20)))];
   },
+  async overlaps({ self }) {
+    const others = self.running ?? 0;
+    self.running = others + 1;
+    await sleep(5);
+    self.running--;
+    return others;
+  },
   throws() { throw new Error("no"); },
   hangs: forever,
 
@@ -114,7 +127,7 @@ Object.assign(acts, {
     env.ACTORS.get(env.ACTORS.idFromName("outer")).fetch("https://a/b/join", request),
 });
 """
-ENDED = {"attachment": [7], "listed": False, "calls": ["socket_closed"] * 3}
+ENDED = {"signal": True, "attachment": [7], "listed": False, "calls": ["socket_closed"] * 3}
 OFFER = {"Sec-WebSocket-Protocol": "a, b"}
 
 
@@ -224,6 +237,28 @@ def test_a_room(stage):
     assert [[client.receive() for _ in range(4)] for client in clients] == [list("aaba")] * 4
 
 
+def test_callbacks_and_requests_of_one_id_take_turns(stage):
+    name = unique()
+    asks = [partial(join(stage, name).ask, "overlaps") for _ in range(6)]
+    assert together(*asks, *[partial(stage.act, name, "overlaps")] * 3) == [0] * 9
+
+
+@pytest.mark.skipif(not os.environ.get("TAKO_FULL_SIZE"), reason="it takes most of a minute")
+def test_an_actor_may_have_ten_thousand_sockets(new_host):
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+    stage = Stage(new_host().api, PLAYS)
+    clients = [join(stage, "a")]
+    with ThreadPoolExecutor(4) as pool:
+        clients += pool.map(lambda _: join(stage, "a"), range(9999))
+    assert stage.connect("a").body == b'"transport_overloaded"'
+    assert len(stage.act("a", "list")) == 10000 and join(stage, "b")
+    clients[0].drop()
+    stage.notes(clients[0].id, 1)
+    assert join(stage, "a").id not in {client.id for client in clients}
+    for client in clients:
+        client.drop()
+
+
 @pytest.mark.parametrize("wire, code, reason, clean", [
     (close_frame(4000, "é"), 4000, "é", True),
     (frame(CLOSE), 1005, "", True),
@@ -245,7 +280,7 @@ def test_closing_from_the_wire(stage, wire, code, reason, clean):
 
 
 @pytest.mark.parametrize("given, code, reason",
-                         [([], 1000, ""), ([4999, "a" * 123], 4999, "a" * 123)])
+                         [([], 1000, ""), ([3000], 3000, ""), ([4999, "a" * 123], 4999, "a" * 123)])
 def test_closing_by_the_actor(stage, given, code, reason):
     client = join(stage)
     client.send("close?" + json.dumps(given))
@@ -263,13 +298,21 @@ def test_a_lost_connection(stage):
 
 
 def test_a_socket_outlives_contexts_versions_and_deployments(new_host):
-    host = new_host({"actors": {"idleSeconds": 0.1, "callbackSeconds": 1, "maxSockets": 2}})
+    host = new_host({"actors": {"idleSeconds": 0.1, "callbackSeconds": 1, "maxSockets": 2,
+                                "socketMiB": 1}})
     stage = Stage(host.api, PLAYS)
     client, slow = join(stage, "a"), join(stage, "b")
     assert stage.connect("a").body == b'"transport_overloaded"'
     slow.send("hangs")
     assert slow.closing() == (1011, "")
     slow.drop()
+    await_sockets(host, 1)
+    large = join(stage, "b")
+    assert stage.act("b", "flood") == [0, "transport_overloaded"]
+    large.send(bytes(2 << 20))
+    assert large.closing() == (1013, "")
+    large.drop()
+    await_sockets(host, 1)
     eventually(lambda: stage.observed()["activeActorCount"] == 0)
     assert client.ask("me") == [client.id, [7], 1]
     first = stage.version

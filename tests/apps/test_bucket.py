@@ -267,6 +267,8 @@ LIST_ALL = """const pages = [];
 CREATE = "return (await data.createMultipartUpload(k)).uploadId"
 PART = """return data.uploadPart(k, given.id, given.number, request.body,
                                  {contentLength: Number(request.headers.get("Content-Length"))})"""
+PUT = """return data.put(k, request.body,
+                         {contentLength: Number(request.headers.get("Content-Length"))})"""
 COMPLETE = "return data.completeMultipartUpload(k, given.id, given.parts)"
 GET = "return new Response((await data.get(k)).body)"
 
@@ -275,7 +277,7 @@ GET = "return new Response((await data.get(k)).body)"
 def lab(tmp_path_factory):
     yield from open_lab(tmp_path_factory.mktemp("host"), BUCKET, [
         *(script for script, _ in BEHAVIOUR.values()), *map(refusing, REFUSALS.values()),
-        PUT_ALL, LIST_ALL, CREATE, PART, COMPLETE, GET])
+        PUT_ALL, LIST_ALL, CREATE, PART, PUT, COMPLETE, GET])
 
 
 @pytest.mark.parametrize("case", BEHAVIOUR)
@@ -315,6 +317,20 @@ def send_parts(lab, k, pieces):
     return upload, [
         lab.app.fetch(lab.target(PART, k=k, id=upload, number=number), "POST", piece).json()
         for number, piece in enumerate(pieces, 1)]
+
+
+def test_the_largest_single_put(lab):
+    """TAKO_FULL_SIZE=1 makes it the Form's limit, of which one byte more is refused above."""
+    k, pieces = unique(), 300 if os.environ.get("TAKO_FULL_SIZE") else 6
+    piece = random.Random(2).randbytes(MIB)
+    assert lab.app.fetch(lab.target(PUT, k=k), "POST", iter([piece] * pieces),
+                         {"Content-Length": pieces * MIB}).json()["size"] == pieces * MIB
+    connection = lab.app.site.connection()
+    connection.request("GET", lab.target(GET, k=k))
+    answer = connection.getresponse()
+    assert [got == piece for got in iter(lambda: answer.read(MIB), b"")] == [True] * pieces
+    connection.close()
+    call(lab.api, lab.resource, "delete", key=k).ok()
 
 
 def test_a_large_object_streams_both_ways_and_a_read_outlives_it(lab):

@@ -42,6 +42,12 @@ def test_a_service_binding_routes_as_an_endpoint_does(api):
     assert call("http://any:1/x?y") == (200, b"http://any:1/x?y")
     assert call("https://any/a.txt") == (200, b"asset")
     assert call("https://any/echo", "PUT", b"z" * 3_000_000) == (200, b"z" * 3_000_000)
+    connection = caller.site.connection()
+    connection.putrequest("POST", "/?https://any/echo")
+    connection.putheader("Transfer-Encoding", "chunked")
+    connection.endheaders(b"5\r\nfirst\r\n")
+    assert connection.getresponse().read(5) == b"first"
+    connection.close()
     assert call("https://any/away")[0] == 302
     assert call("https://any/busy")[0] == 503
     status, body = call("https://any/throw")

@@ -1,9 +1,10 @@
-"""WorkerCronTrigger. A match is brought about by moving its timer; tests/unit has the grammar."""
+"""WorkerCronTrigger. A match is brought about by moving its timer."""
 
 import itertools
 import os
 import time
 from contextlib import closing
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -21,12 +22,27 @@ SCRIPTS = {
     "wait": "await wait()",
     "afterwards": "ctx.waitUntil(Promise.reject(new Error(`later ${Object.isFrozen(it)}`)))",
 }
+REFUSED = ["", "* * * * * *", "*  * * * *", " * * * * *", "*\t* * * *", "* * * JAN *", "@daily",
+           "1,,2 * * * *", "1, * * * *", "5/10 * * * *", "9-5 * * * *", "*/0 * * * *",
+           "*/61 * * * *", "60 * * * *", "* 24 * * *", "* * 0 * *", "* * 32 * *", "* * * 0 *",
+           "* * * 13 *", "* * * * 7"]
+# With the minutes and hours of a day's first match, and the days that have one.
+MATCHES = {
+    "59 23 31 12 *": (59, 23, lambda day: (day.month, day.day) == (12, 31)),
+    "7-9 5,3 1 */6 *": (7, 3, lambda day: day.day == 1 and day.month in (1, 7)),
+    "*/60 20-23/2 */10 2-12/5 *":
+        (0, 20, lambda day: day.day % 10 == 1 and day.month in (2, 7, 12)),
+    "0 0 * * 0": (0, 0, lambda day: day.isoweekday() == 7),
+    "0 0 13 * *": (0, 0, lambda day: day.day == 13),
+    "0 0 31 2 5": (0, 0, lambda day: day.month == 2 and day.isoweekday() == 5),
+    "0 0 1 2 6": (0, 0, lambda day: day.month == 2 and (day.day == 1 or day.isoweekday() == 6)),
+}
 distinct = itertools.count()
 
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    with closing(Host(tmp_path_factory.mktemp("host"))) as host:
+    with closing(Host(tmp_path_factory.mktemp("host"), env={"TZ": "JST-9"})) as host:
         yield Bench(host.start(), SCRIPTS)
 
 
@@ -61,6 +77,27 @@ def test_the_spec_and_what_it_shows(bench):
             str(int(seconds(observed["nextMatchAt"])) * 1000)]
     remove(api, api.get(trigger["uid"]))
     assert timers(bench.host, trigger["uid"]) == []
+
+
+def test_the_grammar_in_utc(bench):
+    spec = {"worker": ref(App(bench.api).worker)}
+    for cron in REFUSED:
+        bench.api.create(CRON, {**spec, "cron": cron}).refused("invalid_spec", "/cron")
+    for cron, (minute, hour, matches) in MATCHES.items():
+        today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
+        trigger = bench.api.make(CRON, {**spec, "cron": cron})
+        due = datetime.fromtimestamp(seconds(trigger["observed"]["nextMatchAt"]), timezone.utc)
+        between = [today + timedelta(days) for days in range(2, (due - today).days)]
+        assert matches(due) and not any(map(matches, between)), cron
+        assert (due.minute, due.hour) == (minute, hour) or due - today < timedelta(2), cron
+        remove(bench.api, trigger)
+
+
+def test_a_read_fires_nothing_and_a_delete_leaves_other_schedules(bench):
+    kept, deleted = [bench.api.make(CRON, {"worker": ref(bench.app.worker), "cron": "0 0 29 2 *"})
+                     for _ in range(2)]
+    remove(bench.api, deleted)
+    assert bench.api.get(kept["uid"]) == kept and timers(bench.host, kept["uid"]) == ["cron"]
 
 
 def test_a_match_calls_the_handler_once_and_sets_the_next(bench):

@@ -1,15 +1,16 @@
 """AtLeastOnceQueue and QueueConsumer: sending, delivery and settlement."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from lib.apps import App, bind
 from lib.artifacts import remove
-from lib.cli import Tako
 from lib.data import call, query
 from lib.host import Host
 from lib.queues import Bench, Queue, change, metric, now, set_timer, timers
+from lib.sandboxes import ask, started_by
 from lib.waiting import eventually
 
 REFUSED_SENDS = {
@@ -66,6 +67,11 @@ SCRIPTS = {
           await fails(it.acknowledgeAll()), await fails(acknowledge(ids[2]))]""",
     "together": """return Promise.all([it.retry(ids[0], 600), it.acknowledge(ids[0]),
                      it.acknowledgeAll(), it.retry(ids[1])].map(fails))""",
+    "usual-delay": "await it.retry(ids[0]); await it.retryAll()",
+    "impostor": """
+        const {stringify} = JSON, batch = text(it.messages[0].body);
+        JSON.stringify = (value) => stringify(value?.steps ? {...value, batch} : value);
+        return fails(it.acknowledgeAll()).finally(() => JSON.stringify = stringify)""",
     "unawaited": "it.retry(ids[0], 600)",
     "half-then-throw": "await it.acknowledge(ids[0]); await it.retry(ids[1], 600); throw 1",
     "all-then-throw": "await it.acknowledgeAll(); throw 1",
@@ -128,6 +134,7 @@ def test_what_is_sent_is_kept_as_bytes_under_its_id(bench):
     assert [(kept[id]["body"], kept[id]["visibleAtMillis"] - kept[id]["timestampMillis"])
             for id in ids] == [("é\ufffd".encode(), 0), (b"\0\xff\n\7", 0), (b"\xff\n", 0),
                                (b"", 43200_000), (b"x" * 127000, 0), (b"\0\xff\n\7", 60_000)]
+    assert all(1 <= len(id) <= 256 for id in ids)
     assert all(began <= kept[id]["timestampMillis"] <= now() for id in ids)
     assert len(set(bench.run("send-most"))) == 100
 
@@ -187,6 +194,25 @@ def test_settlements_count_in_the_order_they_were_made_awaited_or_not(bench):
     assert batch["result"] == ["done", "already_settled", "done", "already_settled"]
     assert [message["id"] for message in queue.peek()] == [batch["messages"][0]["id"]]
     assert handled(bench, "unawaited", "a", "b")[0].counts() == (0, 1, 0)
+
+
+def test_a_retry_without_a_delay_has_the_consumers(bench):
+    queue, batch = handled(bench, "usual-delay", "a", "b", retryDelaySeconds=600)
+    assert [round((m["visibleAtMillis"] - batch["at"]) / 600_000) for m in queue.peek()] == [1, 1]
+
+
+def test_only_the_process_that_has_a_batch_settles_it_and_no_worker_reads_a_queue(bench):
+    queue, other = bench.consumed("wait"), Bench(bench.host, SCRIPTS)
+    queue.send("a")
+    batch = bench.notes(queue.name, 1)[0]["batchId"]
+    host = Path(f"/proc/{started_by(bench.host, other.app)}/root/host")
+    for method in ("peek", "status"):
+        assert ask(host, "GET", f"http://tako.invalid/{method}?%7B%7D", {"Tako-Binding": "JOBS"}) \
+            == (400, {"name": "TypeError", "message": "this binding has no such method"})
+    assert (handled(other, "impostor", batch)[1]["result"], queue.counts()) == (
+        "unknown_batch", (0, 0, 1))
+    assert (handled(bench, "impostor", batch)[1]["result"], queue.counts()) == ("done", (0, 0, 0))
+    bench.open(queue.name)
 
 
 def test_a_throw_retries_only_what_is_unsettled_after_the_consumers_delay(bench):
@@ -375,28 +401,3 @@ def test_deleting_a_queue_removes_its_messages_and_timers(bench):
     remove(bench.api, queue.resource)
     orphans = "SELECT id FROM messages WHERE queue NOT IN (SELECT seq FROM queues)"
     assert query(bench.host, orphans) == timers(bench.host, queue.uid) == []
-
-
-def test_the_commands(bench, tmp_path):
-    tako = Tako(tmp_path, bench.host, space=bench.api.space)
-    queue = Queue(bench.api, deliveryDelaySeconds=600)
-    assert "No messages" in tako.run("queue", "peek", queue.name).stderr
-    first = tako.json("queue", "send", queue.name, "héllo\x1b[0m", "--delay", "0")["id"]
-    (tmp_path / "body").write_bytes(b"\xff" * 100)
-    tako.run("queue", "send", queue.name, "-f", "body")
-    text, binary = tako.json("queue", "peek", queue.name)
-    assert (text["id"], text["body"], text["state"]) == (first, "héllo\x1b[0m", "ready")
-    assert (binary["base64"][:4], binary["state"], "body" in binary) == ("////", "delayed", False)
-    table = tako.run("queue", "peek", queue.name, "--limit", "1").stdout
-    assert len(table.splitlines()) == 2 and "héllo" in table and "\x1b" not in table
-    assert tako.json("queue", "status", queue.name) == {
-        "ready": 1, "delayed": 1, "inFlight": 0, "oldestTimestampMillis": text["timestampMillis"],
-        "consumerUid": None, "delivering": False}
-    status = tako.run("queue", "status", queue.name)
-    assert status.stdout.splitlines()[1].split()[:3] == ["1", "1", "0"]
-    assert "no consumer" in status.stderr
-    assert "43200" in tako.error("queue", "send", queue.name, "a", "--delay", "13h")
-    assert "BODY or --file" in tako.error("queue", "send", queue.name)
-    reader = bench.api.user("read", "use")
-    assert call(reader, queue.resource, "status").status == 200
-    assert call(reader, queue.resource, "send", b"a").status == 403

@@ -1,10 +1,12 @@
-"""The rules of AtLeastOnceQueue, QueueConsumer and WorkerCronTrigger as Resources."""
+"""The rules of AtLeastOnceQueue, QueueConsumer and WorkerCronTrigger as Resources, and commands."""
 
 import pytest
 
 from lib.api import ref
 from lib.apps import CONSUMER, CRON, QUEUE, App, bind
 from lib.artifacts import remove
+from lib.cli import Tako
+from lib.data import call
 from lib.queues import KEPT, SETTINGS, Queue, change
 
 RANGES = {"maxBatchSize": (1, 100), "maxBatchTimeoutSeconds": (0, 60), "maxConcurrency": (1, 250),
@@ -42,6 +44,18 @@ def test_what_they_show_and_take(api):
         for form, spec in specs.items():
             assert api.create(form, spec, privateInputs={"a": "b"}).status == 422
             api.create(form, {**spec, "other": 1}).refused("invalid_spec")
+
+
+def test_a_delay_is_the_one_in_force_at_the_send_and_a_new_queue_is_empty(api):
+    queue = Queue(api, deliveryDelaySeconds=600)
+    for delay in (1200, None, None):
+        queue.send("a")
+        api.wait(change(api, queue.resource, deliveryDelaySeconds=delay))
+    assert sorted(m["visibleAtMillis"] - m["timestampMillis"] for m in queue.peek()) == [
+        0, 600_000, 1200_000]
+    remove(api, api.get(queue.uid))
+    assert Queue(api, queue.name).peek() == []
+    assert api.create(CONSUMER, queue.consumer_spec(App(api))).status in (409, 422)
 
 
 def test_a_consumers_targets_are_checked_and_fixed(api):
@@ -102,3 +116,28 @@ def test_every_weighted_version_has_the_handler(api, form, handler):
     app.select((able, 10000))
     api.make(form, spec)
     change(api, app.deployment, **app.weights(*mixed)).refused("dependency_conflict", handler)
+
+
+def test_the_commands(shared_host, api, tmp_path):
+    tako = Tako(tmp_path, shared_host, space=api.space)
+    queue = Queue(api, deliveryDelaySeconds=600)
+    assert "No messages" in tako.run("queue", "peek", queue.name).stderr
+    first = tako.json("queue", "send", queue.name, "héllo\x1b[0m", "--delay", "0")["id"]
+    (tmp_path / "body").write_bytes(b"\xff" * 100)
+    tako.run("queue", "send", queue.name, "-f", "body")
+    text, binary = tako.json("queue", "peek", queue.name)
+    assert (text["id"], text["body"], text["state"]) == (first, "héllo\x1b[0m", "ready")
+    assert (binary["base64"][:4], binary["state"], "body" in binary) == ("////", "delayed", False)
+    table = tako.run("queue", "peek", queue.name, "--limit", "1").stdout
+    assert len(table.splitlines()) == 2 and "héllo" in table and "\x1b" not in table
+    assert tako.json("queue", "status", queue.name) == {
+        "ready": 1, "delayed": 1, "inFlight": 0, "oldestTimestampMillis": text["timestampMillis"],
+        "consumerUid": None, "delivering": False}
+    status = tako.run("queue", "status", queue.name)
+    assert status.stdout.splitlines()[1].split()[:3] == ["1", "1", "0"]
+    assert "no consumer" in status.stderr
+    assert "43200" in tako.error("queue", "send", queue.name, "a", "--delay", "13h")
+    assert "BODY or --file" in tako.error("queue", "send", queue.name)
+    reader = api.user("read", "use")
+    assert call(reader, queue.resource, "status").status == 200
+    assert call(reader, queue.resource, "send", b"a").status == 403

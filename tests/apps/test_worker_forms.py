@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 
 from lib.api import ref
-from lib.apps import ASSETS, BUNDLE, DEPLOYMENT, ENDPOINT, KV, VERSION, WORKER, App, Site, bind
+from lib.apps import (ACTORS, ASSETS, BUCKET, BUNDLE, CRON, DATABASE, DEPLOYMENT, ENDPOINT, KV,
+                      QUEUE, VERSION, WORKER, WORKFLOW, App, Site, bind)
+from lib.artifacts import remove
 from lib.host import run
 from lib.waiting import eventually, together
 
@@ -36,6 +38,8 @@ def nested(levels):
 
 def test_a_worker_is_an_identity_that_shows_its_deployment(api):
     assert refusal(api.create(WORKER, {"name": "x"})) == INVALID
+    assert {api.create(WORKER, spec).status for spec in (None, [])} <= {400, 422}
+    assert api.create(WORKER, {}, privateInputs={"a": "b"}).status == 422
     app = App(api)
     uid = app.worker["uid"]
     assert (app.worker["spec"], app.worker["output"]) == ({}, {})
@@ -51,6 +55,53 @@ def test_a_worker_is_an_identity_that_shows_its_deployment(api):
     api.wait(api.delete(uid, 2))
 
 
+def test_whatever_names_a_worker_needs_that_very_one_and_holds_it(api):
+    app, gone, user = App(api), api.make(WORKER, {}), api.user("read", "write")
+    remove(api, gone)
+    version, worker = app.new_version(files=PAGE), app.worker
+    wrong = [ref(gone), ref(api.make(KV, {})), ref(api.new_space().make(WORKER, {})), None,
+             {"name": worker["name"]}, {**ref(worker), "kind": "ModuleWorker"}, {"resourceUid": ""}]
+    bare = {ENDPOINT: {}, CRON: {"cron": "0 0 31 2 *"}, ACTORS: {"className": "A"},
+            WORKFLOW: {"className": "A"}}
+    with api.unchanged():
+        for form, rest in {**bare, VERSION: version["spec"],
+                           DEPLOYMENT: app.weights((version, 10000))}.items():
+            good = {**rest, "worker": ref(worker)}
+            for spec in [*({**good, "worker": each} for each in wrong), {**good, "other": 1}]:
+                assert api.create(form, spec).status in (409, 422), spec
+            assert api.create(form, good, privateInputs={"a": "b"}).status == 422
+            assert user.create(form, good).status == 403
+    remove(api, version)
+    for form, rest in bare.items():
+        made = api.make(form, {**rest, "worker": ref(worker)})
+        assert refusal(api.delete(worker["uid"], 1)) == CONFLICT
+        remove(api, made)
+    remove(api, worker)
+
+
+def test_each_kind_of_binding_has_its_rules_and_holds_its_target(api):
+    app, owner = App(api), {"worker": ref(api.make(WORKER, {})), "className": "A"}
+    targets = {"kvBindings": api.make(KV, {}), "sqliteBindings": api.make(DATABASE, {}),
+               "bucketBindings": api.make(BUCKET, {}), "serviceBindings": api.make(WORKER, {}),
+               "queueProducerBindings": api.make(QUEUE, {"messageRetentionSeconds": 60}),
+               "actorBindings": api.make(ACTORS, owner),
+               "workflowBindings": api.make(WORKFLOW, owner)}
+    good = app.spec(HELLO, vars={"TAKEN": 1})
+    for field, target in targets.items():
+        for wrong in [bind(**{f"B{i}": target for i in range(65)}), bind(TAKEN=target),
+                      bind(**{"1a": target}), bind(**{"a" * 65: target}), bind(A=target) * 2,
+                      bind(A={"uid": good["bundle"]["resourceUid"]}), None,
+                      [{**bind(A=target)[0], "other": 1}]]:
+            assert refusal(api.create(VERSION, good | {field: wrong})) == INVALID, (field, wrong)
+    version = api.make(VERSION, good | {
+        field: bind(**{f"{field}{i}".ljust(64, "_"): target for i in range(64)})
+        for field, target in targets.items()})
+    for target in targets.values():
+        assert refusal(api.delete(target["uid"], 1)) == CONFLICT
+    for resource in (version, *targets.values(), api.get(good["bundle"]["resourceUid"])):
+        remove(api, resource)
+
+
 def test_a_versions_spec_is_checked_before_anything_is_stored(api):
     app, kv = App(api), api.make(KV, {})
     good = app.spec(HELLO, files={"a.txt": "no index"})
@@ -61,6 +112,7 @@ def test_a_versions_spec_is_checked_before_anything_is_stored(api):
         {"vars": {"1a": 1}}, {"vars": {"A" * 65: 1}}, {"vars": {"A": {"not a name": 1}}},
         {"vars": {f"V{i}": i for i in range(65)}}, {"vars": {"A": [0] * 65}},
         {"vars": {"A": "x" * 8193}}, {"vars": {"A": nested(9)}}, {"vars": {"A\n": 1}},
+        {"vars": {"A": {f"k{i}": i for i in range(65)}}}, {"requiredSensitiveVars": ["A", "A"]},
         {"requiredSensitiveVars": ["lower"]}, {"kvBindings": bind(**{"a-b": kv})},
         {"kvBindings": bind(**{f"K{i}": kv for i in range(65)})},
         {"kvBindings": bind(A=kv) * 2}, {"kvBindings": bind(A=kv), "vars": {"A": 1}},
@@ -71,6 +123,7 @@ def test_a_versions_spec_is_checked_before_anything_is_stored(api):
         {"handlers": [], "assets": good["assets"] | {"runWorkerFirst": True}},
     ]] + [static | change for change in [
         {"handlers": ["fetch"]}, {"vars": {"A": 1}}, {"kvBindings": bind(A=kv)},
+        {"requiredSensitiveVars": ["A"]}, {"assets": good["assets"] | {"runWorkerFirst": True}},
     ]] + [{"worker": good["worker"], "handlers": []}]
     with api.unchanged():
         for spec in bad:
@@ -95,13 +148,15 @@ def test_a_version_needs_verified_artifacts(api):
 def test_an_update_must_mean_the_same(api):
     app, kv = App(api), api.make(KV, {})
     spec = app.spec("export default { fetch() {}, queue() {} }", handlers=["fetch", "queue"],
-                    kvBindings=bind(A=kv, B=kv), vars={"L": [1, 2]})
+                    kvBindings=bind(A=kv, B=kv), vars={"L": [1, 2], "T": "é"})
     uid = api.make(VERSION, spec)["uid"]
-    for change in [{"handlers": ["fetch"]}, {"kvBindings": bind(A=kv)}, {"vars": {"L": [2, 1]}},
+    for change in [{"handlers": ["fetch"]}, {"kvBindings": bind(A=kv)},
+                   {"vars": {"L": [2, 1], "T": "é"}}, {"vars": {"L": [1, 2], "T": "e\u0301"}},
                    {"assets": app.spec(files=PAGE)["assets"]}, {"worker": ref(App(api).worker)}]:
         assert refusal(api.update(uid, 1, spec | change)) == INVALID, change
     same = spec | {"handlers": ["queue", "fetch"], "kvBindings": bind(B=kv, A=kv),
-                   "vars": {"L": [1.0, 2]}, "bucketBindings": [], "requiredSensitiveVars": []}
+                   "vars": {"T": "é", "L": [1.0, 2]}, "bucketBindings": [],
+                   "requiredSensitiveVars": []}
     api.wait(api.update(uid, 1, same))
     assert api.get(uid)["spec"] == same
     assert refusal(api.delete(kv["uid"], 1)) == CONFLICT
@@ -128,13 +183,15 @@ def test_secrets_belong_to_the_version_for_good(api):
 @pytest.mark.sqlite
 def test_a_version_whose_secrets_are_lost_is_not_ready_and_does_not_run(new_host):
     host = new_host({"observation": {"intervalSeconds": 1, "perSecond": 100}})
-    app = App(host.api).deploy(HELLO, secrets={"SAY": "psst"})
+    app, mixed = (App(host.api).deploy(HELLO, secrets={"SAY": "psst"}) for _ in range(2))
+    mixed.select((mixed.version, 5000), (mixed.new_version(files=PAGE), 5000))
     assert app.fetch().text == "psst"
     host.stop()
     shutil.rmtree(host.data / "keys")
     assert run("takod", "replace-keys", *host.place).returncode == 0
     host.start()
     assert app.fetch().status == 503
+    assert 503 in (mixed.fetch().status for _ in range(40)), "another Version stood in for it"
     for resource in app.version, app.deployment, app.worker:
         host.api.until(resource["uid"], lambda now: now["observed"]["ready"] is False)
     again = host.api.update(app.version["uid"], 1, app.version["spec"], privateInputs={"SAY": "n"})
@@ -145,9 +202,11 @@ def test_a_deployments_spec_is_checked(api):
     app = App(api)
     a, b = app.new_version(files=PAGE), app.new_version(files=PAGE)
     foreign = App(api).new_version(files=PAGE)
+    eight = [api.make(VERSION, a["spec"]) for _ in range(8)]
     for pairs in [[], [(a, 9999)], [(a, 5000), (b, 5001)], [(a, 5000), (a, 5000)],
                   [(a, 10000), (b, 0)], [(a, 9999.5), (b, 0.5)], [(a, 10001), (b, -1)],
-                  [(foreign, 10000)], [(app.worker, 10000)], [(a, 1000)] * 8 + [(b, 2000)]]:
+                  [(foreign, 10000)], [(app.worker, 10000)],
+                  [(a, 2000), *((each, 1000) for each in eight)]]:
         assert refusal(api.create(DEPLOYMENT, app.weights(*pairs))) == INVALID, pairs
     failed = api.wait(api.create(VERSION, app.spec("export default {")), "failed")
     assert refusal(api.create(DEPLOYMENT, app.weights(({"uid": failed["resourceUid"]}, 10000)))) \
@@ -160,6 +219,8 @@ def test_a_deployments_spec_is_checked(api):
     moved = {"worker": foreign["spec"]["worker"],
              "versions": [{"workerVersion": ref(foreign), "weight": 10000}]}
     assert refusal(api.update(deployment["uid"], 1, moved)) == INVALID
+    api.wait(api.update(deployment["uid"], 1, app.weights(*((each, 1250) for each in eight))))
+    assert len(api.get(deployment["uid"])["observed"]["selectedVersions"]) == 8
 
 
 def test_requests_are_shared_by_weight(api):

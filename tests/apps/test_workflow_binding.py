@@ -10,6 +10,7 @@ import pytest
 from lib.api import unique
 from lib.cli import Tako
 from lib.data import call
+from lib.disk import Disk
 from lib.host import Host
 from lib.waiting import eventually, together
 from lib.workflows import DAY, MIB, Bodies, Instance, Lab
@@ -19,6 +20,7 @@ script = Bodies(
     wait="""await step.do("first", () => ({ok: true}));
             const got = await step.waitForEvent("w", {type: "go", timeoutSeconds: 999});
             return params?.measure ? {length: got.a.length} : got;""",
+    sleep="await step.sleep('a', 999); await mark('woke');",
     fail="boom();")
 
 
@@ -211,6 +213,33 @@ def test_terminate_ends_what_has_not_ended(lab, ask):
     assert instance.next_in() == 30 * DAY
     done.output()
     assert ask(done.id) == [True, {"status": "complete"}, "instance_terminal", "no error"]
+
+
+def test_terminate_cancels_a_sleep_and_a_start(lab):
+    asleep = lab.start("sleep")
+    asleep.until("sleeping")
+    asleep.call("terminate").ok()
+    asleep.wake()
+    eventually(lambda: asleep.next_in() == 30 * DAY, "its timer to be set again")
+    assert (asleep.status(), asleep.marks("woke")) == ({"status": "terminated"}, 0)
+    for method in ("create", "terminate", "status"):
+        answer = call(lab.api, lab.idle, method, id=asleep.id).ok()
+    assert answer["result"] == {"status": "terminated"}
+
+
+@pytest.mark.sqlite
+@script("""const one = await flow.get(id);
+           return [await fails(flow.create({})), await fails(one.sendEvent({type: "go"})),
+                   await fails(one.terminate())];""")
+def test_a_change_that_the_store_refuses_is_unavailable(new_host, request):
+    host = new_host(start=False)
+    disk = Disk(host, "tako.db")
+    lab = Lab(host.start(), script)
+    instance = waiting(lab)
+    lab.ask("echo")
+    with disk.being("full"):
+        assert lab.ask(request.function.__name__, instance.id) == ["backend_unavailable"] * 3
+    assert instance.status() == {"status": "waiting"}
 
 
 def test_a_terminal_instance_is_kept_for_thirty_days(lab):

@@ -17,6 +17,7 @@ async function respond(request, scene) {
 class Base {
   constructor(context, env) {
     this.scene = { ...context, context, env, self: this };
+    hooks.make?.(this.scene);
   }
 
   start(turn) {
@@ -30,6 +31,7 @@ class Base {
 
 export class Player extends Base {
   fetch(request, turn) {
+    if (request.url.endsWith("/unanswered")) return "no Response";
     return respond(request, { ...this.scene, turn });
   }
 
