@@ -64,6 +64,18 @@ def test_it_refuses_without_a_record_or_with_an_empty_manifest(tako, api):
     assert other.resources() == []
 
 
+def test_what_has_moved_to_another_manifest_is_left(tako, api):
+    tako.run("apply", *write(tako, *map(entry, ["kept", "moved", "tried", "dropped"])))
+    tako.run("apply", *write(tako, entry("moved"), entry("tried"), name="n.yaml"))
+    tako.run("apply", *write(tako, entry("moved"), name="n.yaml"))
+    file = write(tako, entry("kept"))
+    assert "moved stays" in tako.run("apply", *file, *PRUNE).stderr
+    assert sorted(by_name(api)) == ["kept", "moved"]
+    tako.run("apply", *write(tako, entry("new"), name="n.yaml"), *PRUNE)
+    tako.run("plan", *file, "--prune")
+    assert sorted(by_name(api)) == ["kept", "moved", "new"]
+
+
 def test_a_record_is_for_one_host(tako, proxied):
     tako.run("apply", *write(tako, entry("a"), entry("b")))
     assert "there is none" in proxied.error("apply", *write(tako, entry("a")), *PRUNE)

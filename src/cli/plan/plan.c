@@ -170,12 +170,24 @@ static int add_dropped(struct plan *plan)
 /* Another Resource may have taken the name since, and that one is not ours. */
 static int doom_dropped(struct plan *plan)
 {
+    json_auto_t *moved = NULL;
+
     for (EACH_STEP(step, plan->steps)) {
         if (step->document || !step->current)
             continue;
-        step->is_doomed = step->recorded_uid && streq(step->recorded_uid, step->current->uid);
         if (!(step->form = plan_form(plan, step->current->form)))
             return -1;
+        if (!step->recorded_uid || !streq(step->recorded_uid, step->current->uid))
+            continue;
+        if (!moved && !(moved = record_adopted_by_others(&plan->record)))
+            return -1;
+
+        struct resource_key key = resource_key(step->space, step->name);
+        step->is_doomed = !json_object_get(moved, key.text);
+        if (!step->is_doomed) {
+            note(STYLE_DIM, "%s stays: another manifest has it now.", step_label(step));
+            record_set(&plan->record, "created", key.text, NULL);
+        }
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sodium.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ char *digest_of(const json_t *value)
 
 static json_t *blank_content(void)
 {
-    return json_pack("{si s{} s{}}", "record", FORMAT_VERSION, "created", "sent");
+    return json_pack("{si s{} s{} s{}}", "record", FORMAT_VERSION, "created", "adopted", "sent");
 }
 
 static bool is_sound(const json_t *content)
@@ -41,7 +42,8 @@ static bool is_sound(const json_t *content)
             return false;
     }
     return json_number_value(json_object_get(content, "record")) == FORMAT_VERSION &&
-           json_is_object(created) && json_is_object(json_object_get(content, "sent"));
+           json_is_object(created) && json_is_object(json_object_get(content, "adopted")) &&
+           json_is_object(json_object_get(content, "sent"));
 }
 
 static json_t *read_content(bool *exists, const char *path, struct error *error)
@@ -63,7 +65,7 @@ static json_t *read_content(bool *exists, const char *path, struct error *error)
         return TAKE(content);
     error_set(error,
               "%s is damaged, or from a newer version; if you delete it, "
-              "--prune no longer knows what this manifest has created",
+              "--prune no longer knows what its manifest has created",
               path);
     return NULL;
 }
@@ -98,6 +100,32 @@ void record_free(struct record *record)
 const char *record_get(const struct record *record, const char *part, const char *key)
 {
     return json_get_text(json_object_get(record->content, part), key);
+}
+
+json_t *record_adopted_by_others(const struct record *record)
+{
+    struct error *error = &record->session->error;
+    AUTO_FREE char *folder = state_folder("manifests", error);
+    json_auto_t *names = folder ? folder_list(folder, error) : NULL, *keys = json_object();
+    const json_t *created = json_object_get(record->content, "created");
+    const char *key;
+    json_t *name, *uid;
+    size_t i;
+
+    json_array_foreach(names, i, name) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, json_string_value(name));
+
+        if (fnmatch("*.json", path, 0) != 0 || after_prefix(json_string_value(name), record->name))
+            continue;
+
+        json_auto_t *other = read_content(&(bool){false}, path, error);
+        if (!other)
+            return NULL;
+        json_object_foreach(json_object_get(other, "adopted"), key, uid)
+            if (json_same(uid, json_object_get(created, key)))
+                json_object_set(keys, key, json_null());
+    }
+    return names ? TAKE(keys) : NULL;
 }
 
 /* An edit is {"part", "key", "new"?, "old"?}. It drops only the value that its maker saw. */

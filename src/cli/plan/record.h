@@ -2,6 +2,7 @@
  * What is remembered about one manifest on one Host and in one Space, by resource_key():
  *
  *   created   the UID that a create from this manifest was given; only these are ever pruned
+ *   adopted   the UID of a Resource that it names and did not create; no other manifest prunes it
  *   sent      a digest of the last spec sent, for a Host that may return it in another shape
  *
  * A create stays in the journal until its UID is in the record, so a kill loses none.
@@ -14,17 +15,19 @@ struct record {
     struct session *session;
     const char *name; /* of its file; NULL for a manifest without an id, which has none */
     bool exists;
-    json_t *content; /* {"created", "sent"} */
+    json_t *content; /* {"created", "adopted", "sent"} */
     json_t *edits;   /* not saved yet */
 };
 
 int record_load(struct record *record, const struct manifest *manifest);
 void record_free(struct record *record);
 
-/* Sets an entry of "created" or "sent", or drops it if `value` is NULL. */
+/* Sets an entry of one of those parts, or drops it if `value` is NULL. */
 void record_set(struct record *record, const char *part, const char *key, const char *value);
 const char *record_get(const struct record *record, const char *part, const char *key);
 
+/* A new set of the keys of those that it created and that another manifest has adopted, or NULL. */
+json_t *record_adopted_by_others(const struct record *record);
 /* Makes the edits durable, among those that other runs have saved meanwhile. */
 int record_save(struct record *record);
 

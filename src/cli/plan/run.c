@@ -333,6 +333,27 @@ static void remember(struct record *record, const struct step *step)
     }
 }
 
+/* After remember(), which settles what it has created. */
+static void remember_adopted(struct plan *plan)
+{
+    struct record *record = &plan->record;
+    json_auto_t *stale = json_copy(json_object_get(record->content, "adopted"));
+    const char *name;
+    json_t *uid;
+
+    for (EACH_STEP(step, plan->steps)) {
+        struct resource_key key = resource_key(step->space, step->name);
+
+        if (!step->document || step->is_doomed || !step->current ||
+            record_get(record, "created", key.text))
+            continue;
+        record_set(record, "adopted", key.text, step->current->uid);
+        json_object_del(stale, key.text);
+    }
+    json_object_foreach(stale, name, uid)
+        record_set(record, "adopted", name, NULL);
+}
+
 static int exit_status(const struct plan *plan)
 {
     int status = 0;
@@ -365,6 +386,7 @@ int plan_run(struct plan *plan)
         remember(&plan->record, step);
         steps_free(&turn_of(step)->dependents);
     }
+    remember_adopted(plan);
     steps_free(&run.ready);
     free(run.turns);
     plan->run = NULL;
