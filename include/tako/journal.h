@@ -26,8 +26,26 @@ TAKO_API int tako_journal_open(tako_client *client, const char *folder, tako_err
 /** The first intent taken over that is still open, or the one after `previous`; NULL at the end. */
 TAKO_API const tako_intent *tako_journal_next(tako_client *client, const tako_intent *previous);
 
-/** How many open intents for this Host were left alone because they are another caller's. */
+/**
+ * How many open intents for this Host were left alone: those of another caller, and those from
+ * before the Host was restored or replaced.
+ */
 TAKO_API size_t tako_journal_foreign(const tako_client *client);
+
+/**
+ * Gets an intent, lent for the call only and not for tako_journal_resume(), and the principal that
+ * made it or NULL. Returns true to drop it from the journal.
+ */
+typedef bool (*tako_intent_cb)(const tako_intent *intent, const char *principal, void *payload);
+
+/**
+ * Visit every open intent for the client's Host, whoever made it, that no running process holds.
+ * This sends nothing, so the Host may be down.
+ *
+ * @return 0 or TAKO_EJOURNAL
+ */
+TAKO_API int tako_journal_browse(tako_client *client, const char *folder, tako_intent_cb visit,
+                                 void *payload, tako_error *error);
 
 /**
  * Queue the rest of an intent, as tako_change_start() does: follow its Operation if that is known,

@@ -1,7 +1,7 @@
 /*
  * The journal is a folder of segments, one for each process that made a change.
  *
- *   header   {"journal": 1, "baseUrl", "salt", "credential", "store"?, "principal"?}
+ *   header   {"journal": 1, "origin", "baseUrl", "salt", "credential", "store"?, "principal"?}
  *   intent   as in intent.c; synced before the request is sent
  *   update   {"key", "operation", "resourceUid", "ended"} or {"key", "forgotten": true}
  *
@@ -16,7 +16,6 @@
 #include "client/intent.h"
 #include "client/segment.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <sodium.h>
 
@@ -41,6 +40,8 @@ struct entry {
 };
 
 struct journal {
+    tako_intent_cb visit; /* set for one that is only browsed, which takes any caller's intents */
+    void *payload;
     char *folder;
     json_t *header;
     SLIST_HEAD(, held) segments;
@@ -159,24 +160,28 @@ void journal_accepted(struct journal *journal, const char *key, const tako_opera
     entry->intent.ended = ended;
 }
 
+static void forget(struct journal *journal, struct entry *entry)
+{
+    const char *key = entry->intent.change.key;
+    json_auto_t *update = json_pack("{ss sb}", "key", key, "forgotten", true);
+
+    write_update(entry, update);
+    json_object_del(journal->indexes, key);
+    entry->open = false;
+    entry->held->open--;
+    if (!entry->inherited) {
+        journal->entries[entry->index] = NULL;
+        json_decref(entry->record);
+        free(entry);
+    }
+}
+
 void tako_journal_forget(tako_client *client, const char *key)
 {
     struct entry *entry = find(client->journal, key);
 
-    if (!entry)
-        return;
-
-    json_auto_t *update = json_pack("{ss sb}", "key", key, "forgotten", true);
-
-    write_update(entry, update);
-    json_object_del(client->journal->indexes, key);
-    entry->open = false;
-    entry->held->open--;
-    if (!entry->inherited) {
-        client->journal->entries[entry->index] = NULL;
-        json_decref(entry->record);
-        free(entry);
-    }
+    if (entry)
+        forget(client->journal, entry);
 }
 
 void tako_journal_forget_ended(tako_client *client)
@@ -261,6 +266,23 @@ static json_t *open_records(const json_t *lines)
     return records;
 }
 
+static void take_over(struct journal *journal, struct segment *segment, const json_t *header,
+                      json_t *records)
+{
+    struct held *held = hold(journal, segment);
+    const char *key;
+    json_t *record;
+
+    json_object_foreach(records, key, record) {
+        add_entry(journal, held, record, true);
+        struct entry *entry = journal->entries[journal->count - 1];
+
+        if (journal->visit && entry->open &&
+            journal->visit(&entry->intent, json_get_text(header, "principal"), journal->payload))
+            forget(journal, entry);
+    }
+}
+
 static int inherit(struct journal *journal, const tako_client *client, const char *path,
                    struct error *error)
 {
@@ -274,8 +296,6 @@ static int inherit(struct journal *journal, const tako_client *client, const cha
 
     const json_t *header = json_array_get(lines, 0);
     json_auto_t *records = open_records(lines);
-    const char *key;
-    json_t *record;
 
     if (json_number_value(json_object_get(header, "journal")) > FORMAT_VERSION) {
         segment_close(segment);
@@ -283,36 +303,30 @@ static int inherit(struct journal *journal, const tako_client *client, const cha
     }
     if (json_object_size(records) == 0) {
         segment_remove(segment);
-    } else if (!same_member(header, journal->header, "baseUrl")) {
+    } else if (!same_member(header, journal->header, journal->visit ? "origin" : "baseUrl")) {
         segment_close(segment);
-    } else if (!is_same_caller(client, journal->header, header)) {
+    } else if (!journal->visit && !is_same_caller(client, journal->header, header)) {
         journal->foreign += json_object_size(records);
         segment_close(segment);
     } else {
-        struct held *held = hold(journal, segment);
-
-        json_object_foreach(records, key, record)
-            add_entry(journal, held, record, true);
+        take_over(journal, segment, header, records);
     }
     return 0;
 }
 
 static int inherit_all(struct journal *journal, const tako_client *client, struct error *error)
 {
-    struct dirent **names;
-    int count = scandir(journal->folder, &names, NULL, alphasort), result = 0;
+    json_auto_t *names = folder_list(journal->folder, error);
+    json_t *name;
+    size_t i;
 
-    if (count < 0)
-        return error_errno(error, "cannot read %s", journal->folder);
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", journal->folder, names[i]->d_name);
+    json_array_foreach(names, i, name) {
+        AUTO_FREE char *path = xasprintf("%s/%s", journal->folder, json_string_value(name));
 
-        if (result == 0 && fnmatch("*.intents", names[i]->d_name, 0) == 0)
-            result = inherit(journal, client, path, error);
-        free(names[i]);
+        if (fnmatch("*.intents", path, 0) == 0 && inherit(journal, client, path, error) < 0)
+            return -1;
     }
-    free(names);
-    return result;
+    return names ? 0 : -1;
 }
 
 static json_t *new_header(tako_client *client)
@@ -324,10 +338,10 @@ static json_t *new_header(tako_client *client)
     tako_whoami(&caller, client, NULL); /* without it, only the credential tells who this is */
     randombytes_buf(random, sizeof random);
     buf_put_hex(&salt, random, sizeof random);
-    return json_pack("{si ss ss so ss* ss*}", "journal", FORMAT_VERSION, "baseUrl",
-                     client->discovery.base_url, "salt", salt.ptr, "credential",
-                     fingerprint(client, salt.ptr), "store", json_get_text(caller, "host"),
-                     "principal", json_get_text(caller, "name"));
+    return json_pack("{si ss ss ss so ss* ss*}", "journal", FORMAT_VERSION, "origin",
+                     client->origin, "baseUrl", client->discovery.base_url, "salt", salt.ptr,
+                     "credential", fingerprint(client, salt.ptr), "store",
+                     json_get_text(caller, "host"), "principal", json_get_text(caller, "name"));
 }
 
 int tako_journal_open(tako_client *client, const char *folder, tako_error *error)
@@ -354,6 +368,25 @@ int tako_journal_open(tako_client *client, const char *folder, tako_error *error
     }
     client->journal = journal;
     return 0;
+}
+
+int tako_journal_browse(tako_client *client, const char *folder, tako_intent_cb visit,
+                        void *payload, tako_error *error)
+{
+    struct journal *journal = xmalloc(sizeof *journal);
+    struct error cause;
+
+    *journal = (struct journal){
+        .visit = visit,
+        .payload = payload,
+        .folder = xstrdup(folder),
+        .header = json_pack("{ss}", "origin", client->origin),
+        .indexes = json_object(),
+    };
+    int result = inherit_all(journal, client, &cause);
+    journal_close(journal);
+    return result < 0 ? fail(error, TAKO_EJOURNAL, "cannot read the journal: %s", cause.message)
+                      : 0;
 }
 
 void journal_close(struct journal *journal)

@@ -88,6 +88,8 @@ def test_replay_needs_the_same_store(proxied, proxy, host):
     interrupt(proxied, proxy, *create(), "--space", "default")
     proxy.host, proxy.upstream = host, host.api
     assert proxied.json("resume", env={"TAKO_TOKEN": host.token}) == []
+    assert "restored or replaced" in proxied.run("resume", env={"TAKO_TOKEN": host.token}).stderr
+    assert len(proxied.json("resume", "--list")) == 1
     assert host.api.resources() == []
 
 
@@ -167,3 +169,14 @@ def test_a_refused_replay_leaves_the_journal(proxied, proxy, api):
     api.entry(name="e")
     assert [row["status"] for row in proxied.json("resume", status=1)] == ["refused"]
     assert proxied.journal_text() == ""
+
+
+def test_listing_and_forgetting_need_no_host_and_no_credential(proxied, proxy, shared_host, api):
+    interrupt(proxied, proxy, *create())
+    proxy.requests.clear()
+    assert Tako(proxied.home, shared_host).json("resume", "--list") == []
+    [row] = proxied.json("resume", "--list", env={"TAKO_TOKEN": "revoked"})
+    assert row["status"] == "uncertain" and row["principal"] == "admin"
+    assert "--yes" in proxied.run("resume", "--forget", status=1).stderr
+    assert proxied.json("resume", "--forget", "--yes", env={"TAKO_TOKEN": "revoked"}) == [row]
+    assert proxy.requests == [] and proxied.journal_text() == ""

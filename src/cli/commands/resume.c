@@ -1,6 +1,7 @@
 /* The journal, for people. */
 #include "cli/output.h"
 #include "cli/recovery.h"
+#include "client/settings.h"
 
 struct tally {
     json_t *rows;
@@ -45,23 +46,57 @@ static void count_outcome(const tako_intent *intent, const tako_operation *opera
                                               error ? error->message : NULL));
 }
 
-static void list_intents(json_t *rows, tako_client *client)
+static void print_intents(const struct session *session, const json_t *rows, bool ran)
 {
-    for (const tako_intent *intent = NULL; (intent = tako_journal_next(client, intent));) {
-        const char *status = intent->ended ? "ended" : "accepted";
-
-        json_array_append_new(rows, row_of(intent, intent->operation_id ? status : "uncertain",
-                                           intent->operation_id, NULL));
-    }
+    print_rows(session, rows,
+               ran ? "SENT,ACTION,SPACE,NAME,STATUS,ERROR" : "SENT,ACTION,SPACE,NAME,STATUS,BY",
+               (const char *[]){"/firstSent", "/action", "/space", "/name", "/status",
+                                ran ? "/error" : "/principal"},
+               "Nothing is left from earlier runs.");
 }
 
-static int forget_intents(struct session *session, size_t count)
+struct listing {
+    json_t *rows, *keys;
+};
+
+static bool list_intent(const tako_intent *intent, const char *principal, void *payload)
 {
-    if (confirm(session, "Forget these %zu? Whatever the Host has accepted still goes on.", count) <
-        0)
+    const struct listing *listing = payload;
+    const char *status = intent->ended ? "ended" : "accepted";
+    json_t *row =
+        row_of(intent, intent->operation_id ? status : "uncertain", intent->operation_id, NULL);
+
+    json_object_set_new(row, "principal", json_string(principal));
+    json_array_append_new(listing->rows, row);
+    json_object_set(listing->keys, intent->change.key, json_null());
+    return false;
+}
+
+/* Another run may have left more while the user was deciding. */
+static bool was_listed(const tako_intent *intent, const char *principal, void *keys)
+{
+    (void)principal;
+    return json_object_get(keys, intent->change.key);
+}
+
+static int browse(struct session *session)
+{
+    AUTO_FREE char *folder = state_folder("journal", &session->error);
+    json_auto_t *rows = json_array(), *keys = json_object();
+
+    if (!folder || session_connect(session) < 0)
         return -1;
-    for (const tako_intent *intent = NULL; (intent = tako_journal_next(session->client, intent));)
-        tako_journal_forget(session->client, intent->change.key);
+    if (tako_journal_browse(session->client, folder, list_intent, &(struct listing){rows, keys},
+                            &session->api) < 0)
+        return api_failed(session);
+    print_intents(session, rows, false);
+    if (!flag_given(session, "forget") || json_array_size(rows) == 0)
+        return 0;
+    if (confirm(session, "Forget these %zu? Whatever the Host has accepted still goes on.",
+                json_array_size(rows)) < 0)
+        return -1;
+    if (tako_journal_browse(session->client, folder, was_listed, keys, &session->api) < 0)
+        return api_failed(session);
     return 0;
 }
 
@@ -71,22 +106,18 @@ static int run_resume(struct session *session)
     struct tally tally = {.rows = rows};
     struct recovery recovery = {
         .is_mine = any_intent, .done = count_outcome, .payload = &tally, .wait = true};
-    bool forget = flag_given(session, "forget");
 
-    if (flag_duration(&recovery.timeout_ms, session, "timeout") < 0 || session_journal(session) < 0)
+    if (flag_given(session, "list") || flag_given(session, "forget"))
+        return browse(session);
+    if (flag_duration(&recovery.timeout_ms, session, "timeout") < 0 ||
+        session_recover(session, &recovery) < 0)
         return -1;
-    if (forget || flag_given(session, "list"))
-        list_intents(rows, session->client);
-    else if (session_recover(session, &recovery) < 0)
-        return -1;
-    print_rows(session, rows, "SENT,ACTION,SPACE,NAME,STATUS,ERROR",
-               (const char *[]){"/firstSent", "/action", "/space", "/name", "/status", "/error"},
-               "Nothing is left from earlier runs.");
+    print_intents(session, rows, true);
     if (tako_journal_foreign(session->client))
-        note(STYLE_YELLOW, "%zu more were made under another credential, and need that one.",
+        note(STYLE_YELLOW,
+             "%zu more cannot be replayed: they were made under another credential, or before the "
+             "Host was restored or replaced. `tako resume --list` shows them.",
              tako_journal_foreign(session->client));
-    if (forget && json_array_size(rows))
-        return forget_intents(session, json_array_size(rows));
     return tally.status;
 }
 
@@ -100,7 +131,7 @@ const struct command command_resume = {
         "first gave them.\n\n"
         "Any command that makes a change also replays them first, but leaves alone those "
         "that need private inputs for another Resource.",
-    .flags = FLAGS({"list", 0, NULL, "only show them", false},
+    .flags = FLAGS({"list", 0, NULL, "only show them, whoever made them", false},
                    {"forget", 0, NULL, "drop them from the journal, and send nothing", false},
                    FLAG_TIMEOUT),
     .examples = EXAMPLES({"After a crash or a lost connection", "tako resume"},
