@@ -41,9 +41,8 @@ struct tako_client {
     struct timer **timers;         /* a heap */
     size_t timer_count;
 
-    pthread_mutex_t *shared; /* see client_share() */
-    LIST_HEAD(, follower) followers;
-    bool sleeping; /* a thread is in curl_multi_poll(), without `shared` */
+    /* For a program that calls loop_turn() itself: takes over every wait. No callback may wait. */
+    void (*wait)(const bool *done);
 };
 
 /* Fills `error`, which may be NULL, and returns `code`. */
@@ -60,11 +59,8 @@ char *origin_of(const char *url);
 /* loop.c */
 void loop_schedule(tako_client *client, struct timer *timer, int64_t delay);
 void loop_until(tako_client *client, const bool *done);
-/*
- * Lets many threads use the client, each while it holds `mutex`. A thread lets go of that for as
- * long as it waits for the Host, and callbacks run on any of them. Not for tako_client_run().
- */
-void client_share(tako_client *client, pthread_mutex_t *mutex);
+/* Moves all work on, or else sleeps until it can or `fd` has input. True in that last case. */
+bool loop_turn(tako_client *client, int fd);
 
 /* http.c. Moves every exchange on without blocking; true if any ended. */
 bool exchanges_advance(tako_client *client);

@@ -4,15 +4,10 @@
  */
 #include "client/client.h"
 
+#include <sys/param.h>
+
 enum {
     MAX_SLEEP_MS = 60000
-};
-
-/* A thread that leaves the loop to the one that sleeps in libcurl. */
-struct follower {
-    LIST_ENTRY(follower) link;
-    const bool *done;
-    pthread_cond_t woken;
 };
 
 void loop_schedule(tako_client *client, struct timer *timer, int64_t delay)
@@ -57,69 +52,33 @@ static bool ring_timers(tako_client *client)
     return rang;
 }
 
-void client_share(tako_client *client, pthread_mutex_t *mutex)
+bool loop_turn(tako_client *client, int fd)
 {
-    client->shared = mutex;
-}
-
-static void sleep_for(tako_client *client, int milliseconds)
-{
-    client->sleeping = true;
-    if (client->shared)
-        pthread_mutex_unlock(client->shared);
-    curl_multi_poll(client->multi, NULL, 0, milliseconds, NULL);
-    if (client->shared)
-        pthread_mutex_lock(client->shared);
-    client->sleeping = false;
-}
-
-static void turn(tako_client *client)
-{
+    struct curl_waitfd other = {.fd = fd, .events = CURL_WAIT_POLLIN};
     bool moved = ring_timers(client);
 
     moved |= changes_admit(client);
     moved |= exchanges_advance(client);
     if (moved)
-        return;
+        return false;
 
     int64_t sleep = client->timer_count ? client->timers[0]->due - clock_steady() : MAX_SLEEP_MS;
     if (sleep > 0)
-        sleep_for(client, sleep < MAX_SLEEP_MS ? (int)sleep : MAX_SLEEP_MS);
-}
-
-static void follow(tako_client *client, const bool *done)
-{
-    struct follower self = {.done = done, .woken = PTHREAD_COND_INITIALIZER};
-
-    curl_multi_wakeup(client->multi);
-    LIST_INSERT_HEAD(&client->followers, &self, link);
-    pthread_cond_wait(&self.woken, client->shared);
-    LIST_REMOVE(&self, link);
-    pthread_cond_destroy(&self.woken);
+        curl_multi_poll(client->multi, &other, fd >= 0, (int)MIN(sleep, MAX_SLEEP_MS), NULL);
+    return other.revents;
 }
 
 void loop_until(tako_client *client, const bool *done)
 {
-    struct follower *follower;
-
-    while (!*done) {
-        if (client->sleeping) {
-            follow(client, done);
-            continue;
-        }
-        turn(client);
-        LIST_FOREACH(follower, &client->followers, link)
-            if (*follower->done)
-                pthread_cond_signal(&follower->woken);
-    }
-    /* Someone has to lead. If this one is done too, it passes that on in turn. */
-    if (!client->sleeping && (follower = LIST_FIRST(&client->followers)))
-        pthread_cond_signal(&follower->woken);
+    if (client->wait)
+        client->wait(done);
+    while (!*done)
+        loop_turn(client, -1);
 }
 
 void tako_client_run(tako_client *client)
 {
     while (client->in_flight || client->timer_count || !TAILQ_EMPTY(&client->queued) ||
            !STAILQ_EMPTY(&client->unrecorded))
-        turn(client);
+        loop_turn(client, -1);
 }

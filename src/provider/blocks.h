@@ -29,5 +29,5 @@ struct block {
 extern const struct block provider_block, resource_block;
 extern const struct block resource_data_block, offerings_data_block, artifact_data_block;
 
-/* Lent. Call it with the provider's mutex. */
+/* Lent. */
 const json_t *attribute_type(const struct attribute *attribute);

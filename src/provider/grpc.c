@@ -1,23 +1,18 @@
 /*
- * Only the serving thread touches the connection. A call belongs to its stream until the request is
- * whole, then to a worker, and then to the stream again, so a stream that is reset meanwhile frees
- * nothing in use. Calls go to the workers and back through two pipes. A request that never ends, as
+ * A call belongs to its stream until the request is whole, then to a fiber, and then to the stream
+ * again, so a stream that is reset meanwhile frees nothing in use. A request that never ends, as
  * the tool's broker sends, is never answered, and keeps the tool from closing an idle connection.
  */
 #include "provider/grpc.h"
 
-#include "base/thread.h"
+#include "provider/fiber.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <nghttp2/nghttp2.h>
-#include <poll.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
 #define HEADER(name, value)                                                                        \
     ((nghttp2_nv){(uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value), 0})
@@ -25,6 +20,7 @@
 enum {
     PREFIX_BYTES = 5, /* before a message: whether it is compressed, and its length */
     RECORD_BYTES = 16384,
+    WINDOW_BYTES = 1 << 30, /* a request is kept whole anyway, so the tool need never pause */
 };
 
 struct server {
@@ -32,13 +28,11 @@ struct server {
     gnutls_session_t tls;
     nghttp2_session *session;
     LIST_HEAD(, call) calls;
-    struct buf workers; /* of pthread_t; at least one for each running call */
-    size_t running;
-    int started[2], finished[2];
 };
 
 struct call {
     LIST_ENTRY(call) link;
+    struct server *server;
     int32_t stream;
     struct buf path, request, response;
     size_t sent;
@@ -54,22 +48,42 @@ static void call_free(struct call *call)
     free(call);
 }
 
-static void hand_over(int pipe, void *call)
+static ssize_t read_response(nghttp2_session *session, int32_t stream, uint8_t *out, size_t room,
+                             uint32_t *flags, nghttp2_data_source *source,
+                             __attribute__((unused)) void *context)
 {
-    if (TEMP_FAILURE_RETRY(write(pipe, &call, sizeof call)) < 0)
-        abort();
+    struct call *call = source->ptr;
+    size_t len = MIN(room, call->response.len - call->sent);
+    char status[16];
+
+    memcpy(out, call->response.ptr + call->sent, len);
+    call->sent += len;
+    if (call->sent < call->response.len)
+        return (ssize_t)len;
+    *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+    snprintf(status, sizeof status, "%d", call->status);
+
+    nghttp2_nv trailer = HEADER("grpc-status", status);
+    return nghttp2_submit_trailer(session, stream, &trailer, 1) < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE
+                                                                    : (ssize_t)len;
 }
 
-/* NULL once the pipe is closed. */
-static struct call *take_over(int pipe)
+static void respond(struct call *call)
 {
-    void *call;
+    nghttp2_session *session = call->server->session;
+    nghttp2_nv headers[] = {HEADER(":status", "200"), HEADER("content-type", "application/grpc")};
+    nghttp2_data_provider body = {.source.ptr = call, .read_callback = read_response};
 
-    return TEMP_FAILURE_RETRY(read(pipe, &call, sizeof call)) > 0 ? call : NULL;
+    if (nghttp2_session_set_stream_user_data(session, call->stream, call) < 0)
+        call_free(call);
+    else if (nghttp2_submit_response(session, call->stream, headers, COUNT(headers), &body) < 0)
+        abort(); /* on an open stream, only memory can be lacking */
 }
 
-static void call_run(struct call *call, const struct grpc_service *service)
+static void call_run(void *context)
 {
+    struct call *call = context;
+    const struct grpc_service *service = call->server->service;
     struct str body = buf_str(&call->request);
 
     buf_add(&call->response, (char[PREFIX_BYTES]){0}, PREFIX_BYTES);
@@ -85,17 +99,7 @@ static void call_run(struct call *call, const struct grpc_service *service)
     memcpy(call->response.ptr + 1, &length, sizeof length);
     if (call->status != GRPC_OK)
         buf_truncate(&call->response, 0);
-}
-
-static void *work(void *context)
-{
-    const struct server *server = context;
-
-    for (struct call *call; (call = take_over(server->started[0]));) {
-        call_run(call, server->service);
-        hand_over(server->finished[1], call);
-    }
-    return NULL;
+    respond(call);
 }
 
 static int on_begin(nghttp2_session *session, const nghttp2_frame *frame, void *context)
@@ -107,7 +111,7 @@ static int on_begin(nghttp2_session *session, const nghttp2_frame *frame, void *
 
     struct call *call = xmalloc(sizeof *call);
 
-    *call = (struct call){.stream = frame->hd.stream_id, .request.secret = true};
+    *call = (struct call){.server = server, .stream = frame->hd.stream_id, .request.secret = true};
     LIST_INSERT_HEAD(&server->calls, call, link);
     return nghttp2_session_set_stream_user_data(session, call->stream, call);
 }
@@ -133,18 +137,16 @@ static int on_data(nghttp2_session *session, __attribute__((unused)) uint8_t fla
     return 0;
 }
 
-static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame,
+                    __attribute__((unused)) void *context)
 {
     struct call *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    struct server *server = context;
 
-    if (!call || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
-        return 0;
-    if (++server->running > server->workers.len / sizeof(pthread_t))
-        buf_add(&server->workers, &(pthread_t){thread_start("worker", work, server)},
-                sizeof(pthread_t));
-    hand_over(server->started[1], call);
-    return nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, NULL);
+    if (call && frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+        nghttp2_session_set_stream_user_data(session, call->stream, NULL);
+        fiber_start(call_run, call);
+    }
+    return 0;
 }
 
 static int on_close(nghttp2_session *session, int32_t stream, __attribute__((unused)) uint32_t code,
@@ -154,40 +156,6 @@ static int on_close(nghttp2_session *session, int32_t stream, __attribute__((unu
 
     if (call)
         call_free(call);
-    return 0;
-}
-
-static ssize_t read_response(nghttp2_session *session, int32_t stream, uint8_t *out, size_t room,
-                             uint32_t *flags, nghttp2_data_source *source,
-                             __attribute__((unused)) void *context)
-{
-    struct call *call = source->ptr;
-    size_t len = MIN(room, call->response.len - call->sent);
-    char status[16];
-
-    memcpy(out, call->response.ptr + call->sent, len);
-    call->sent += len;
-    if (call->sent < call->response.len)
-        return (ssize_t)len;
-    *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
-    snprintf(status, sizeof status, "%d", call->status);
-
-    nghttp2_nv trailer = HEADER("grpc-status", status);
-    return nghttp2_submit_trailer(session, stream, &trailer, 1) < 0 ? NGHTTP2_ERR_CALLBACK_FAILURE
-                                                                    : (ssize_t)len;
-}
-
-static int respond(struct server *server)
-{
-    struct call *call = take_over(server->finished[0]);
-    nghttp2_nv headers[] = {HEADER(":status", "200"), HEADER("content-type", "application/grpc")};
-    nghttp2_data_provider body = {.source.ptr = call, .read_callback = read_response};
-
-    server->running--;
-    if (nghttp2_session_set_stream_user_data(server->session, call->stream, call) == 0)
-        return nghttp2_submit_response(server->session, call->stream, headers, COUNT(headers),
-                                       &body);
-    call_free(call);
     return 0;
 }
 
@@ -218,20 +186,22 @@ static int flush(struct server *server)
 
 static void serve(struct server *server, int socket)
 {
-    while (flush(server) >= 0 && nghttp2_session_want_read(server->session)) {
-        struct pollfd fds[] = {{.fd = socket, .events = POLLIN},
-                               {.fd = server->finished[0], .events = POLLIN}};
-        bool pending = gnutls_record_check_pending(server->tls) > 0;
+    const struct grpc_service *service = server->service;
 
-        if ((poll(fds, COUNT(fds), pending ? 0 : -1) < 0 && errno != EINTR) ||
-            ((pending || fds[0].revents) && receive(server) < 0) ||
-            (fds[1].revents && respond(server) < 0))
-            return;
+    while (flush(server) >= 0 && nghttp2_session_want_read(server->session)) {
+        if ((gnutls_record_check_pending(server->tls) || service->turn(socket, service->context)) &&
+            receive(server) < 0)
+            break;
+        fibers_resume();
     }
+    service->cancel(service->context);
+    while (fibers_resume())
+        service->turn(-1, service->context);
 }
 
 static int session_new(struct server *server)
 {
+    nghttp2_settings_entry window = {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_BYTES};
     nghttp2_session_callbacks *callbacks;
 
     if (nghttp2_session_callbacks_new(&callbacks) < 0)
@@ -244,27 +214,20 @@ static int session_new(struct server *server)
 
     int status = nghttp2_session_server_new(&server->session, callbacks, server);
     nghttp2_session_callbacks_del(callbacks);
-    return status < 0 ? -1 : nghttp2_submit_settings(server->session, 0, NULL, 0);
+    if (status < 0 || nghttp2_submit_settings(server->session, 0, &window, 1) < 0)
+        return -1;
+    return nghttp2_session_set_local_window_size(server->session, 0, 0, WINDOW_BYTES);
 }
 
 int grpc_serve(struct channel *channel, const struct grpc_service *service, struct error *error)
 {
     struct server server = {.service = service, .tls = channel->tls};
 
-    if (pipe2(server.started, O_CLOEXEC) < 0 || pipe2(server.finished, O_CLOEXEC) < 0 ||
-        session_new(&server) < 0)
-        return error_errno(error, "cannot start serving");
+    if (session_new(&server) < 0)
+        return error_set(error, "cannot start an HTTP/2 session");
     serve(&server, channel->fd);
-    service->cancel(service->context);
-    close(server.started[1]);
-    for (size_t i = 0; i < server.workers.len / sizeof(pthread_t); i++)
-        pthread_join(((pthread_t *)server.workers.ptr)[i], NULL);
-    buf_free(&server.workers);
     nghttp2_session_del(server.session);
     while (!LIST_EMPTY(&server.calls))
         call_free(LIST_FIRST(&server.calls));
-    close(server.started[0]);
-    close(server.finished[0]);
-    close(server.finished[1]);
     return 0;
 }

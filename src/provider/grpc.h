@@ -1,4 +1,4 @@
-/* A gRPC server for unary calls on one connection. No call waits for another's thread. */
+/* A gRPC server for unary calls on one connection. Each call runs as a fiber. */
 #pragma once
 
 #include "base/buf.h"
@@ -14,6 +14,8 @@ struct grpc_service {
     /* Appends the answer to `response`. */
     enum grpc_status (*call)(const char *path, struct str request, struct buf *response,
                              void *context);
+    /* Moves on what calls wait for, or sleeps. Returns whether `socket`, unless -1, has input. */
+    bool (*turn)(int socket, void *context);
     /* The connection has ended: make the calls that still run return soon. */
     void (*cancel)(void *context);
     void *context;

@@ -2,8 +2,11 @@
 
 #include "client/forms.h"
 #include "client/settings.h"
+#include "provider/fiber.h"
 #include "provider/intents.h"
 #include "provider/values.h"
+
+#include <poll.h>
 
 #define UNREACHABLE "Cannot use the Host"
 
@@ -42,7 +45,7 @@ static int open_client(struct rpc *rpc, const struct values *config)
     if (check_name("a Space", settings.space, &error) < 0 ||
         tako_client_new(&provider->client, &options, &error) < 0)
         return rpc_failed(rpc, "Invalid provider setting", &error, NULL);
-    client_share(provider->client, &provider->mutex);
+    provider->client->wait = fiber_wait;
     provider->space = xstrdup(settings.space);
     return 0;
 }
@@ -98,8 +101,7 @@ bool provider_is_gone(struct provider *provider, const char *space, const tako_e
 
 int provider_stop(struct rpc *rpc)
 {
-    if (rpc->provider->client)
-        tako_client_cancel(rpc->provider->client);
+    provider_cancel(rpc->provider);
     return 0;
 }
 
@@ -109,20 +111,26 @@ int provider_shut_down(struct rpc *rpc)
     return 0;
 }
 
-void provider_cancel(void *provider)
+bool provider_turn(int socket, void *context)
 {
-    struct rpc rpc = {.provider = provider};
+    const struct provider *provider = context;
 
-    pthread_mutex_lock(&rpc.provider->mutex);
-    provider_stop(&rpc);
-    pthread_mutex_unlock(&rpc.provider->mutex);
+    if (provider->client)
+        return loop_turn(provider->client, socket);
+    return poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1) > 0;
+}
+
+void provider_cancel(void *context)
+{
+    const struct provider *provider = context;
+
+    if (provider->client)
+        tako_client_cancel(provider->client);
 }
 
 void provider_end(struct provider *provider)
 {
-    pthread_mutex_lock(&provider->mutex);
     tako_client_free(provider->client);
-    pthread_mutex_unlock(&provider->mutex);
     forget_forms(provider);
     json_decref(provider->descriptors);
     json_decref(provider->offerings);

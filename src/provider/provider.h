@@ -1,4 +1,4 @@
-/* What all calls share. Each holds `mutex`, except while it waits for the Host. */
+/* What all calls share. Others run, and may change it, while one waits for the Host. */
 #pragma once
 
 #include "provider/rpc.h"
@@ -14,7 +14,6 @@ struct form {
 };
 
 struct provider {
-    pthread_mutex_t mutex;
     tako_client *client; /* NULL until configured with settings that are all known */
     char *space;
     json_t *descriptors; /* the Host's, by URL; NULL without the extension routes */
@@ -29,11 +28,14 @@ struct provider {
 
 #define PROVIDER_INIT                                                                              \
     {                                                                                              \
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .offerings = json_object(), .claimed = json_object(),  \
+        .offerings = json_object(), .claimed = json_object(),  \
         .delivered = json_array()                                                                  \
     }
 
-void provider_cancel(void *provider);
+/* For grpc_service. */
+bool provider_turn(int socket, void *context);
+void provider_cancel(void *context);
+
 void provider_end(struct provider *provider);
 
 /* Reports it if there is no client. */

@@ -148,10 +148,8 @@ static void answer(const struct method *method, struct rpc *rpc, struct buf *out
 
     protobuf_c_message_init(method->response, response);
     rpc->response = response;
-    pthread_mutex_lock(&rpc->provider->mutex);
     if (method->run)
         method->run(rpc);
-    pthread_mutex_unlock(&rpc->provider->mutex);
     attach_diagnostics(rpc, method->response);
 
     char *room = buf_reserve(out, protobuf_c_message_get_packed_size(response));
