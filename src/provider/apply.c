@@ -126,7 +126,7 @@ static int apply_update(struct job *job)
 static int apply(struct job *job)
 {
     struct rpc *rpc = job->rpc;
-    bool deletes = !job->next.plain, creates = !job->prior.plain;
+    bool deletes = !job->next.exists, creates = !job->prior.exists;
     AUTO_FREE char *pointer =
         xasprintf("/timeouts/%s", deletes ? "delete" : (creates ? "create" : "update"));
     int64_t timeout = DEFAULT_TIMEOUT_MS;

@@ -8,7 +8,7 @@
 #define LIST(type) "[\"list\"," type "]"
 #define TEXT(name) "\"" name "\":" STRING
 #define OBJECT(members) "[\"object\",{" members "}]"
-#define ATTRIBUTES(...) ((const struct attribute[]){__VA_ARGS__, {0}})
+#define ATTRIBUTES(...) ((const struct attribute[MAX_ATTRIBUTES + 1]){__VA_ARGS__, {0}})
 
 #define FORM "The Form's exact URL, or Kind@version for an Edge Form."
 #define SPACE "The Space; by default the provider's."

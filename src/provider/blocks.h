@@ -4,6 +4,7 @@
 #include "base/json.h"
 
 #define STATE_VERSION 1
+#define MAX_ATTRIBUTES 16 /* of a block */
 
 enum attribute_flags {
     REQUIRED = 1,

@@ -2,30 +2,26 @@
 
 #include <inttypes.h>
 #include <msgpack.h>
-#include <pthread.h>
 
 #define UNKNOWN_TEXT "\xff"
 #define MALFORMED "is not encoded as its type says"
 
-enum {
-    FIXED_MAP = 0x80,
-    FIXED_ARRAY = 0x90,
-    LONG_ARRAY = 0xdc,
-    LONG_MAP = 0xde,
-};
-
-static json_t *unknown;
-
-static void make_unknown(void)
-{
-    unknown = json_string_nocheck(UNKNOWN_TEXT); /* no real string holds what is not UTF-8 */
-}
+/*
+ * How a size is written: in the low bits of the first byte, or after it in 1, 2 or 4 bytes.
+ * msgpack-c stops at 32 levels, half of what a spec may have, and allocates 8 KiB for each string,
+ * so it reads neither containers nor strings.
+ */
+static const struct size_format {
+    int fixed, low_bits, longer[3];
+} map_size = {0x80, 0x0f, {-1, 0xde, 0xdf}}, array_size = {0x90, 0x0f, {-1, 0xdc, 0xdd}},
+  text_size = {0xa0, 0x1f, {0xd9, 0xda, 0xdb}};
 
 json_t *unknown_value(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static json_t *unknown;
 
-    pthread_once(&once, make_unknown);
+    if (!unknown)
+        unknown = json_string_nocheck(UNKNOWN_TEXT); /* no real string holds what is not UTF-8 */
     return unknown;
 }
 
@@ -60,11 +56,11 @@ static const json_t *type_of_item(const json_t *type, size_t index)
     return is_kind(type, "tuple") ? json_array_get(inner, index) : inner;
 }
 
-static const json_t *type_of_member(const json_t *type, const char *key)
+static const json_t *type_of_member(const json_t *type, struct str key)
 {
     const json_t *inner = json_array_get(type, 1);
 
-    return is_kind(type, "object") ? json_object_get(inner, key) : inner;
+    return is_kind(type, "object") ? json_object_getn(inner, key.ptr, key.len) : inner;
 }
 
 static json_t *refuse(struct unpacker *in, const char *fault)
@@ -78,34 +74,49 @@ static void skip(struct unpacker *in, size_t len)
     in->rest = (struct str){in->rest.ptr + len, in->rest.len - len};
 }
 
-/* msgpack-c stops at 32 levels, half of what a spec may have, so it reads only what is inside. */
-static bool unpack_start(struct unpacker *in, int fixed, int longer, size_t *count)
+static bool unpack_size(struct unpacker *in, const struct size_format *format, size_t *size)
 {
     const unsigned char *bytes = (const unsigned char *)in->rest.ptr;
     int first = in->rest.len ? bytes[0] : 0;
-    size_t size = first == longer ? 2 : first == longer + 1 ? 4 : 0;
+    size_t width = 0;
 
-    if (size ? in->rest.len <= size : (first & 0xf0) != fixed)
+    for (size_t i = 0; i < COUNT(format->longer); i++)
+        if (first == format->longer[i])
+            width = (size_t)1 << i;
+    if (width ? in->rest.len <= width : (first & ~format->low_bits) != format->fixed)
         return false;
-    *count = size ? 0 : first & 0x0f;
-    for (size_t i = 1; i <= size; i++)
-        *count = *count << 8 | bytes[i];
-    skip(in, size + 1);
+    *size = width ? 0 : (size_t)(first & format->low_bits);
+    for (size_t i = 1; i <= width; i++)
+        *size = *size << 8 | bytes[i];
+    skip(in, width + 1);
     return true;
 }
 
 bool unpack_map(struct unpacker *in, size_t *count)
 {
-    return unpack_start(in, FIXED_MAP, LONG_MAP, count);
+    return unpack_size(in, &map_size, count);
 }
 
-/* Its strings point into the input. For a container, msgpack-c allocates all that it claims. */
+bool unpack_text(struct unpacker *in, struct str *out)
+{
+    struct unpacker after = {.rest = in->rest};
+    size_t len;
+
+    if (!unpack_size(&after, &text_size, &len) || len > after.rest.len)
+        return false;
+    *out = (struct str){after.rest.ptr, len};
+    in->rest = after.rest;
+    skip(in, len);
+    return true;
+}
+
+/* Its bytes point into the input. For a container, msgpack-c allocates all that it claims. */
 static bool unpack_scalar(struct unpacker *in, msgpack_object *out)
 {
     msgpack_unpacked unpacked;
     size_t used = 0;
 
-    if (unpack_map(in, &used) || unpack_start(in, FIXED_ARRAY, LONG_ARRAY, &used))
+    if (unpack_map(in, &used) || unpack_size(in, &array_size, &used))
         return false;
     msgpack_unpacked_init(&unpacked);
 
@@ -113,28 +124,24 @@ static bool unpack_scalar(struct unpacker *in, msgpack_object *out)
         msgpack_unpack_next(&unpacked, in->rest.ptr, in->rest.len, &used) == MSGPACK_UNPACK_SUCCESS;
 
     *out = unpacked.data;
-    if (out->type == MSGPACK_OBJECT_STR && out->via.str.size == 0)
-        out->via.str.ptr = "";
     msgpack_unpacked_destroy(&unpacked);
     if (read)
         skip(in, used);
     return read;
 }
 
-json_t *unpack_key(struct unpacker *in)
+static json_t *number_from_text(struct unpacker *in, struct str text)
 {
-    msgpack_object key;
+    struct error ignored;
+    json_auto_t *number = json_parse(text, 0, &ignored);
 
-    if (!unpack_scalar(in, &key) || key.type != MSGPACK_OBJECT_STR)
-        return refuse(in, MALFORMED);
-    if (memchr(key.via.str.ptr, '\0', key.via.str.size))
-        return refuse(in, "has a key with a NUL character");
-    return json_stringn(key.via.str.ptr, key.via.str.size) ?: refuse(in, "is not UTF-8");
+    return json_is_number(number)
+               ? TAKE(number)
+               : refuse(in, "has more digits than a Host keeps; round it, or make it a string");
 }
 
 static json_t *number_from(struct unpacker *in, const msgpack_object *number)
 {
-    struct error ignored;
     AUTO_BUF text = {0};
 
     if (number->type == MSGPACK_OBJECT_FLOAT32 || number->type == MSGPACK_OBJECT_FLOAT64)
@@ -143,29 +150,29 @@ static json_t *number_from(struct unpacker *in, const msgpack_object *number)
         buf_printf(&text, "%" PRIu64, number->via.u64);
     else if (number->type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
         buf_put_int(&text, number->via.i64);
-    else if (number->type == MSGPACK_OBJECT_STR)
-        buf_add(&text, number->via.str.ptr, number->via.str.size);
-    return json_parse(buf_str(&text), 0, &ignored)
-               ?: refuse(in, "has more digits than a Host keeps; round it, or make it a string");
+    else
+        return refuse(in, MALFORMED);
+    return number_from_text(in, buf_str(&text));
 }
 
 static json_t *unpack_leaf(struct unpacker *in, const json_t *type)
 {
     msgpack_object leaf;
+    struct str text;
 
+    if (is_kind(type, "string") && unpack_text(in, &text))
+        return json_stringn(text.ptr, text.len) ?: refuse(in, "is not UTF-8");
+    if (is_kind(type, "number") && unpack_text(in, &text))
+        return number_from_text(in, text);
     if (!unpack_scalar(in, &leaf))
         return refuse(in, MALFORMED);
     if (leaf.type == MSGPACK_OBJECT_NIL)
         return json_null();
     if (leaf.type == MSGPACK_OBJECT_EXT)
         return json_incref(unknown_value());
-    if (is_kind(type, "number"))
-        return number_from(in, &leaf);
     if (is_kind(type, "bool") && leaf.type == MSGPACK_OBJECT_BOOLEAN)
         return json_boolean(leaf.via.boolean);
-    if (is_kind(type, "string") && leaf.type == MSGPACK_OBJECT_STR)
-        return json_stringn(leaf.via.str.ptr, leaf.via.str.size) ?: refuse(in, "is not UTF-8");
-    return refuse(in, MALFORMED);
+    return is_kind(type, "number") ? number_from(in, &leaf) : refuse(in, MALFORMED);
 }
 
 static json_t *unpack_child(struct unpacker *in, struct str token, const json_t *type)
@@ -198,12 +205,13 @@ static json_t *unpack_members(struct unpacker *in, const json_t *type, size_t co
 {
     json_auto_t *object = json_object();
 
-    while (count--) {
-        json_auto_t *key = unpack_key(in);
-        const char *name = json_string_value(key);
-
-        if (!key || json_object_set_new(object, name,
-                                        unpack_child(in, str_of(name), type_of_member(type, name))))
+    for (struct str key; count--;) {
+        if (!unpack_text(in, &key) || utf8_valid_length(key) < key.len)
+            return refuse(in, MALFORMED);
+        if (memchr(key.ptr, '\0', key.len))
+            return refuse(in, "has a key with a NUL character");
+        if (json_object_setn_new_nocheck(object, key.ptr, key.len,
+                                         unpack_child(in, key, type_of_member(type, key))))
             return NULL;
     }
     return TAKE(object);
@@ -230,7 +238,7 @@ json_t *unpack_value(struct unpacker *in, const json_t *type)
 
     if (unpack_map(in, &count))
         return unpack_members(in, type, count);
-    if (!unpack_start(in, FIXED_ARRAY, LONG_ARRAY, &count))
+    if (!unpack_size(in, &array_size, &count))
         return unpack_leaf(in, type);
     return is_kind(type, "dynamic") ? unpack_dynamic(in) : unpack_items(in, type, count);
 }
@@ -313,7 +321,7 @@ void pack_value(struct buf *out, const json_t *type, const json_t *value)
         pack_map(out, json_object_size(value));
         json_object_foreach((json_t *)value, key, child) {
             pack_text(out, str_of(key));
-            pack_value(out, type_of_member(type, key), child);
+            pack_value(out, type_of_member(type, str_of(key)), child);
         }
     } else if (json_is_array(value)) {
         msgpack_pack_array(PACKER(out), json_array_size(value));

@@ -22,8 +22,9 @@ struct unpacker {
 
 /* Reads the start of a map. */
 bool unpack_map(struct unpacker *in, size_t *count);
-/* Each gives a new value, or NULL with `fault` set. */
-json_t *unpack_key(struct unpacker *in);
+/* Reads a string, which then points into the input and may hold any bytes. */
+bool unpack_text(struct unpacker *in, struct str *out);
+/* A new value, or NULL with `fault` set. */
 json_t *unpack_value(struct unpacker *in, const json_t *type);
 
 void pack_map(struct buf *out, size_t count);

@@ -274,15 +274,15 @@ int resource_plan(struct rpc *rpc)
     CLEANUP(plan_free) struct plan plan = {.rpc = rpc};
 
     if (values_read(&plan.prior, rpc, &resource_block, request->prior) < 0 ||
-        values_read(&plan.config, rpc, &resource_block, request->config) < 0 ||
-        values_read(&plan.next, rpc, &resource_block, request->config) < 0)
+        values_read(&plan.config, rpc, &resource_block, request->config) < 0)
         return -1;
-    if (plan.config.plain) {
+    plan.next = values_clone(&plan.config);
+    if (plan.config.exists) {
         if (wish_read(&plan.wish, rpc, &plan.config) < 0)
             return -1;
         set_or_unknown(&plan.next, "space", plan.wish.space);
         values_set_text(&plan.next, "phase", "idle");
-        if ((plan.prior.plain ? plan_update(&plan) : plan_create(&plan)) < 0)
+        if ((plan.prior.exists ? plan_update(&plan) : plan_create(&plan)) < 0)
             return -1;
     }
     response->state = values_write(rpc, &plan.next);

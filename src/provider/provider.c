@@ -71,7 +71,7 @@ int provider_configure(struct rpc *rpc)
     if (values_read(&config, rpc, &provider_block, request->config) < 0)
         return -1;
     /* Until the apply, only creates can be planned. A default must not stand in meanwhile. */
-    if (!is_wholly_known(config.plain))
+    if (!values_are_known(&config))
         return 0;
     if (open_client(rpc, &config) < 0)
         return -1;

@@ -77,7 +77,7 @@ int64_t state_generation(const struct values *state)
 {
     int64_t generation = 0;
 
-    json_to_uint(json_object_get(state->plain, "generation"), &generation);
+    json_to_uint(values_get(state, "generation"), &generation);
     return generation;
 }
 

@@ -10,20 +10,25 @@
 
 struct values {
     const struct block *block;
-    json_t *plain;  /* by name, without the null ones; NULL if there is no block at all */
-    json_t *packed; /* by name, the bytes that each came as */
+    bool exists; /* false for the state before a create, and after a delete */
+    struct slot {
+        json_t *plain;     /* NULL if it is null */
+        struct str packed; /* the bytes that it came as, which the request lends */
+    } slots[MAX_ATTRIBUTES];
 };
 
 #define AUTO_VALUES CLEANUP(values_free) struct values
 
 /* All attributes are null. */
 struct values values_new(const struct block *block);
+struct values values_clone(const struct values *values);
 void values_free(struct values *values);
 
 int values_read(struct values *out, struct rpc *rpc, const struct block *block, const Value *wire);
 /* For the response, and with null for whatever is write-only. */
 Value *values_write(struct rpc *rpc, const struct values *values);
 
+bool values_are_known(const struct values *values);
 /* NULL if it is null. */
 json_t *values_get(const struct values *values, const char *name);
 /* NULL if it is null or unknown. */
