@@ -113,16 +113,14 @@ static void on_replenished(json_t *answer, const tako_error *error, void *payloa
         on_answer(answer, error, job);
 }
 
-/* Sends the private inputs, and waits for the answer if `out` is given. */
-static int put_private_inputs(json_t **out, tako_client *client, const char *id,
-                              const json_t *private_inputs, struct job *job, tako_error *error)
+static int put_private_inputs(tako_client *client, const char *id, const json_t *private_inputs,
+                              tako_call_cb done, void *payload, tako_error *error)
 {
     AUTO_FREE char *path = xasprintf("/operations/%s/private-inputs", id);
     json_auto_t *body = json_pack("{sO}", "privateInputs", private_inputs);
     tako_call call = {TAKO_INIT, .method = "PUT", .path = path, .body = body};
 
-    return out ? tako_call_run(out, client, &call, error)
-               : tako_call_start(client, &call, on_replenished, job, error);
+    return tako_call_start(client, &call, done, payload, error);
 }
 
 static void replenish(struct job *job)
@@ -133,8 +131,8 @@ static void replenish(struct job *job)
         fail(&error, TAKO_EINPUT, "the Operation %s waits for its private inputs to be sent again",
              job->operation_id);
         finish(job, &error);
-    } else if (put_private_inputs(NULL, job->client, job->operation_id, job->private_inputs, job,
-                                  &error) < 0) {
+    } else if (put_private_inputs(job->client, job->operation_id, job->private_inputs,
+                                  on_replenished, job, &error) < 0) {
         abandon(job, &error);
     }
 }
@@ -274,6 +272,11 @@ static void send_change(struct job *job)
         abandon(job, &error);
 }
 
+static void end_batch_gap(struct timer *timer)
+{
+    timer->ring = NULL;
+}
+
 bool changes_admit(tako_client *client)
 {
     STAILQ_HEAD(, job) batch = STAILQ_HEAD_INITIALIZER(batch);
@@ -281,8 +284,13 @@ bool changes_admit(tako_client *client)
     tako_error error;
 
     /* While requests still queue, the next batch can grow. */
-    if (STAILQ_EMPTY(&client->unrecorded) || !TAILQ_EMPTY(&client->queued))
+    if (STAILQ_EMPTY(&client->unrecorded) || !TAILQ_EMPTY(&client->queued) ||
+        client->batch_gap.ring)
         return false;
+    if (client->batch_ms) {
+        client->batch_gap.ring = end_batch_gap;
+        loop_schedule(client, &client->batch_gap, client->batch_ms);
+    }
     for (unsigned room = BATCH_ROUNDS * client->max_in_flight;
          room > 0 && (job = STAILQ_FIRST(&client->unrecorded)); room--) {
         STAILQ_REMOVE_HEAD(&client->unrecorded, link);
@@ -383,11 +391,14 @@ int tako_operation_replenish(tako_operation **out, tako_client *client, const ch
                              const tako_json *private_inputs, tako_error *error)
 {
     json_auto_t *answer = NULL;
+    struct awaited_call awaited = {.out = &answer, .error = error};
 
     if (check_name("an Operation's id", id, error) < 0 ||
         check_private_inputs(private_inputs ? private_inputs : json_null(), error) < 0)
         return TAKO_EINVALID;
 
-    int code = put_private_inputs(&answer, client, id, private_inputs, NULL, error);
+    int code = call_await(
+        client, &awaited,
+        put_private_inputs(client, id, private_inputs, call_keep_answer, &awaited, error));
     return code < 0 ? code : tako_operation_from_json(out, answer, error);
 }

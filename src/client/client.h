@@ -38,6 +38,8 @@ struct tako_client {
     unsigned spare_count, in_flight;
     TAILQ_HEAD(, exchange) queued, flying;
     STAILQ_HEAD(, job) unrecorded; /* changes that wait for their turn in the journal */
+    int64_t batch_ms;              /* the least time from one batch of them to the next, or 0 */
+    struct timer batch_gap;        /* `ring` is set while that time runs */
     struct timer **timers;         /* a heap */
     size_t timer_count;
 

@@ -1,6 +1,5 @@
 #include "client/intent.h"
 
-#include "client/call.h"
 #include "client/fields.h"
 
 #include <sodium.h>
@@ -54,7 +53,7 @@ static int check_create(const tako_change *change, tako_error *error)
     return check_name("a name", change->name, error);
 }
 
-static int check_change(const tako_change *change, tako_error *error)
+int intent_check(const tako_change *change, tako_error *error)
 {
     if (check_version(change->version, error) < 0 ||
         check_private_inputs(change->private_inputs, error) < 0)
@@ -89,7 +88,7 @@ json_t *intent_encode(const tako_change *change, tako_error *error)
     AUTO_BUF key = {0};
     tako_intent check;
 
-    if (check_change(change, error) < 0)
+    if (intent_check(change, error) < 0)
         return NULL;
     if (change->key)
         buf_puts(&key, change->key);
@@ -120,7 +119,7 @@ bool intent_decode(tako_intent *out, const json_t *record)
         .change = {TAKO_INIT, .action = action, .note = json_object_get(record, "note")}};
 
     if (fields_read(&intent, intent_fields, record, "an intent", NULL) < 0 ||
-        check_change(&intent.change, NULL) < 0)
+        intent_check(&intent.change, NULL) < 0)
         return false;
     *out = intent;
     return true;
@@ -139,55 +138,4 @@ json_t *intent_body(const tako_change *change, const json_t *private_inputs)
     return json_pack("{ss ss ss so* sO sO*}", "form", change->form, "space", change->space, "name",
                      change->name, "offering", offering, "spec", change->spec, "privateInputs",
                      private_inputs);
-}
-
-struct preview {
-    tako_call_cb done;
-    void *payload;
-};
-
-static void check_preview(json_t *answer, const tako_error *error, void *payload)
-{
-    AUTO_FREE struct preview *preview = payload;
-    tako_error invalid;
-
-    if (answer && (!json_is_boolean(json_object_get(answer, "valid")) ||
-                   !json_is_array(json_object_get(answer, "errors")))) {
-        fail(&invalid, TAKO_EPROTOCOL, "the Host's Preview lacks `valid` or `errors`");
-        error = &invalid;
-    }
-    preview->done(error ? NULL : answer, error, preview->payload);
-}
-
-int tako_change_preview_start(tako_client *client, const tako_change *change, tako_call_cb done,
-                              void *payload, tako_error *error)
-{
-    if (check_change(change, error) < 0)
-        return TAKO_EINVALID;
-
-    json_auto_t *body = json_pack("{ss so*}", "action", action_names[change->action], "input",
-                                  intent_body(change, change->private_inputs));
-    tako_call call = {TAKO_INIT, .method = "POST", .path = "/previews", .body = body};
-    struct preview *preview = xmalloc(sizeof *preview);
-
-    *preview = (struct preview){done, payload};
-    if (change->action != TAKO_CREATE) {
-        json_object_set_new(body, "uid", json_string(change->uid));
-        json_object_set_new(body, "expectedGeneration", json_integer(change->generation));
-    }
-
-    int code = call_start(client, &call, &(struct call_terms){.harmless = true}, check_preview,
-                          preview, error);
-    if (code < 0)
-        free(preview);
-    return code;
-}
-
-int tako_change_preview(tako_json **out, tako_client *client, const tako_change *change,
-                        tako_error *error)
-{
-    struct awaited_call awaited = {.out = out, .error = error};
-
-    return call_await(client, &awaited,
-                      tako_change_preview_start(client, change, call_keep_answer, &awaited, error));
 }

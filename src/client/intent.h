@@ -5,6 +5,8 @@
 
 void intent_write_new_key(struct buf *key);
 
+/* 0 or TAKO_EINVALID. */
+int intent_check(const tako_change *change, tako_error *error);
 /* Checks the change, and gives it a key if it has none. NULL means TAKO_EINVALID. */
 json_t *intent_encode(const tako_change *change, tako_error *error);
 /* `out` borrows from `record`. False if it is no intent. */

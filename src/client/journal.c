@@ -198,13 +198,12 @@ const tako_intent *tako_journal_next(tako_client *client, const tako_intent *pre
 {
     const struct journal *journal = client->journal;
 
+    /* Those that were taken over come first, and are never freed. */
     for (size_t i = previous ? CONTAINER(previous, struct entry, intent)->index + 1 : 0;
-         journal && i < journal->count; i++) {
-        const struct entry *entry = journal->entries[i];
-
-        if (entry && entry->open && entry->inherited)
-            return &entry->intent;
-    }
+         journal && i < journal->count && journal->entries[i] && journal->entries[i]->inherited;
+         i++)
+        if (journal->entries[i]->open)
+            return &journal->entries[i]->intent;
     return NULL;
 }
 
@@ -411,4 +410,30 @@ void journal_close(struct journal *journal)
     json_decref(journal->header);
     free(journal->folder);
     free(journal);
+}
+
+void journal_peek(const char *folder, void (*visit)(const tako_intent *, void *), void *payload)
+{
+    struct error ignored;
+    json_auto_t *names = folder_list(folder, &ignored);
+    json_t *name, *record;
+    const char *key;
+    size_t i;
+
+    json_array_foreach(names, i, name) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, json_string_value(name));
+        json_auto_t *lines = json_array();
+        struct segment *segment = NULL;
+        tako_intent intent;
+
+        if (fnmatch("*.intents", path, 0) == 0 &&
+            segment_take(&segment, lines, path, &ignored) == 0 && segment)
+            segment_close(segment);
+
+        json_auto_t *records = open_records(lines);
+
+        json_object_foreach(records, key, record)
+            if (intent_decode(&intent, record))
+                visit(&intent, payload);
+    }
 }

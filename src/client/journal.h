@@ -14,3 +14,7 @@ void journal_close(struct journal *journal);
 
 /* The record behind an intent from tako_journal_next(). */
 json_t *journal_record(const tako_intent *intent);
+
+/* Visits the open intents of ended processes, for any Host and caller, as far as it can read them.
+ */
+void journal_peek(const char *folder, void (*visit)(const tako_intent *, void *), void *payload);

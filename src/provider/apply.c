@@ -1,102 +1,12 @@
 /* Applying a plan. After a failure the state stays as it was, and the next read corrects it. */
-#include "provider/intents.h"
 #include "provider/job.h"
 #include "provider/state.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 enum {
     DEFAULT_TIMEOUT_MS = 30 * 60 * 1000
 };
-
-void job_free(struct job *job)
-{
-    values_free(&job->prior);
-    values_free(&job->next);
-    values_free(&job->config);
-    wish_free(&job->wish);
-    tako_resource_free(job->current);
-}
-
-static tako_watch watch_of(const struct job *job)
-{
-    return (tako_watch){TAKO_INIT, .timeout_ms = MAX(1, job->deadline - clock_steady())};
-}
-
-int job_refresh(struct job *job, const char *uid)
-{
-    tako_resource *fresh = NULL;
-    int code = tako_resource_get(&fresh, job->rpc->provider->client, uid, &job->error);
-
-    tako_resource_free(job->current);
-    job->current = fresh;
-    return code;
-}
-
-static bool is_busy(const tako_resource *resource)
-{
-    return resource &&
-           (resource->phase == TAKO_PHASE_PENDING || resource->phase == TAKO_PHASE_DELETING);
-}
-
-int job_settle(struct job *job)
-{
-    while (is_busy(job->current)) {
-        AUTO_FREE char *id = xstrdup(job->current->last_operation);
-        tako_watch watch = watch_of(job);
-        int code = tako_operation_wait(NULL, job->rpc->provider->client, id, job->wish.inputs,
-                                       &watch, &job->error);
-
-        if (code < 0 && code != TAKO_EFAILED)
-            return code;
-        code = job_refresh(job, job->current->uid);
-        if (code < 0 && code != TAKO_ENOTFOUND)
-            return code;
-        if (is_busy(job->current) && streq(id, job->current->last_operation))
-            return fail(&job->error, TAKO_EPROTOCOL,
-                        "the Host shows it as busy, and its Operation as over");
-    }
-    return 0;
-}
-
-int job_send(struct job *job, tako_change *change)
-{
-    struct provider *provider = job->rpc->provider;
-    json_auto_t *note = intents_note(provider, job->wish.inputs_version);
-    AUTO_OPERATION operation = NULL;
-    tako_watch watch = watch_of(job);
-
-    change->note = note;
-
-    int code = tako_change_run(&operation, provider->client, change, &watch, &job->error);
-    if (code < 0 || change->action == TAKO_DELETE)
-        return code;
-    return job_refresh(job, operation->resource_uid);
-}
-
-/* A Resource that was never made has no secrets to keep, so it is sent them again. */
-int job_converge(struct job *job, bool rotates)
-{
-    const tako_resource *current = job->current;
-    const struct wish *wish = &job->wish;
-
-    if (current->phase == TAKO_PHASE_IDLE && !(rotates && wish->inputs) &&
-        spec_same(wish->form, current->spec, wish->spec))
-        return 0;
-
-    tako_change change = wish_update(wish, current->uid, current->generation,
-                                     rotates || current->observed_generation == 0);
-    return job_send(job, &change);
-}
-
-int job_report(struct job *job, const char *summary)
-{
-    return rpc_failed(job->rpc, summary, &job->error,
-                      job->error.code <= TAKO_EUNCERTAIN
-                          ? "The next apply goes on from wherever the Host has got."
-                          : NULL);
-}
 
 static int apply_update(struct job *job)
 {

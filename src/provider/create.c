@@ -8,34 +8,27 @@
 #include "client/journal.h"
 #include "provider/intents.h"
 #include "provider/job.h"
+#include "provider/names.h"
 
 #define UNFINISHED "The Resource is not created yet"
 #define NAME_TAKEN "A Resource of this name exists"
 
-static char *import_advice(const struct job *job, const char *reason)
-{
-    return xasprintf("%s To manage it here, import it:\n\n"
-                     "  tofu import tako_resource.NAME %s/%s\n\n"
-                     "with the address of this block, and terraform for tofu if you use that.",
-                     reason, job->wish.space, job->wish.name);
-}
-
 static int report(struct job *job, bool may_exist)
 {
     if (streq(job->error.problem, "name_conflict")) {
-        AUTO_FREE char *advice =
-            import_advice(job, "If it is being replaced under create_before_destroy, give the new "
-                               "one another name.\n\nOtherwise, the journal does not show that "
-                               "this workspace created it.");
+        AUTO_FREE char *advice = names_import_advice(
+            &job->wish, "If it is being replaced under create_before_destroy, give the new "
+                        "one another name.\n\nOtherwise, the journal does not show that "
+                        "this workspace created it.");
 
         return rpc_failed(job->rpc, NAME_TAKEN, &job->error, advice);
     }
     if (!may_exist)
         return rpc_failed(job->rpc, "Cannot create the Resource", &job->error, NULL);
 
-    AUTO_FREE char *advice = import_advice(
-        job, "The next apply on this machine resumes or repairs the same Resource. Another "
-             "machine has no journal of it.");
+    AUTO_FREE char *advice = names_import_advice(
+        &job->wish, "The next apply on this machine resumes or repairs the same Resource. Another "
+                    "machine has no journal of it.");
     return rpc_failed(job->rpc, UNFINISHED, &job->error, advice);
 }
 
@@ -122,7 +115,7 @@ static int start_over(struct job *job, const char *difference)
         AUTO_FREE char *reason =
             xasprintf("An earlier run created it with another %s, so it would have to be replaced.",
                       difference);
-        AUTO_FREE char *advice = import_advice(job, reason);
+        AUTO_FREE char *advice = names_import_advice(&job->wish, reason);
 
         return rpc_error(job->rpc, "/name", NAME_TAKEN, "%s", advice);
     }
@@ -149,7 +142,7 @@ int job_create(struct job *job)
 {
     struct provider *provider = job->rpc->provider;
     const struct wish *wish = &job->wish;
-    const tako_intent *intent = intents_claim(provider, wish->space, wish->name);
+    const tako_intent *intent = intents_find_create(provider, wish->space, wish->name);
     bool is_ours = false;
 
     if (!intent)

@@ -4,6 +4,8 @@
 #include "provider/provider.h"
 #include "provider/state.h"
 
+#include <glob.h>
+
 static const char *space_of(const struct rpc *rpc, const struct values *values)
 {
     return values_text(values, "space") ?: rpc->provider->space;
@@ -98,8 +100,10 @@ static int check_artifact(struct rpc *rpc, const struct values *config)
 static int hash_folder(tako_artifact **out, const struct values *values, tako_error *error)
 {
     /* The folder may be the module's own, and these hold secrets. */
-    static const char *const excluded[] = {"terraform.tfstate", "terraform.tfstate.backup",
-                                           "terraform.tfstate.d", "terraform.tfvars", NULL};
+    CLEANUP(globfree) glob_t excluded = {0};
+
+    glob("*.{tfstate,tfvars,tfplan}{,.*}", GLOB_BRACE, NULL, &excluded);
+
     const json_t *given = values_get(values, "paths");
     AUTO_FREE const char **paths = xcalloc(json_array_size(given) + 1, sizeof *paths);
     AUTO_FREE char *url = form_expand(values_text(values, "form"));
@@ -108,7 +112,7 @@ static int hash_folder(tako_artifact **out, const struct values *values, tako_er
         .form = url,
         .folder = values_text(values, "folder"),
         .paths = given ? paths : NULL,
-        .excluded = excluded,
+        .excluded = (const char *const *)excluded.gl_pathv,
         .entrypoint = values_text(values, "entrypoint"),
     };
 

@@ -1,46 +1,26 @@
 #include "provider/intents.h"
 
-#include "base/file.h"
+#include "client/journal.h"
 #include "client/settings.h"
 
-#include <unistd.h>
-
 enum {
-    MAX_WORKSPACE_BYTES = 4096,
-    NAMES_SHOWN = 10,
+    NAMES_SHOWN = 10
 };
-
-/* The tool starts a provider in the root module's folder, and does not tell it the workspace. */
-static char *name_workspace(void)
-{
-    const char *chosen = getenv("TF_WORKSPACE"), *data = getenv("TF_DATA_DIR");
-    AUTO_FREE char *path = xasprintf("%s/environment", data && *data ? data : ".terraform");
-    AUTO_FREE char *folder = getcwd(NULL, 0);
-    AUTO_BUF selected = {0};
-    struct buf name = {0};
-    struct error absent;
-
-    if (!chosen || !*chosen)
-        chosen = file_read(&selected, path, MAX_WORKSPACE_BYTES, &absent) == 0 && selected.len
-                     ? selected.ptr
-                     : "default";
-    buf_put_escaped(&name, str_of(folder), false);
-    buf_putc(&name, ' ');
-    buf_put_escaped(&name, str_of(chosen), false);
-    return buf_take(&name);
-}
 
 json_t *intents_note(const struct provider *provider, const char *inputs_version)
 {
     return json_pack("{ss ss*}", "workspace", provider->workspace, "inputsVersion", inputs_version);
 }
 
+static bool is_own(const struct provider *provider, const tako_intent *intent)
+{
+    return member_is(intent->change.note, "workspace", provider->workspace);
+}
+
 static const tako_intent *next_own(const struct provider *provider, const tako_intent *intent)
 {
-    while ((intent = tako_journal_next(provider->client, intent)))
-        if (str_equal(json_str(json_object_get(intent->change.note, "workspace")),
-                      str_of(provider->workspace)))
-            break;
+    while ((intent = tako_journal_next(provider->client, intent)) && !is_own(provider, intent))
+        continue;
     return intent;
 }
 
@@ -67,54 +47,80 @@ static bool was_deleted(struct provider *provider, const tako_intent *intent)
            provider_is_gone(provider, intent->change.space, &error);
 }
 
-static void warn_of_creates(struct rpc *rpc)
+struct unfinished {
+    const struct provider *provider;
+    struct buf names;
+    size_t count;
+};
+
+static void count_unfinished(const tako_intent *intent, void *payload)
 {
-    tako_client *client = rpc->provider->client;
-    AUTO_BUF names = {0};
-    size_t count = 0;
+    struct unfinished *unfinished = payload;
+    const tako_change *change = &intent->change;
 
-    for (EACH_INTENT(intent, rpc->provider)) {
-        const tako_change *change = &intent->change;
+    if (change->action == TAKO_CREATE && is_own(unfinished->provider, intent) &&
+        unfinished->count++ < NAMES_SHOWN)
+        buf_printf(&unfinished->names, "\n  %s/%s", change->space, change->name);
+}
 
-        if (was_deleted(rpc->provider, intent))
-            tako_journal_forget(client, change->key);
-        else if (change->action == TAKO_CREATE && count++ < NAMES_SHOWN)
-            buf_printf(&names, "\n  %s/%s", change->space, change->name);
-    }
-    if (count > NAMES_SHOWN)
-        buf_printf(&names, "\n  and %zu more", count - NAMES_SHOWN);
-    if (count)
+static void warn_of(struct rpc *rpc, struct unfinished *unfinished)
+{
+    if (unfinished->count > NAMES_SHOWN)
+        buf_printf(&unfinished->names, "\n  and %zu more", unfinished->count - NAMES_SHOWN);
+    if (unfinished->count)
         rpc_warning(rpc, "", "Unfinished creates",
                     "An earlier run did not finish with these, so they may be on the Host and not "
                     "in the state:%s\n\nAn apply takes up those that are in the configuration. "
                     "Until then, a destroy leaves them; `tako delete` removes one.",
-                    names.ptr);
+                    unfinished->names.ptr);
+    buf_free(&unfinished->names);
 }
 
 int intents_open(struct rpc *rpc)
 {
+    struct provider *provider = rpc->provider;
+    struct unfinished unfinished = {.provider = provider};
     struct error homeless;
     AUTO_FREE char *folder = state_folder("journal", &homeless);
     tako_error error;
 
-    rpc->provider->workspace = name_workspace();
-    if (!folder || tako_journal_open(rpc->provider->client, folder, &error) < 0)
+    if (!folder || tako_journal_open(provider->client, folder, &error) < 0)
         return rpc_error(rpc, "", "Cannot open the journal", "%s",
                          folder ? error.message : homeless.message);
-    warn_of_creates(rpc);
+    for (EACH_INTENT(intent, provider))
+        if (was_deleted(provider, intent))
+            tako_journal_forget(provider->client, intent->change.key);
+        else
+            count_unfinished(intent, &unfinished);
+    warn_of(rpc, &unfinished);
     return 0;
 }
 
-const tako_intent *intents_claim(struct provider *provider, const char *space, const char *name)
+void intents_warn_before_destroy(struct rpc *rpc)
+{
+    struct provider *provider = rpc->provider;
+    struct unfinished unfinished = {.provider = provider};
+    struct error homeless;
+
+    if (!provider->is_destroying || provider->client || provider->has_warned)
+        return;
+    provider->has_warned = true;
+
+    AUTO_FREE char *folder = state_folder("journal", &homeless);
+
+    if (folder)
+        journal_peek(folder, count_unfinished, &unfinished);
+    warn_of(rpc, &unfinished);
+}
+
+const tako_intent *intents_find_create(struct provider *provider, const char *space,
+                                       const char *name)
 {
     const tako_intent *latest = NULL;
 
     for (EACH_INTENT(intent, provider))
         if (creates(intent, space, name))
             latest = intent;
-    if (!latest || json_object_get(provider->claimed, latest->change.key))
-        return NULL;
-    json_object_set(provider->claimed, latest->change.key, json_true());
     return latest;
 }
 

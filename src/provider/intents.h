@@ -13,12 +13,16 @@
 
 /* Opens the journal, and warns of creates that the state may lack. */
 int intents_open(struct rpc *rpc);
+/* The same warning, once and without the Host: to destroy an empty state, the tool only validates.
+ */
+void intents_warn_before_destroy(struct rpc *rpc);
 
 /* A new value for a change's `note`. */
 json_t *intents_note(const struct provider *provider, const char *inputs_version);
 
-/* The latest create of that name that an earlier run left, or NULL. Each is given out once. */
-const tako_intent *intents_claim(struct provider *provider, const char *space, const char *name);
+/* The latest create of that name that an earlier run left, or NULL. */
+const tako_intent *intents_find_create(struct provider *provider, const char *space,
+                                       const char *name);
 
 /* The next accepted create that an earlier run left, and whose spec names `uid`; or NULL. */
 const tako_intent *intents_next_referrer(struct provider *provider, const tako_intent *previous,

@@ -7,7 +7,7 @@
 
 static int serve(const char *their_certificate, struct error *error)
 {
-    struct provider provider = PROVIDER_INIT;
+    struct provider provider = provider_new();
     struct grpc_service service = {rpc_dispatch, provider_turn, provider_cancel, &provider};
     struct channel channel;
     int result = channel_open(&channel, their_certificate, error);

@@ -206,7 +206,7 @@ static json_t *unpack_members(struct unpacker *in, const json_t *type, size_t co
     json_auto_t *object = json_object();
 
     for (struct str key; count--;) {
-        if (!unpack_text(in, &key) || utf8_valid_length(key) < key.len)
+        if (!unpack_text(in, &key) || !is_utf8(key))
             return refuse(in, MALFORMED);
         if (memchr(key.ptr, '\0', key.len))
             return refuse(in, "has a key with a NUL character");

@@ -1,7 +1,7 @@
 /* Planning: create, update in place, replace, or nothing. The tool plans a delete by itself. */
 #include "client/forms.h"
+#include "provider/names.h"
 #include "provider/state.h"
-#include "provider/wish.h"
 
 #include <inttypes.h>
 
@@ -50,8 +50,7 @@ static void expect_results(struct plan *plan)
     values_set(&plan->next, "output", unknown_value());
 }
 
-/* Sets `refusal` if the Host finds the spec invalid. Whatever else it says may pass by the apply.
- */
+/* Sets `refusal` if the Host finds the spec invalid. Its other findings may pass by the apply. */
 static bool host_accepts(struct plan *plan, const tako_change *change, tako_error *refusal)
 {
     tako_client *client = plan->rpc->provider->client;
@@ -65,16 +64,14 @@ static bool host_accepts(struct plan *plan, const tako_change *change, tako_erro
         tako_change_preview(&preview, client, change, NULL) < 0)
         return false;
     json_array_foreach(json_object_get(preview, "errors"), i, item)
-        if (str_equal(json_str(json_object_get(item, "code")), STR("invalid_spec")) &&
-            json_get_text(item, "message")) {
+        if (member_is(item, "code", "invalid_spec") && json_get_text(item, "message")) {
             fail(refusal, TAKO_EREFUSED, "%s", json_get_text(item, "message"));
             strcpy(refusal->problem, "invalid_spec");
         }
     return json_is_true(json_object_get(preview, "valid"));
 }
 
-/* A preview judges the Host as it is now, and the same apply may yet change what a spec refers to.
- */
+/* A preview judges the Host as it is now, and the apply may yet change what a spec refers to. */
 static int report_refusal(struct plan *plan, const tako_error *refusal)
 {
     const struct descriptor *descriptor = plan->wish.form->descriptor;
@@ -118,31 +115,39 @@ static int check_required_inputs(struct plan *plan)
     return 0;
 }
 
+static int preview_create(struct plan *plan, const json_t *offering)
+{
+    tako_change change = wish_create(&plan->wish, offering);
+    tako_error refusal;
+
+    if (plan->rpc->provider->is_applying || host_accepts(plan, &change, &refusal))
+        return 0;
+    names_warn_if_taken(plan->rpc, &plan->wish);
+    return report_refusal(plan, &refusal);
+}
+
 static int plan_create(struct plan *plan)
 {
     const struct wish *wish = &plan->wish;
-    tako_client *client = plan->rpc->provider->client;
+    const struct provider *provider = plan->rpc->provider;
+    tako_client *client = provider->client;
     const json_t *offering;
-    tako_error refusal;
 
     set_or_unknown(&plan->next, "host", client ? tako_client_origin(client) : NULL);
     set_or_unknown(&plan->next, "offering", wish->offering);
     values_set(&plan->next, "uid", unknown_value());
     expect_results(plan);
-    if (!client || !wish->form)
+    if (!client || !wish->form || provider->is_destroying)
         return 0;
-    if (check_form(plan, true) < 0 || check_required_inputs(plan) < 0)
+    if (check_form(plan, true) < 0 || check_required_inputs(plan) < 0 ||
+        (wish->space && names_check_space(plan->rpc, wish->space) < 0))
         return -1;
     if (!wish->space || is_unknown(values_get(&plan->config, "offering")))
         return 0;
     if (provider_offering(&offering, plan->rpc, wish->form->url, wish->space, wish->offering) < 0)
         return -1;
     values_set(&plan->next, "offering", json_object_get(offering, "id"));
-
-    tako_change change = wish_create(wish, offering);
-
-    return !wish->name || host_accepts(plan, &change, &refusal) ? 0
-                                                                : report_refusal(plan, &refusal);
+    return wish->name ? preview_create(plan, offering) : 0;
 }
 
 /* The tool marks no cause inside a dynamic value, so a warning names it. */
@@ -246,6 +251,7 @@ static int plan_update(struct plan *plan)
 
     if (state_check_host(plan->rpc, &plan->prior) < 0)
         return -1;
+    names_hold(plan->rpc->provider, &plan->prior);
     for (size_t i = 0; i < COUNT(kept); i++)
         values_copy(&plan->next, &plan->prior, kept[i]);
     if (!values_get(&plan->config, "offering"))
@@ -278,8 +284,12 @@ int resource_plan(struct rpc *rpc)
         return -1;
     plan.next = values_clone(&plan.config);
     if (plan.config.exists) {
-        if (wish_read(&plan.wish, rpc, &plan.config) < 0)
+        if (wish_read(&plan.wish, rpc, &plan.config) < 0 ||
+            (!request->note.len && names_claim(rpc, &plan.wish) < 0))
             return -1;
+        /* For a replacement the tool asks again, and then brings this back. No state keeps it. */
+        if (plan.prior.exists)
+            response->note = (ProtobufCBinaryData){1, (uint8_t *)"1"};
         set_or_unknown(&plan.next, "space", plan.wish.space);
         values_set_text(&plan.next, "phase", "idle");
         if ((plan.prior.exists ? plan_update(&plan) : plan_create(&plan)) < 0)

@@ -4,11 +4,17 @@
 #include "client/settings.h"
 #include "provider/fiber.h"
 #include "provider/intents.h"
+#include "provider/tool.h"
 #include "provider/values.h"
 
 #include <poll.h>
 
 #define UNREACHABLE "Cannot use the Host"
+
+/* The tool hands over its changes one by one. Together they share a sync, here and on the Host. */
+enum {
+    BATCH_MS = 3
+};
 
 static const char *advice_for(const tako_error *error)
 {
@@ -46,6 +52,7 @@ static int open_client(struct rpc *rpc, const struct values *config)
         tako_client_new(&provider->client, &options, &error) < 0)
         return rpc_failed(rpc, "Invalid provider setting", &error, NULL);
     provider->client->wait = fiber_wait;
+    provider->client->batch_ms = BATCH_MS;
     provider->space = xstrdup(settings.space);
     return 0;
 }
@@ -128,13 +135,28 @@ void provider_cancel(void *context)
         tako_client_cancel(provider->client);
 }
 
+struct provider provider_new(void)
+{
+    return (struct provider){
+        .is_destroying = tool_is_destroying(),
+        .offerings = json_object(),
+        .spaces = json_object(),
+        .held = json_object(),
+        .wished = json_object(),
+        .workspace = tool_workspace(),
+        .delivered = json_array(),
+    };
+}
+
 void provider_end(struct provider *provider)
 {
     tako_client_free(provider->client);
     forget_forms(provider);
     json_decref(provider->descriptors);
     json_decref(provider->offerings);
-    json_decref(provider->claimed);
+    json_decref(provider->spaces);
+    json_decref(provider->held);
+    json_decref(provider->wished);
     json_decref(provider->delivered);
     free(provider->workspace);
     free(provider->space);

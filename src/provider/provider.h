@@ -18,24 +18,24 @@ struct provider {
     char *space;
     json_t *descriptors; /* the Host's, by URL; NULL without the extension routes */
     SLIST_HEAD(, form) forms;
-    bool is_applying;  /* so a plan only repeats one that the user has seen */
-    json_t *offerings; /* the choices made so far */
+    bool is_applying;   /* so a plan only repeats one that the user has seen */
+    bool is_destroying; /* so a create is planned only on the way, and never made */
+    json_t *offerings;  /* the choices made so far */
+
+    /* For provider/names.h. Each is a set. */
+    json_t *spaces, *held, *wished;
 
     /* For provider/intents.h. */
     char *workspace;
-    json_t *claimed, *delivered;
+    json_t *delivered;
+    bool has_warned;
 };
-
-#define PROVIDER_INIT                                                                              \
-    {                                                                                              \
-        .offerings = json_object(), .claimed = json_object(),  \
-        .delivered = json_array()                                                                  \
-    }
 
 /* For grpc_service. */
 bool provider_turn(int socket, void *context);
 void provider_cancel(void *context);
 
+struct provider provider_new(void);
 void provider_end(struct provider *provider);
 
 /* Reports it if there is no client. */

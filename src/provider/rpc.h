@@ -21,8 +21,7 @@ enum grpc_status rpc_dispatch(const char *path, struct str request, struct buf *
 /* A message for the response: RPC_NEW(rpc, Value, VALUE__INIT). */
 #define RPC_NEW(rpc, type, init) ((type *)pool_copy(&(rpc)->pool, &(type)init, sizeof(type)))
 
-/* Copies, for the response, a text or the elements that were added to a buffer. */
-char *rpc_text(struct rpc *rpc, const char *text);
+/* Copies, for the response, the elements that were added to a buffer. */
 void *rpc_array(struct rpc *rpc, size_t *count, const struct buf *pointers);
 void pointers_add(struct buf *pointers, void *pointer);
 

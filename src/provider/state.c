@@ -1,7 +1,7 @@
 #include "provider/state.h"
 
 #include "provider/intents.h"
-#include "provider/wish.h"
+#include "provider/names.h"
 
 #include <inttypes.h>
 
@@ -75,10 +75,7 @@ void state_set_all(struct values *state, const struct rpc *rpc, const tako_resou
 
 int64_t state_generation(const struct values *state)
 {
-    int64_t generation = 0;
-
-    json_to_uint(values_get(state, "generation"), &generation);
-    return generation;
+    return json_int(values_get(state, "generation"));
 }
 
 /* A Host may show a spec in a shape of its own, but changes none without a new generation. */
@@ -106,6 +103,7 @@ int resource_read(struct rpc *rpc)
         if (!spec_still_holds(rpc, &state, resource))
             values_set(&state, "spec", resource->spec);
         state_set_all(&state, rpc, resource);
+        names_hold(rpc->provider, &state);
     } else {
         values_free(&state);
     }
@@ -140,7 +138,7 @@ int resource_import(struct rpc *rpc)
 
     Imported *imported = RPC_NEW(rpc, Imported, IMPORTED__INIT);
 
-    imported->type = rpc_text(rpc, resource_block.name);
+    imported->type = pool_text(&rpc->pool, resource_block.name);
     imported->state = values_write(rpc, &state);
     pointers_add(&resources, imported);
     response->resources = rpc_array(rpc, &response->n_resources, &resources);

@@ -1,5 +1,7 @@
 #include "provider/wish.h"
 
+#include "provider/intents.h"
+
 #define INVALID_SPEC "Invalid spec"
 #define INVALID_INPUTS "Invalid private inputs"
 
@@ -161,6 +163,7 @@ int resource_validate(struct rpc *rpc)
     AUTO_VALUES config = {0};
     AUTO_WISH wish = {0};
 
+    intents_warn_before_destroy(rpc);
     if (values_read(&config, rpc, &resource_block, request->config) < 0)
         return -1;
     if (values_get(&config, "private_inputs") &&

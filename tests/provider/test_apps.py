@@ -50,6 +50,9 @@ def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
     shutil.copy(Path(__file__).with_name("every_form.tf"), tofu.folder)
     shutil.copytree(EXAMPLE / "migrations", tofu.folder / "migrations")
     (tofu.folder / "index.js").write_text(CODE)
+    private = "a.auto.tfvars", "b.tfvars.json", "errored.tfstate", "terraform.tfstate.1.backup"
+    for name in private:
+        (tofu.folder / name).write_text("")
     tofu.apply()
 
     served = {form["url"] for form in api.items(EXTENSION + "/forms")}
@@ -62,6 +65,7 @@ def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
     site = Site(api, tofu.state["endpoint"]["output"]["hostname"])
     assert site.fetch("/env").json() == [secret, None, 0.1]
     assert site.fetch("/index.js").text == CODE
+    assert [site.fetch(f"/{name}").json()[0] for name in private] == [secret] * 4  # the Worker's
     assert secret not in tofu.state_file.read_text()
     tofu.destroy()
     assert api.resources() == []

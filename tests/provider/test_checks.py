@@ -24,6 +24,7 @@ def test_errors_point_at_the_attribute_while_planning(tofu, api):
                   "pin is not a private input of this Vault"),
         "lacking": (resource("lacking", WIDGET + "9"), f'"{WIDGET}9"', "does not support"),
         "offered": (resource("offered", WIDGET, more='offering = "big"'), '"big"', "no Offerings"),
+        "nowhere": (entry("nowhere", more='space = "no-such"'), '"no-such"', "no Space no-such"),
     }
     tofu.write(entry("good"), *(block for block, _, _ in cases.values()))
     refused = tofu.plan(status=1)
@@ -32,6 +33,31 @@ def test_errors_point_at_the_attribute_while_planning(tofu, api):
         assert message in refused.errors[label]
         assert blamed.strip('"') in refused.blamed(label), label
     assert api.resources() == []
+
+
+def test_a_plan_tells_of_names_that_are_taken(tofu, api):
+    ours = entry("kept"), entry("forced"), entry("tainted")
+    tofu.write(*ours, entry("moved"))
+    tofu.apply()
+    tofu.run("taint", "tako_resource.tainted")
+    for name in "theirs", "vague":
+        api.make(ENTRY, {"key": f"their-{name}", "value": "v"}, name=name)
+
+    # A replacement's name is rightly taken. A spec that is unknown has no preview.
+    tofu.write(*ours, entry("moved", key="other"), entry("theirs"),
+               entry("vague", value="${tako_resource.theirs.uid}"))
+    plan = tofu.plan("-replace=tako_resource.forced")
+    assert [plan.actions[label] for label in ("forced", "tainted", "moved")] == ["replace"] * 3
+    taken = {label: item["detail"] for label, item in plan.diagnostics("warning").items()
+             if item["summary"] == "The name is taken"}
+    assert set(taken) == {"theirs", "vague"}
+    assert f"import tako_resource.NAME {api.space}/theirs" in taken["theirs"]
+
+    tofu.write(*ours, entry("copy", name="kept"), entry("nowhere", more='space = "no-such"'))
+    assert "is also named kept" in str(tofu.plan(status=1).errors)
+    # What could never be created does not stand in the way of a destroy.
+    tofu.destroy()
+    assert set(by_name(api)) == {"theirs", "vague"}
 
 
 def test_validate_needs_no_host(tofu):

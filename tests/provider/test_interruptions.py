@@ -119,6 +119,9 @@ def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_targe
     assert tofu.state == {}
     uids = by_name(api, "uid")
 
+    assert f"{api.space}/{slow}" in tofu.destroy().warnings
+    assert "already has" not in tofu.plan().warnings
+
     # Neither another module, another workspace nor another machine takes it for its own.
     other = Tofu(tofu.tako, "other")
     shutil.copytree(tofu.folder, other.folder, symlinks=True, dirs_exist_ok=True)
