@@ -102,16 +102,11 @@ static void apply(struct txn *txn, const struct form_change *change, struct outc
     }
 }
 
-static void release(struct txn *txn, void *uid)
-{
-    store_drop_claims(txn, uid);
-}
-
 /* A run that this does not reach can settle nothing, so its messages are safe to deliver again. */
 static void stop_handlers(const struct edge_call *call, struct outcome *outcome)
 {
-    if (confirm_halt(call->uid, outcome) && edge_write(call, outcome, release, (void *)call->uid))
-        outcome->verdict = VERDICT_SUCCEEDED;
+    if (confirm_halt(call->uid, outcome))
+        end_by_releasing_claims(call, outcome);
 }
 
 const struct edge_form queue_consumer = {

@@ -2,6 +2,7 @@
 #include "apps/catalog.h"
 #include "apps/duties.h"
 #include "forms/serving.h"
+#include "store/claims.h"
 
 struct retirement {
     const char *worker, *uid;
@@ -34,4 +35,15 @@ bool confirm_retirement(const char *worker, const char *uid, struct outcome *out
 bool confirm_halt(const char *owner, struct outcome *outcome)
 {
     return confirm((struct retirement){.uid = owner}, outcome);
+}
+
+static void release(struct txn *txn, void *uid)
+{
+    store_drop_claims(txn, uid);
+}
+
+void end_by_releasing_claims(const struct edge_call *call, struct outcome *outcome)
+{
+    if (edge_write(call, outcome, release, (void *)call->uid))
+        outcome->verdict = VERDICT_SUCCEEDED;
 }

@@ -37,3 +37,5 @@ void show_deployment(struct txn *txn, const char *worker, const char *deployment
 bool confirm_retirement(const char *worker, const char *uid, struct outcome *outcome);
 /* The same for the runs of an owner's duties. */
 bool confirm_halt(const char *owner, struct outcome *outcome);
+/* The last step of a delete that has had that proof. */
+void end_by_releasing_claims(const struct edge_call *call, struct outcome *outcome);

@@ -99,18 +99,12 @@ static void apply(struct txn *txn, const struct form_change *change, struct outc
         show_deployment(txn, worker, active ? change->uid : NULL, active);
 }
 
-static void release(struct txn *txn, void *uid)
-{
-    store_drop_claims(txn, uid);
-}
-
 static void perform_delete(const struct edge_call *call, struct outcome *outcome)
 {
     const char *worker = referent_uid(call->spec, "/worker");
 
-    if (confirm_retirement(worker, worker, outcome) &&
-        edge_write(call, outcome, release, (void *)call->uid))
-        outcome->verdict = VERDICT_SUCCEEDED;
+    if (confirm_retirement(worker, worker, outcome))
+        end_by_releasing_claims(call, outcome);
 }
 
 struct readiness {

@@ -91,6 +91,10 @@ void contexts_review(void *unused);
 /* Waits for a review, unless there has been one since `*seen`. False at the deadline. */
 bool contexts_await_review(uint64_t *seen, int64_t deadline);
 
+/* resume.c: the run of the duty that workflow_resume() sets */
+
+void resume_all(const struct duty *duty);
+
 /* steps.c */
 
 extern const char *const step_kind_names[STEP_KIND_COUNT];
