@@ -4,8 +4,6 @@ import hashlib
 import json
 import signal
 
-import pytest
-
 from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION
 from lib.cli import Tako
 from lib.deploy import Project, answering
@@ -22,16 +20,6 @@ export default {
   },
 };
 """
-
-
-@pytest.fixture
-def tako(tmp_path, shared_host, api):
-    return Tako(tmp_path / "home", shared_host, space=api.space)
-
-
-@pytest.fixture
-def shop(tako, api):
-    return Project(tako, api)
 
 
 def test_a_redeploy_keeps_the_address_and_an_unchanged_one_does_nothing(shop, api):

@@ -2,11 +2,9 @@
 
 import json
 
-import pytest
-
 from lib.apps import ACTORS, WORKFLOW
 from lib.cli import Tako
-from lib.deploy import Project, answering
+from lib.deploy import answering
 from lib.proxy import Proxy, is_change
 from lib.waiting import eventually
 
@@ -18,16 +16,6 @@ export class Room {
 export class Flow { run() {} }
 """
 TELLING = "export default { fetch: (_, env) => Response.json([%r, env.KEY, Object.keys(env)]) };"
-
-
-@pytest.fixture
-def tako(tmp_path, shared_host, api):
-    return Tako(tmp_path / "home", shared_host, space=api.space)
-
-
-@pytest.fixture
-def shop(tako, api):
-    return Project(tako, api)
 
 
 def test_no_request_meets_new_code_without_its_bindings(shop, tako, shared_host, api, tmp_path):

@@ -32,9 +32,8 @@ def counting(project):
                          sqlite={"DB": {"migrations": "sql"}}).code(COUNTING % 0)
 
 
-def test_redeploys_under_load_fail_no_request(tmp_path, shared_host, api):
-    shop = counting(Project(Tako(tmp_path / "home", shared_host, space=api.space), api))
-    shop.deploy()
+def test_redeploys_under_load_fail_no_request(shop):
+    counting(shop).deploy()
     site, over = shop.site, threading.Event()
 
     def load(client):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from lib.cli import Tako
-from lib.deploy import Project, answering
+from lib.deploy import answering
 from lib.proxy import Proxy
 
 CODE = "name: shop\nmain: index.js\n"
@@ -13,9 +13,8 @@ SITE = "name: shop\nassets: public\n"
 
 
 @pytest.fixture
-def shop(tmp_path, shared_host, api):
-    project = Project(Tako(tmp_path / "home", shared_host, space=api.space), api)
-    return project.page("page").code(answering("code"))
+def shop(shop):
+    return shop.page("page").code(answering("code"))
 
 
 def test_a_file_as_people_save_it_is_no_change(shop, api):

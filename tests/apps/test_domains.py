@@ -11,8 +11,7 @@ import pytest
 
 from lib.api import ref, unique
 from lib.apps import DOMAIN, ENDPOINT, KV, WORKER, App
-from lib.cli import Tako
-from lib.deploy import Project, answering
+from lib.deploy import answering
 from lib.domains import certify, covering, proof, site_of
 from lib.host import StartFailed
 from lib.waiting import PATIENCE, eventually, together
@@ -253,10 +252,8 @@ def test_a_bad_setting_is_named(new_host, config, cause):
         new_host(config)
 
 
-def test_deploy_prints_the_record_and_serves_meanwhile(tmp_path, shared_host, api, zone, name,
-                                                       wildcard):
-    tako = Tako(tmp_path / "home", shared_host, space=api.space)
-    shop = Project(tako, api).code(answering("shop"), domains=[name.upper()])
+def test_deploy_prints_the_record_and_serves_meanwhile(shop, tako, api, zone, name, wildcard):
+    shop.code(answering("shop"), domains=[name.upper()])
     line = tako.run("domain", "record", name).stdout.strip()
     assert line in shop.refusal()
     assert shop.answer() == "shop"

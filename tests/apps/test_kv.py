@@ -6,6 +6,7 @@ import pytest
 from lib.api import unique
 from lib.apps import KV
 from lib.data import await_sweep, blobs, call, open_lab, query, value_of
+from lib.queues import now
 from lib.waiting import eventually
 
 ENTRIES = "Object.fromEntries(Array.from({length: %d}, (_, i) => [i, '']))"
@@ -181,6 +182,13 @@ def test_entries_outlive_a_kill_and_expired_ones_are_removed(lab):
     assert {name: lab.run(SIZE, k=k + "kept" + name) for name in sizes} == sizes
     eventually(lambda: query(lab.host, "SELECT count(*) FROM items WHERE expires = 1") == ["0"])
     assert len(await_sweep(lab.host) - before) == 1 == len(blobs(lab.host) - before)
+
+
+def test_a_ttl_counts_seconds_from_the_put(lab):
+    k, began = unique(), now()
+    lab.run(PUT, k=k, size=0, options={"expirationTtlSeconds": 6000})
+    assert query(lab.host, f"SELECT count(*) FROM items WHERE expires - 6000000 BETWEEN {began}"
+                           f" AND {now()}") == ["1"]
 
 
 def test_the_api_reaches_what_a_worker_stored(lab):

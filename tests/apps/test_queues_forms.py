@@ -5,7 +5,6 @@ import pytest
 from lib.api import ref
 from lib.apps import CONSUMER, CRON, QUEUE, App, bind
 from lib.artifacts import remove
-from lib.cli import Tako
 from lib.data import call
 from lib.queues import KEPT, SETTINGS, Queue, change
 
@@ -118,12 +117,11 @@ def test_every_weighted_version_has_the_handler(api, form, handler):
     change(api, app.deployment, **app.weights(*mixed)).refused("dependency_conflict", handler)
 
 
-def test_the_commands(shared_host, api, tmp_path):
-    tako = Tako(tmp_path, shared_host, space=api.space)
+def test_the_commands(tako, api):
     queue = Queue(api, deliveryDelaySeconds=600)
     assert "No messages" in tako.run("queue", "peek", queue.name).stderr
     first = tako.json("queue", "send", queue.name, "héllo\x1b[0m", "--delay", "0")["id"]
-    (tmp_path / "body").write_bytes(b"\xff" * 100)
+    (tako.home / "body").write_bytes(b"\xff" * 100)
     tako.run("queue", "send", queue.name, "-f", "body")
     text, binary = tako.json("queue", "peek", queue.name)
     assert (text["id"], text["body"], text["state"]) == (first, "héllo\x1b[0m", "ready")

@@ -86,7 +86,7 @@ def test_each_kind_of_binding_has_its_rules_and_holds_its_target(api):
                "queueProducerBindings": api.make(QUEUE, {"messageRetentionSeconds": 60}),
                "actorBindings": api.make(ACTORS, owner),
                "workflowBindings": api.make(WORKFLOW, owner)}
-    good = app.spec(HELLO, vars={"TAKEN": 1})
+    good = app.spec(HELLO, files=PAGE, vars={"TAKEN": 1})
     for field, target in targets.items():
         for wrong in [bind(**{f"B{i}": target for i in range(65)}), bind(TAKEN=target),
                       bind(**{"1a": target}), bind(**{"a" * 65: target}), bind(A=target) * 2,
@@ -96,9 +96,11 @@ def test_each_kind_of_binding_has_its_rules_and_holds_its_target(api):
     version = api.make(VERSION, good | {
         field: bind(**{f"{field}{i}".ljust(64, "_"): target for i in range(64)})
         for field, target in targets.items()})
-    for target in targets.values():
+    held = [*targets.values(),
+            *(api.get(part["bundle"]["resourceUid"]) for part in (good, good["assets"]))]
+    for target in held:
         assert refusal(api.delete(target["uid"], 1)) == CONFLICT
-    for resource in (version, *targets.values(), api.get(good["bundle"]["resourceUid"])):
+    for resource in (version, *held):
         remove(api, resource)
 
 

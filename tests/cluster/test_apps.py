@@ -146,6 +146,9 @@ def test_a_version_that_works_on_another_node_is_deleted_only_afterwards(trio, s
     assert trio[2].delete(old["uid"], old["generation"]).status == 409
     op = trio[0].wait(trio[0].delete(old["uid"], old["generation"]), "reconciling")
     assert "on every node" in json.dumps(op)
+    back = trio[0].update(shop.deployment["uid"], shop.deployment["generation"],
+                          shop.weights((old, 10000)))
+    assert "being deleted" in back.json["detail"]
     call(trio[0], shop.kv, "put", b"1", key="go").ok()
     trio[0].wait(op)
     assert "bytes" in call(trio[0], shop.kv, "get", key="done").ok()
