@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include "base/clock.h"
+#include "pq/connect.h"
 
 #include <stdarg.h>
 #include <unistd.h>
@@ -25,18 +26,17 @@ static const char settings[] =
 static PGconn *open_session(const struct call *call, const char *database)
 {
     AUTO_FREE char *name = fence_session_name(call);
+    const char *url = json_get_text(call->server, "connection");
+    struct error error;
     /* Later entries win, and only the first dbname is read as a connection string. */
-    PGconn *session = PQconnectdbParams(
-        VALUES("connect_timeout", "dbname", "dbname", "options", "client_encoding",
-               "application_name"),
-        VALUES("10", json_get_text(call->server, "connection"), database, settings, "UTF8", name),
-        true);
+    PGconn *session = pq_connect(url,
+                                 VALUES("connect_timeout", "dbname", "dbname", "options",
+                                        "client_encoding", "application_name"),
+                                 VALUES("10", url, database, settings, "UTF8", name), &error);
 
-    if (PQstatus(session) == CONNECTION_OK)
-        return session;
-    fputs(PQerrorMessage(session), stderr);
-    PQfinish(session);
-    return NULL;
+    if (!session)
+        fputs(error.message, stderr);
+    return session;
 }
 
 int session_open_admin(struct call *call)

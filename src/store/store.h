@@ -50,6 +50,8 @@ struct store_options {
 
 /* Whether it is a PostgreSQL URL, and no error could quote a part of its password. */
 bool store_url_is_sound(const char *url);
+/* A sound URL, with PGPASSWORD moved into it from the environment, which drivers inherit. */
+const char *store_url_take_password(struct pool *pool, const char *url);
 
 /* Opens or creates the store, and migrates an older format. The options are borrowed. */
 struct store *store_open(const struct store_options *options, struct error *error);

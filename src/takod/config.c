@@ -210,7 +210,7 @@ static int read_store(struct config *config, const char *url, struct error *erro
     if (url && !store_url_is_sound(url))
         return error_set(error, "--store must be postgres://USER@HOST:PORT/DATABASE, with any "
                                 "special character percent-encoded, and only libpq's parameters");
-    config->settings.store_url = url;
+    config->settings.store_url = url ? store_url_take_password(&config->pool, url) : NULL;
     return 0;
 }
 

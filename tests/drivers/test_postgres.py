@@ -286,3 +286,17 @@ def test_a_configuration_as_people_save_it(tmp_path):
     [form] = json.loads(run("tako-driver-postgres", tmp_path / "saved.yaml",
                             "describe").stdout)["forms"]
     assert form["url"] == "https://a.example/f/postgres-database/1.0.0"
+
+
+def test_a_server_that_is_not_named_as_local_must_prove_itself(own_site, server):
+    connection = server.url().replace("127.0.0.1", "db.test") + "?hostaddr=127.0.0.1"
+    own_site.servers["default"]["connection"] = connection
+    own_site.configure("https://forms.test.example")
+    host = own_site.host.start()
+    database = own_site.database("super")
+    database.fails("create", "server_unreachable", "none")
+    assert "does not support SSL" in host.log and "sslrootcert=FILE" in host.log
+
+    own_site.servers["default"]["connection"] = connection + "&sslmode=disable"
+    own_site.configure("https://forms.test.example")
+    own_site.database("super").create()

@@ -56,6 +56,14 @@ def living_processes() -> dict[int, int]:
     return parents
 
 
+def self_signed(path: Path, name: str) -> Path:
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                    "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}", "-days", "1",
+                    "-keyout", path.with_suffix(".key"), "-out", path],
+                   check=True, capture_output=True)
+    return path
+
+
 class Postgres:
     """`settings` are the server's own, and may be changed between starts. The port stays.
 
@@ -91,6 +99,13 @@ class Postgres:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def use_tls(self, name: str) -> Path:
+        """From the next start. Returns its certificate, which is its own CA."""
+        certificate = self_signed(self.folder / "server.pem", name)
+        shutil.chown(certificate.with_suffix(".key"), self.folder.stat().st_uid)
+        self.settings.update(ssl="on", ssl_cert_file="../server.pem", ssl_key_file="../server.key")
+        return certificate
 
     def launch(self, name: str, *args: str) -> "subprocess.Popen[bytes]":
         command = [*self.launcher, str(program(name)), "-D", "data", *args]

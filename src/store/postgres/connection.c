@@ -7,6 +7,7 @@
  *    transaction may have committed: STORE_UNAVAILABLE allows for that.
  */
 #include "base/clock.h"
+#include "pq/connect.h"
 #include "store/postgres/postgres.h"
 
 #include <poll.h>
@@ -89,6 +90,7 @@ bool postgres_connect(struct postgres *pg)
                                        "client_encoding",
                                        NULL};
     const char *values[] = {"5", "15", "30000", "takod", pg->options->url, "UTF8", NULL};
+    struct error error;
 
     if (postgres_is_silent && !pg->watcher) {
         txn_fail(&pg->txn, STORE_UNAVAILABLE, NO_ANSWER);
@@ -101,11 +103,15 @@ bool postgres_connect(struct postgres *pg)
         txn_fail(&pg->txn, STORE_UNAVAILABLE, "the database cannot be reached");
         return false;
     }
-    pg->conn = PQconnectdbParams(keys, values, true);
-    if (PQstatus(pg->conn) != CONNECTION_OK || PQsetnonblocking(pg->conn, true) < 0 ||
-        !PQenterPipelineMode(pg->conn)) {
-        postgres_fail(pg, NULL);
+    if (!(pg->conn = pq_connect(pg->options->url, keys, values, &error))) {
+        error.message[strcspn(error.message, "\n")] = '\0';
+        txn_fail(&pg->txn, STORE_UNAVAILABLE, error.message);
         pg->retry_at = clock_steady() + RETRY_MILLISECONDS;
+        return false;
+    }
+    if (PQsetnonblocking(pg->conn, true) < 0 || !PQenterPipelineMode(pg->conn)) {
+        postgres_fail(pg, NULL);
+        postgres_hang_up(pg);
         return false;
     }
     PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
