@@ -12,6 +12,7 @@
 #include "engine/check.h"
 #include "store/records.h"
 #include "takod/app_data.h"
+#include "takod/folder.h"
 #include "takod/maintenance.h"
 
 #include <errno.h>
@@ -173,8 +174,7 @@ int backup_run(const struct config *config, struct error *error)
     const char *data = config->data_folder, *path = config->operand;
     AUTO_FREE char *parent = folder_of(path);
 
-    if (restore_refuse_unfinished(data, error) < 0 || store_choice_check(config, error) < 0 ||
-        check_destination(path, parent, data, error) < 0)
+    if (folder_check(config, error) < 0 || check_destination(path, parent, data, error) < 0)
         return -1;
     AUTO_FD fd = open_draft(path);
     if (fd < 0)

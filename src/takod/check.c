@@ -2,6 +2,7 @@
 #include "engine/check.h"
 
 #include "takod/app_data.h"
+#include "takod/folder.h"
 #include "takod/maintenance.h"
 
 #include <stdio.h>
@@ -19,7 +20,7 @@ int check_run(const struct config *config, struct error *error)
     AUTO_POOL pool = {0};
     size_t faults = 0;
 
-    if (restore_refuse_unfinished(folder, error) < 0 || store_choice_check(config, error) < 0)
+    if (folder_check(config, error) < 0)
         return -1;
     AUTO_APP_DATA app_data = {config, print_fault, .context = &faults};
     struct txn *txn =

@@ -4,11 +4,75 @@
 #include "base/log.h"
 #include "store/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define POSTGRES_MARK "uses-postgres"
+
+bool folder_has(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+
+    return access(path, F_OK) == 0;
+}
+
+int folder_check_whole(const char *folder, struct error *error)
+{
+    if (!folder_has(folder, RESTORE_STAGE))
+        return 0;
+    return error_set(error, "a restore into %s did not finish; empty the folder and restore again",
+                     folder);
+}
+
+int folder_check(const struct config *config, struct error *error)
+{
+    const char *folder = config->data_folder;
+
+    if (folder_check_whole(folder, error) < 0)
+        return -1;
+    if (config->settings.store_url && folder_has(folder, STORE_FILE))
+        return error_set(
+            error,
+            "%s has a store of its own; to move it, run `takod migrate --data DIR --store URL`",
+            folder);
+    if (!config->settings.store_url && folder_has(folder, POSTGRES_MARK))
+        return error_set(error, "%s belongs to a PostgreSQL store; name that with --store", folder);
+    return 0;
+}
+
+int folder_record_store(const struct config *config, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/" POSTGRES_MARK, config->data_folder);
+
+    if (!config->settings.store_url || folder_has(config->data_folder, POSTGRES_MARK))
+        return 0;
+    return file_replace(path, STR(""), error);
+}
+
+/*
+ * The keys show the Host's user. Before there are any, the folder's owner is the one that a restore
+ * is for, while a first start may well be root's, on a volume that another user made.
+ */
+int folder_refuse_root(const struct config *config, struct error *error)
+{
+    const char *folder = config->data_folder;
+    AUTO_FREE char *keys = xasprintf("%s/keys", folder);
+    struct stat status;
+    bool is_owned = stat(keys, &status) == 0 ||
+                    (config->command == COMMAND_RESTORE && stat(folder, &status) == 0);
+
+    if (geteuid() != 0 || !is_owned || status.st_uid == 0)
+        return 0;
+    const struct passwd *owner = getpwuid(status.st_uid);
+    AUTO_FREE char *user = owner ? xstrdup(owner->pw_name) : xasprintf("'#%u'", status.st_uid);
+    return error_set(error,
+                     "%s belongs to another user, who could not use the files that root leaves in "
+                     "it; run this with sudo -u %s",
+                     folder, user);
+}
 
 /* A record lock, unlike flock(), is never shared with a driver that is being started. */
 static int take_lock(int fd, const char *folder, struct error *error)
@@ -48,15 +112,9 @@ static void close_to_others(const char *folder, const char *name)
 
 static bool is_unused(const char *folder)
 {
-    static const char *const nothing[] = {".", "..", "lock"};
-    DIR *entries = opendir(folder);
-    bool unused = entries != NULL;
+    json_auto_t *names = folder_list(folder, &(struct error){0});
 
-    for (const struct dirent *entry; unused && (entry = readdir(entries));)
-        unused = str_index(str_of(entry->d_name), nothing, COUNT(nothing)) >= 0;
-    if (entries)
-        closedir(entries);
-    return unused;
+    return names && json_array_size(names) == folder_has(folder, "lock");
 }
 
 void folder_make_private(const char *folder)

@@ -1,7 +1,21 @@
-/* Taking possession of the data folder. */
+/* The data folder: whether it may be used, and taking possession of it. */
 #pragma once
 
-#include "base/error.h"
+#include "takod/config.h"
+
+/* Where a restore puts the Host together. */
+#define RESTORE_STAGE "restoring"
+
+bool folder_has(const char *folder, const char *name);
+
+/* Fails if a restore into it began and did not end. */
+int folder_check_whole(const char *folder, struct error *error);
+/* The same, and if --store, or its absence, would have its Host begin again on an empty store. */
+int folder_check(const struct config *config, struct error *error);
+int folder_record_store(const struct config *config, struct error *error);
+
+/* Fails if this is root, and the Host in the folder runs as another user. */
+int folder_refuse_root(const struct config *config, struct error *error);
 
 /* Returns a descriptor, which holds the lock until it is closed. */
 int folder_lock(const char *folder, struct error *error);

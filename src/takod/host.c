@@ -15,7 +15,6 @@
 #include "net/tls.h"
 #include "takod/drivers.h"
 #include "takod/folder.h"
-#include "takod/maintenance.h"
 #include "takod/storage.h"
 #include "targets/sql/database.h"
 
@@ -43,13 +42,12 @@ int host_open(struct host *host, const struct config *config, struct error *erro
     *host = (struct host){.config = config, .lock = -1};
     if ((config->command == COMMAND_SERVE && folder_create(config->data_folder, error) < 0) ||
         (host->lock = folder_lock(config->data_folder, error)) < 0 ||
-        restore_refuse_unfinished(config->data_folder, error) < 0 ||
-        store_choice_check(config, error) < 0)
+        folder_check(config, error) < 0)
         return -1;
     folder_make_private(config->data_folder);
     host->engine =
         engine_open(config->data_folder, &config->settings, modes[config->command], error);
-    return host->engine ? store_choice_record(config, error) : -1;
+    return host->engine ? folder_record_store(config, error) : -1;
 }
 
 struct room {

@@ -2,6 +2,7 @@
 #include "apps/domains/certificates.h"
 #include "base/log.h"
 #include "net/tls.h"
+#include "takod/folder.h"
 #include "takod/host.h"
 #include "takod/maintenance.h"
 #include "takod/welcome.h"
@@ -76,8 +77,11 @@ static int run(const struct config *config, struct error *error)
         [COMMAND_HOMES] = homes_run,           [COMMAND_ABANDON_HOME] = abandon_home_run,
         [COMMAND_ADOPT_HOME] = adopt_home_run,
     };
+    bool uses_folder = config->command != COMMAND_HOMES && config->command != COMMAND_ABANDON_HOME;
     struct host host;
 
+    if (uses_folder && folder_refuse_root(config, error) < 0)
+        return -1;
     if (without_host[config->command])
         return without_host[config->command](config, error);
 

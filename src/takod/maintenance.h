@@ -15,15 +15,8 @@ struct txn;
 /* For a store that has just been copied from the folder: makes that the home of all its files. */
 int homes_found(struct txn *txn, const char *folder, struct error *error);
 
-/* Fails if --store, or its absence, would have the folder's Host begin again on an empty store. */
-int store_choice_check(const struct config *config, struct error *error);
-int store_choice_record(const struct config *config, struct error *error);
-
 /* A fault_visitor, which counts in a size_t. */
 void print_fault(const char *subject, const char *fault, void *count);
 
 /* Whether a backup may hold the file, given its path in the data folder. */
 bool backup_holds(const char *name);
-
-/* Fails if a restore into the folder began and did not end. */
-int restore_refuse_unfinished(const char *folder, struct error *error);

@@ -1,4 +1,4 @@
-/* `takod migrate`, and keeping a folder to the store that it belongs to. */
+/* `takod migrate`. */
 #include "base/file.h"
 #include "engine/check.h"
 #include "store/cluster.h"
@@ -6,43 +6,10 @@
 #include "takod/maintenance.h"
 
 #include <stdio.h>
-#include <unistd.h>
-
-#define MARKER "uses-postgres"
 
 enum {
     MAX_SNAPSHOT_BYTES = 1 << 20
 };
-
-static bool has_file(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-
-    return access(path, F_OK) == 0;
-}
-
-int store_choice_check(const struct config *config, struct error *error)
-{
-    const char *folder = config->data_folder;
-
-    if (config->settings.store_url && has_file(folder, STORE_FILE))
-        return error_set(
-            error,
-            "%s has a store of its own; to move it, run `takod migrate --data DIR --store URL`",
-            folder);
-    if (!config->settings.store_url && has_file(folder, MARKER))
-        return error_set(error, "%s belongs to a PostgreSQL store; name that with --store", folder);
-    return 0;
-}
-
-int store_choice_record(const struct config *config, struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/" MARKER, config->data_folder);
-
-    if (!config->settings.store_url || has_file(config->data_folder, MARKER))
-        return 0;
-    return file_replace(path, STR(""), error);
-}
 
 /* A file of greetings/ is UID.GENERATION, unless it is a draft. */
 static int copy_snapshot(struct txn *txn, const char *folder, const char *name, struct error *error)
@@ -94,11 +61,11 @@ int migrate_run(const struct config *config, struct error *error)
     AUTO_FREE char *aside = xasprintf("%s.migrated", store);
     AUTO_FD lock = folder_lock(data, error);
 
-    if (lock < 0 || restore_refuse_unfinished(data, error) < 0)
+    if (lock < 0 || folder_check_whole(data, error) < 0)
         return -1;
-    if (!has_file(data, STORE_FILE))
+    if (!folder_has(data, STORE_FILE))
         return error_set(error, "%s has no SQLite store to migrate", data);
-    if (copy_store(config, error) < 0 || store_choice_record(config, error) < 0)
+    if (copy_store(config, error) < 0 || folder_record_store(config, error) < 0)
         return -1;
     if (rename(store, aside) < 0)
         return error_errno(error, "the store was copied, but %s cannot be moved aside", store);

@@ -18,24 +18,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STAGE "restoring"
-
-int restore_refuse_unfinished(const char *folder, struct error *error)
-{
-    AUTO_FREE char *stage = xasprintf("%s/" STAGE, folder);
-
-    if (access(stage, F_OK) < 0)
-        return 0;
-    return error_set(error, "a restore into %s did not finish; empty the folder and restore again",
-                     folder);
-}
-
 /* Visits the folder's entries, but for those that an unused one may have, until one fails. */
 static int each_entry(const char *folder,
                       int (*visit)(const char *folder, const char *name, struct error *error),
                       struct error *error)
 {
-    static const char *const others[] = {"lost+found", "lock", STAGE};
+    static const char *const others[] = {"lost+found", "lock", RESTORE_STAGE};
     json_auto_t *names = folder_list(folder, error);
     json_t *name;
     size_t i;
@@ -101,7 +89,7 @@ static int fill_stage(const char *stage, struct txn *archive, const struct confi
 static int unpack(struct txn *archive, const struct config *config, struct error *error)
 {
     const char *data = config->data_folder;
-    AUTO_FREE char *stage = xasprintf("%s/" STAGE, data);
+    AUTO_FREE char *stage = xasprintf("%s/" RESTORE_STAGE, data);
     AUTO_FD lock = folder_create(data, error) < 0 ? -1 : folder_lock(data, error);
 
     /* A Host may have come and gone while the backup was verified. */

@@ -1,6 +1,8 @@
 """takod backup: what it holds, and what it does to the place it writes to."""
 
+import os
 import resource
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,7 @@ import pytest
 from lib.api import ENTRY, GREETING, ref, unique
 from lib.backup import backup, check, refusal, restored, slow_backup, sql
 from lib.changes import Change, signature, snapshots
+from lib.host import run
 from lib.target import VAULT, WIDGET
 from lib.waiting import PATIENCE, eventually
 
@@ -177,3 +180,25 @@ def test_what_could_not_be_restored_is_not_backed_up(new_host, tmp_path):
 ])
 def test_a_wrong_command_line_is_named(tmp_path, arguments, cause):
     assert cause in refusal(arguments[0], tmp_path, *arguments[1:], status=2)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="is about root")
+def test_root_leaves_nothing_in_the_folder_of_another_user(new_host, tmp_path):
+    host, empty = new_host(), tmp_path / "empty"
+    file = backup(host, tmp_path / "backup")
+    host.stop()
+    empty.mkdir()
+    for folder in host.data / "keys", empty:
+        shutil.chown(folder, "nobody")
+    before = contents(host.data)
+    for folder, *command in [(host.data, "backup", file), (host.data, "check"),
+                             (host.data, "admin-token"), (empty, "restore", file)]:
+        result = run("takod", *command, "--data", folder)
+        assert result.returncode == 1 and "sudo -u nobody" in result.stderr
+    assert "sudo -u nobody" in host.refusal()
+    assert contents(host.data) == before and not list(empty.iterdir())
+
+    # A volume that another user made is no reason to refuse root's own Host.
+    shutil.chown(host.data / "keys", "root")
+    shutil.chown(host.data, "nobody")
+    assert host.start().api.resources() == []
