@@ -5,6 +5,7 @@
 #include "takod/folder.h"
 #include "takod/host.h"
 #include "takod/maintenance.h"
+#include "takod/systemd.h"
 #include "takod/welcome.h"
 
 #include <errno.h>
@@ -64,7 +65,9 @@ static int run_host(struct host *host, const struct config *config, struct error
         return -1;
     log_info("serving", "origin", host->origin, "version", TAKO_VERSION);
     welcome_print(config, host->origin);
+    systemd_ready();
     await_stop(&signals);
+    systemd_stopping(config->settings.drain_seconds);
     log_info("stopping");
     return 0;
 }

@@ -2,13 +2,14 @@
 
 import re
 import signal
+import socket
 
 import pytest
 
 from lib.api import ENTRY, unique
 from lib.contract import seconds
 from lib.target import WIDGET
-from lib.waiting import eventually
+from lib.waiting import PATIENCE, eventually
 from lib.wire import Wire, create_head, entry_body
 
 SAMPLE = re.compile(r'([a-z_]\w*)(\{\w+="[^"\\]*"(?:,\w+="[^"\\]*")*\})? (\S+)')
@@ -148,3 +149,14 @@ def test_the_drain_has_an_end(new_host, target):
     eventually(lambda: not target.paused("n"), "the call to be killed")
     host.start().api.wait(op)
     assert len(target.effects("n")) == 1
+
+
+def test_systemd_hears_of_the_start_and_how_long_a_stop_may_take(new_host):
+    name = unique()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{name}")
+        systemd.settimeout(PATIENCE)
+        host = new_host({"limits": {"drainSeconds": 500}}, env={"NOTIFY_SOCKET": f"@{name}"})
+        assert systemd.recv(100) == b"READY=1"
+        host.stop()
+        assert systemd.recv(100) == b"STOPPING=1\nEXTEND_TIMEOUT_USEC=590000000"
