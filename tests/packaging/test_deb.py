@@ -44,7 +44,7 @@ def check_contents(package):
     names = {row[5] for row in rows}
     assert names >= {f"./usr/{name}" for name in (
         "bin/takod", "bin/tako", "bin/tako-driver-postgres", "bin/terraform-provider-tako",
-        "include/tako/tako.h", "lib/libtako.so.0", "libexec/tako/install-workerd",
+        "include/tako/tako.h", "lib/libtako.so.0", "libexec/tako/workerd",
         "share/man/man1/tako.1", "share/doc/tako/docs/install.md",
         "share/doc/tako/drivers/postgres/specification.md")}
     # dpkg would remove on purge what the package lists.
@@ -57,6 +57,9 @@ def check_manual(root):
              for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert re.search(r"^Files: usr/libexec/tako/workerd\nCopyright: .+\nLicense: Apache-2.0$",
+                     (docs / "copyright").read_text(), re.M)
+    assert "Apache License" in (docs / "LICENSE").read_text()
     takod = (root / "usr/share/man/man8/takod.8").read_text()
     assert r"\-\-store URL" in takod and "/usr/share/doc/tako/docs" in takod and "@" not in takod
 
