@@ -4,7 +4,7 @@ install(PROGRAMS scripts/install-workerd DESTINATION libexec/tako)
 # These keep their places beside docs/, so that its links hold.
 install(DIRECTORY docs examples include TYPE DOC PATTERN node_modules EXCLUDE
         PATTERN __pycache__ EXCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(FILES drivers/postgres/specification.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/drivers/postgres)
 
 # The unit and the manual page hold full paths, which `cmake --install --prefix` may still change.

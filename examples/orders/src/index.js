@@ -33,6 +33,7 @@ export class Fulfilment {
     const enter = (/** @type {string} */ state) => step.do(state, async () => {
       await this.env.DB.execute("INSERT OR REPLACE INTO orders VALUES (?, ?, ?, ?, ?)",
         [id, item, cents, state, Date.now()]);
+      return { state };
     }, { maxAttempts: 5, initialDelaySeconds: 1, backoff: "exponential" });
 
     await enter("reserved");

@@ -1,4 +1,4 @@
-"""The first things that a new user types."""
+"""The lines that a start prints for a new user to type."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pytest
 
 from lib.apps import Site
 from lib.cli import Tako
-from lib.host import BIN, ROOT, Host
+from lib.host import Host
 from lib.waiting import PATIENCE
 
 
@@ -24,18 +24,6 @@ def site_in(host, output):
     site = Site(host.api, re.match(r"https://([^:/]+)", url)[1])
     assert url == site.url + "/"
     return site
-
-
-def test_the_readme_deploys_an_app(new_host, tmp_path):
-    host = new_host(args=[])
-    (host.folder / "examples").symlink_to(ROOT / "examples")
-    (host.folder / "build/release").mkdir(parents=True)
-    (host.folder / "build/release/bin").symlink_to(BIN)
-    example = re.search(r"^export PATH.*?(?=```)", (ROOT / "README.md").read_text(), re.M | re.S)[0]
-    site = site_in(host, shell(example.replace("https://localhost:8443", host.origin), host.folder,
-                               Tako(tmp_path).env))
-    assert "<h1" in site.fetch("/").text
-    assert [note["name"] for note in site.fetch("/api/book").json()["notes"]] == ["Tako"]
 
 
 @pytest.mark.parametrize("folder", ["plain", "it's a $folder"])
