@@ -1,153 +1,62 @@
 /*
- * Blobs as files, DATA/blobs/KIND/REST, or in a depot.
+ * Where each blob goes and comes from: this node's folder, or a depot and the cache of it.
  *
- * 1. A draft is written in .drafts, synced, and then renamed, so a name never shows part of a blob.
- * 2. A reader in another process, which a backup is, holds a read lock on the folder. While there
- *    is one, removing a blob only moves it to .removed, where such a reader still finds it.
- * 3. What goes to a depot or comes from one passes through a draft, so memory never holds it.
- * 4. The cache is no proof that a depot has an artifact: another node may have removed it.
+ * 1. What goes to a depot or comes from one passes through a draft, so memory never holds it.
+ * 2. The cache is no proof that a depot has an artifact: another node may have removed it.
  */
 #include "targets/blobs.h"
 
 #include "base/file.h"
-#include "base/id.h"
+#include "targets/blob_folder.h"
 #include "targets/file_cache.h"
 #include "targets/file_digest.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define DRAFTS ".drafts"
-#define REMOVED ".removed"
 #define CACHE ".cache"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 enum {
     MAX_EXTENT_BYTES = 8 << 20 /* that one request to a depot brings */
 };
 
 struct blobs {
-    char *path;
-    int fd;
-    bool pinned;
+    struct blob_folder own;
     struct depot *depot;      /* may be NULL */
     struct file_cache *cache; /* likewise */
 };
 
 struct draft {
     struct blobs *blobs;
-    char *path; /* NULL once it is committed */
+    char *path; /* never used again, so it may be unlinked even after a move */
     int fd;
 };
 
-bool is_blob_name(const char *name)
-{
-    size_t kind = strspn(name, NAME_CHARACTERS);
-    size_t rest = kind && name[kind] == '/' ? strspn(name + kind + 1, NAME_CHARACTERS) : 0;
-
-    return rest && !name[kind + 1 + rest];
-}
-
-static char *name_when_removed(const char *name)
-{
-    char *removed = xasprintf(REMOVED "/%s", name);
-
-    *strrchr(removed, '/') = '.';
-    return removed;
-}
-
-/* A lock of this descriptor's own is not seen. */
-static bool has_reader(const struct blobs *blobs)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-
-    return fcntl(blobs->fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
-}
-
-json_t *blobs_list(struct blobs *blobs, const char *kind, struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", blobs->path, kind);
-
-    return folder_list(path, error);
-}
-
-static int clear(struct blobs *blobs, const char *part, struct error *error)
-{
-    json_auto_t *names = blobs_list(blobs, part, error);
-
-    if (!names)
-        return -1;
-    /* A reader that comes after the listing needs nothing that is in it. */
-    if (streq(part, REMOVED) && has_reader(blobs))
-        return 0;
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        AUTO_FREE char *name =
-            xasprintf("%s/%s", part, json_string_value(json_array_get(names, i)));
-
-        if (unlinkat(blobs->fd, name, 0) < 0 && errno != ENOENT)
-            return error_errno(error, "cannot remove %s/%s", blobs->path, name);
-    }
-    return 0;
-}
-
-static struct blobs *attach(const char *folder)
-{
-    struct blobs *blobs = xcalloc(1, sizeof *blobs);
-
-    blobs->path = xasprintf("%s/" BLOBS_FOLDER, folder);
-    blobs->fd = open(blobs->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return blobs;
-}
-
 struct blobs *blobs_open(const char *folder, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%s/" BLOBS_FOLDER, folder);
+    AUTO_BLOBS blobs = xcalloc(1, sizeof *blobs);
 
-    if (folder_create(path, error) < 0)
-        return NULL;
-    AUTO_BLOBS blobs = attach(folder);
-    if (blobs->fd < 0)
-        error_errno(error, "cannot open %s", path);
-    else if (clear(blobs, DRAFTS, error) == 0 && clear(blobs, REMOVED, error) == 0)
-        return TAKE(blobs);
-    return NULL;
+    return blob_folder_open(&blobs->own, folder, error) < 0 ? NULL : TAKE(blobs);
 }
 
 struct blobs *blobs_pin(const char *folder, struct error *error)
 {
-    AUTO_BLOBS blobs = attach(folder);
+    AUTO_BLOBS blobs = xcalloc(1, sizeof *blobs);
 
-    /* A folder that no Host has served from has no blobs, and gets nothing from a reader. */
-    if (blobs->fd < 0 && errno == ENOENT)
-        return TAKE(blobs);
-    if (blobs->fd < 0 || fcntl(blobs->fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0) {
-        error_errno(error, "cannot lock %s", blobs->path);
-        return NULL;
-    }
-    blobs->pinned = true;
-    return TAKE(blobs);
+    return blob_folder_pin(&blobs->own, folder, error) < 0 ? NULL : TAKE(blobs);
 }
 
 void blobs_close(struct blobs *blobs)
 {
-    struct error ignored; /* what stays goes at the next start */
-
     if (!blobs)
         return;
-    if (blobs->pinned) {
-        fcntl(blobs->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-        clear(blobs, REMOVED, &ignored);
-    }
+    blob_folder_close(&blobs->own);
     if (blobs->depot)
         blobs->depot->free(blobs->depot);
     file_cache_close(blobs->cache);
-    close_pointer(&blobs->fd);
-    free(blobs->path);
     free(blobs);
 }
 
@@ -158,7 +67,7 @@ void blobs_use_depot(struct blobs *blobs, struct depot *depot)
 
 int blobs_use_cache(struct blobs *blobs, int64_t max_bytes, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%s/" CACHE, blobs->path);
+    AUTO_FREE char *path = xasprintf("%s/" CACHE, blobs->own.path);
 
     blobs->cache = file_cache_open(path, max_bytes, error);
     return blobs->cache ? 0 : -1;
@@ -166,51 +75,38 @@ int blobs_use_cache(struct blobs *blobs, int64_t max_bytes, struct error *error)
 
 bool blobs_are_awaited(const struct blobs *blobs)
 {
-    return blobs->depot && !blobs->depot->is_elsewhere && has_reader(blobs);
+    return blobs->depot && !blobs->depot->is_elsewhere && blob_folder_has_reader(&blobs->own);
 }
 
-typedef int blob_visitor(struct blobs *blobs, const char *name, struct error *error);
-
-static int visit_kind(struct blobs *blobs, const char *kind, blob_visitor *visit,
-                      struct error *error)
+static int open_here(const struct blobs *blobs, const char *name, struct error *error)
 {
-    json_auto_t *rests = blobs_list(blobs, kind, error);
+    int fd = blob_folder_find(&blobs->own, name);
 
-    for (size_t i = 0; i < json_array_size(rests); i++) {
-        AUTO_FREE char *name =
-            xasprintf("%s/%s", kind, json_string_value(json_array_get(rests, i)));
-
-        if (is_blob_name(name) && visit(blobs, name, error) < 0)
-            return -1;
-    }
-    return rests ? 0 : -1;
-}
-
-static int visit_own(struct blobs *blobs, blob_visitor *visit, struct error *error)
-{
-    json_auto_t *kinds = folder_list(blobs->path, error);
-
-    for (size_t i = 0; i < json_array_size(kinds); i++) {
-        const char *kind = json_string_value(json_array_get(kinds, i));
-
-        if (*kind != '.' && visit_kind(blobs, kind, visit, error) < 0)
-            return -1;
-    }
-    return kinds ? 0 : -1;
-}
-
-static int copy_to_depot(struct blobs *blobs, const char *name, struct error *error)
-{
-    AUTO_FD fd = openat(blobs->fd, name, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return error_errno(error, "cannot read %s/%s", blobs->path, name);
-    return blobs->depot->put(blobs->depot, name, fd, error);
+    return fd < 0 ? error_errno(error, "cannot read %s/%s", blobs->own.path, name) : fd;
 }
 
 int blobs_copy_to_depot(struct blobs *blobs, struct error *error)
 {
-    return visit_own(blobs, copy_to_depot, error);
+    json_auto_t *names = blob_folder_list(&blobs->own, error);
+
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        AUTO_FD fd = open_here(blobs, name, error);
+
+        if (fd < 0 || blobs->depot->put(blobs->depot, name, fd, error) < 0)
+            return -1;
+    }
+    return names ? 0 : -1;
+}
+
+int blobs_remove_own(struct blobs *blobs, struct error *error)
+{
+    json_auto_t *names = blob_folder_list(&blobs->own, error);
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (blob_folder_remove(&blobs->own, json_string_value(json_array_get(names, i)), error) < 0)
+            return -1;
+    return names ? 0 : -1;
 }
 
 /* 1, 0 or -1. */
@@ -230,21 +126,9 @@ static const char *cached_name(const struct blobs *blobs, const char *name)
     return blobs->cache ? after_prefix(name, ARTIFACT_BLOB) : NULL;
 }
 
-/* Creates the folder that a name lies in, and returns its path. */
-static char *make_parent(const struct blobs *blobs, const char *name, struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", blobs->path, name);
-
-    return folder_create(dirname(path), error) < 0 ? NULL : TAKE(path);
-}
-
 char *draft_path(struct blobs *blobs, struct error *error)
 {
-    AUTO_POOL pool = {0};
-    AUTO_FREE char *name = xasprintf(DRAFTS "/%s", id_new(&pool, 'd'));
-    AUTO_FREE char *parent = make_parent(blobs, name, error);
-
-    return parent ? xasprintf("%s/%s", blobs->path, name) : NULL;
+    return blob_folder_draft(&blobs->own, error);
 }
 
 struct draft *draft_begin(struct blobs *blobs, struct error *error)
@@ -255,7 +139,7 @@ struct draft *draft_begin(struct blobs *blobs, struct error *error)
         return NULL;
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) {
-        error_errno(error, "cannot write in %s", blobs->path);
+        error_errno(error, "cannot write in %s", blobs->own.path);
         return NULL;
     }
     struct draft *draft = xmalloc(sizeof *draft);
@@ -266,26 +150,13 @@ struct draft *draft_begin(struct blobs *blobs, struct error *error)
 int draft_write(struct draft *draft, struct str bytes, struct error *error)
 {
     if (file_write_fd(draft->fd, bytes) < 0)
-        return error_errno(error, "cannot write in %s", draft->blobs->path);
+        return error_errno(error, "cannot write in %s", draft->blobs->own.path);
     return 0;
 }
 
 int draft_descriptor(const struct draft *draft)
 {
     return draft->fd;
-}
-
-static int commit_here(struct draft *draft, const char *name, struct error *error)
-{
-    const struct blobs *blobs = draft->blobs;
-    AUTO_FREE char *parent = make_parent(blobs, name, error);
-
-    if (!parent)
-        return -1;
-    if (fdatasync(draft->fd) < 0 || renameat(AT_FDCWD, draft->path, blobs->fd, name) < 0)
-        return error_errno(error, "cannot write %s/%s", blobs->path, name);
-    free(TAKE(draft->path));
-    return folder_sync(parent, error);
 }
 
 static void keep_copy(const struct draft *draft, const char *name)
@@ -303,7 +174,7 @@ int draft_commit(struct draft *draft, const char *name, struct error *error)
 
     assert(is_blob_name(name));
     if (elsewhere == 0)
-        return commit_here(draft, name, error);
+        return blob_folder_commit(&draft->blobs->own, draft->path, draft->fd, name, error);
     if (elsewhere < 0 || depot->put(depot, name, draft->fd, error) != DEPOT_DONE)
         return -1;
     keep_copy(draft, name);
@@ -316,20 +187,11 @@ void draft_free(struct draft *draft)
 
     if (!draft)
         return;
-    if (draft->path)
-        unlink(draft->path);
+    unlink(draft->path);
     close_pointer(&draft->fd);
     free(draft->path);
     free(draft);
     errno = number;
-}
-
-static int open_own(const struct blobs *blobs, const char *name)
-{
-    if (blobs->fd >= 0 && is_blob_name(name))
-        return openat(blobs->fd, name, O_RDONLY | O_CLOEXEC);
-    errno = ENOENT;
-    return -1;
 }
 
 static int open_copy(const struct blobs *blobs, const char *name)
@@ -341,21 +203,9 @@ static int open_copy(const struct blobs *blobs, const char *name)
 
 int blob_open_nearby(struct blobs *blobs, const char *name)
 {
-    int fd = open_own(blobs, name);
+    int fd = blob_folder_find(&blobs->own, name);
 
     return fd < 0 ? open_copy(blobs, name) : fd;
-}
-
-static int open_here(const struct blobs *blobs, const char *name, struct error *error)
-{
-    int fd = open_own(blobs, name);
-
-    if (fd < 0 && errno == ENOENT && blobs->pinned && is_blob_name(name)) {
-        AUTO_FREE char *removed = name_when_removed(name);
-
-        fd = openat(blobs->fd, removed, O_RDONLY | O_CLOEXEC);
-    }
-    return fd < 0 ? error_errno(error, "cannot read %s/%s", blobs->path, name) : fd;
 }
 
 static int check_found(enum depot_result result, const char *name, struct error *error)
@@ -425,36 +275,12 @@ int blob_open(struct blobs *blobs, const char *name, struct error *error)
 int blob_exists(struct blobs *blobs, const char *name, struct error *error)
 {
     int elsewhere = is_elsewhere(blobs, false, error);
-    AUTO_FD fd = elsewhere == 0 ? open_here(blobs, name, error) : -1;
 
-    if (fd >= 0 || (elsewhere > 0 &&
-                    check_found(blobs->depot->find(blobs->depot, name, error), name, error) == 0))
+    if (elsewhere <= 0)
+        return elsewhere < 0 ? -1 : blob_folder_has(&blobs->own, name, error);
+    if (check_found(blobs->depot->find(blobs->depot, name, error), name, error) == 0)
         return 1;
     return errno == ENOENT ? 0 : -1;
-}
-
-static int remove_here(struct blobs *blobs, const char *name, struct error *error)
-{
-    int result;
-
-    if (has_reader(blobs)) {
-        AUTO_FREE char *removed = name_when_removed(name);
-        AUTO_FREE char *parent = make_parent(blobs, removed, error);
-
-        if (!parent)
-            return -1;
-        result = renameat(blobs->fd, name, blobs->fd, removed);
-    } else {
-        result = unlinkat(blobs->fd, name, 0);
-    }
-    if (result < 0 && errno != ENOENT)
-        return error_errno(error, "cannot remove %s/%s", blobs->path, name);
-    return 0;
-}
-
-int blobs_remove_own(struct blobs *blobs, struct error *error)
-{
-    return visit_own(blobs, remove_here, error);
 }
 
 int blob_remove(struct blobs *blobs, const char *name, struct error *error)
@@ -466,6 +292,6 @@ int blob_remove(struct blobs *blobs, const char *name, struct error *error)
     if (copy)
         file_cache_drop(blobs->cache, copy);
     if (elsewhere <= 0)
-        return elsewhere < 0 ? -1 : remove_here(blobs, name, error);
+        return elsewhere < 0 ? -1 : blob_folder_remove(&blobs->own, name, error);
     return blobs->depot->remove(blobs->depot, name, error) == DEPOT_FAILED ? -1 : 0;
 }

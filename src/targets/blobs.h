@@ -30,8 +30,6 @@ int blobs_remove_own(struct blobs *blobs, struct error *error);
 bool blobs_are_awaited(const struct blobs *blobs);
 
 bool is_blob_name(const char *name);
-/* An array of the REST of each of the folder's own blobs of a KIND. */
-json_t *blobs_list(struct blobs *blobs, const char *kind, struct error *error);
 
 /* A blob being written, which nobody sees. A crash leaves nothing of it. */
 struct draft *draft_begin(struct blobs *blobs, struct error *error);

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "json_check.h"
+#include "targets/blobs.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -10,6 +11,7 @@
 
 static char folder[] = "/tmp/tako-file-XXXXXX";
 static void (*_Atomic before_sync)(void);
+static atomic_int syncs;
 
 int fsync(int fd)
 {
@@ -17,6 +19,7 @@ int fsync(int fd)
 
     if (hook)
         hook();
+    syncs++;
     return (int)syscall(SYS_fsync, fd);
 }
 
@@ -108,6 +111,37 @@ TEST(no_thread_gets_a_folder_before_it_is_synced)
     assert_true(rival_has_folder);
 }
 
+static struct blobs *blobs;
+static int syncs_of_answer;
+
+static void ask_for_blob(void)
+{
+    int before = syncs;
+
+    assert_int_equal(blob_exists(blobs, "kind/b", &(struct error){0}), 1);
+    syncs_of_answer = syncs - before;
+}
+
+static void put_blob(const char *name, void (*hook)(void))
+{
+    struct error error;
+    CLEANUP(draft_free_pointer) struct draft *draft = draft_begin(blobs, &error);
+
+    before_sync = hook;
+    assert_int_equal(draft_commit(draft, name, &error), 0);
+}
+
+TEST(a_blob_exists_only_once_its_name_is_synced)
+{
+    blobs = blobs_open("data", &(struct error){0});
+    put_blob("kind/a", NULL);
+    put_blob("kind/b", ask_for_blob);
+    assert_int_equal(syncs_of_answer, 1);
+    ask_for_blob();
+    assert_int_equal(syncs_of_answer, 0);
+    blobs_close(blobs);
+}
+
 TEST(a_long_path_is_cut_between_characters_and_leaves_the_cause)
 {
     for (int shift = 0; shift < 3; shift++) {
@@ -131,6 +165,7 @@ int main(void)
         cmocka_unit_test(a_public_file_is_in_public_folders),
         cmocka_unit_test(a_file_is_read_in_pieces_or_up_to_its_limit),
         cmocka_unit_test(no_thread_gets_a_folder_before_it_is_synced),
+        cmocka_unit_test(a_blob_exists_only_once_its_name_is_synced),
         cmocka_unit_test(a_long_path_is_cut_between_characters_and_leaves_the_cause),
     };
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);
