@@ -209,6 +209,26 @@ static bool has_gap_before_indent(struct str source)
     return false;
 }
 
+/* Whether the line before a block's text has a header with a digit, as in |-2. */
+static bool states_indentation(const struct yaml_events *events, struct str source)
+{
+    struct str before = {events->text.ptr, (size_t)(source.ptr - events->text.ptr)};
+    size_t at = before.len - 1;
+
+    while (at > 0 && !yaml_ends_line(buf_str(&events->text), at - 1))
+        at--;
+    for (; at < before.len; at++) {
+        struct str header = {before.ptr + at, before.len - at};
+
+        if (!str_take(&header, "|>", 1).len)
+            continue;
+        str_take(&header, "+-", 1);
+        if (str_take(&header, "123456789", 1).len)
+            return true;
+    }
+    return false;
+}
+
 /*
  * libfyaml 0.7 misjudges the length of a block, so fy_token_get_text() may cut it short or fill it
  * with stale memory. Its iterator does neither, but drops text from the two kinds refused here.
@@ -224,8 +244,8 @@ static int read_block(struct yaml_events *events, struct fy_token *token, struct
     fy_token_iter_destroy(iterator);
     event->text = buf_str(&events->unquoted);
 
-    if ((event->text.len || fy_token_get_text_length(token)) && holds_only(source, " \t\r\n") &&
-        !holds_only(source, "\r\n"))
+    if (holds_only(source, " \t\r\n") && !holds_only(source, "\r\n") &&
+        (event->text.len || fy_token_get_text_length(token) || states_indentation(events, source)))
         return error_set(error, "%d: a block of nothing but white space is not supported; quote it",
                          event->line);
     if (fy_token_scalar_style(token) == FYSS_FOLDED && has_gap_before_indent(source))

@@ -71,6 +71,21 @@ TEST(every_style_gives_the_same_value)
     assert_all_read(examples, COUNT(examples));
 }
 
+TEST(a_block_of_spaces_is_never_read_as_empty)
+{
+    static const char *const headers[] = {"|-2", "|2-", ">-2", "|2", "|+2", "|-1 # c"};
+
+    for (size_t i = 0; i < COUNT(headers); i++) {
+        AUTO_FREE char *last = xasprintf("a: %s\n     \n", headers[i]);
+        AUTO_FREE char *first = xasprintf("a: %s\r\n     \r\nb: 1\r\n", headers[i]);
+
+        assert_refused(str_of(last), "nothing but white space");
+        assert_refused(str_of(first), "nothing but white space");
+    }
+    assert_all_read(
+        &(struct example){"a: |-\n   \nb: |-2\n\nc: |-2\n    x\n", "{'a':'','b':'','c':'  x'}"}, 1);
+}
+
 TEST(scalars_follow_the_core_schema)
 {
     static const struct example examples[] = {
@@ -423,6 +438,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_style_gives_the_same_value),
+        cmocka_unit_test(a_block_of_spaces_is_never_read_as_empty),
         cmocka_unit_test(scalars_follow_the_core_schema),
         cmocka_unit_test(strings_keep_every_character),
         cmocka_unit_test(blocks_keep_each_line_however_they_are_indented),
