@@ -2,6 +2,7 @@
 
 #include "base/yaml.h"
 #include "cli/catalog.h"
+#include "wire/descriptor.h"
 
 enum {
     MAX_SPEC_BYTES = 64 << 20
@@ -135,53 +136,37 @@ json_t *spec_from_flags(struct session *session, const json_t *base)
 }
 
 struct walk {
-    const json_t *places; /* the descriptor's `references` */
-    bool anywhere;
     const char *member;
     int (*visit)(json_t *reference, const char *target, void *payload);
     void *payload;
-    struct buf pointer; /* with "*" for each index */
 };
 
-static bool is_place(const struct walk *walk)
+static const char *target_of(const struct walk *walk, const json_t *value)
 {
-    json_t *place;
-    size_t i;
-
-    json_array_foreach(walk->places, i, place)
-        if (str_equal(member_str(place, "path"), buf_str(&walk->pointer)))
-            return true;
-    return walk->anywhere && walk->pointer.len;
+    return json_object_size(value) == 1 ? json_get_text(value, walk->member) : NULL;
 }
 
-static int walk_value(struct walk *walk, json_t *value);
-
-static int walk_child(struct walk *walk, struct str token, json_t *child)
+static int visit_place(const struct reference *place, void *context)
 {
-    size_t mark = walk->pointer.len;
+    const struct walk *walk = context;
+    const char *target = target_of(walk, place->value);
 
-    json_pointer_add(&walk->pointer, token);
-
-    int result = walk_value(walk, child);
-    buf_truncate(&walk->pointer, mark);
-    return result;
+    return target ? walk->visit(place->value, target, walk->payload) : 0;
 }
 
-static int walk_value(struct walk *walk, json_t *value)
+static int visit_shapes(const struct walk *walk, json_t *value, bool is_spec)
 {
-    const char *key, *target = json_get_text(value, walk->member);
+    const char *key, *target = is_spec ? NULL : target_of(walk, value);
     json_t *child;
     size_t i;
     int result = 0;
 
-    if (target && json_object_size(value) == 1 && is_place(walk))
+    if (target)
         return walk->visit(value, target, walk->payload);
     json_object_foreach(value, key, child)
-        if (!result)
-            result = walk_child(walk, str_of(key), child);
+        result = result ?: visit_shapes(walk, child, false);
     json_array_foreach(value, i, child)
-        if (!result)
-            result = walk_child(walk, STR("*"), child);
+        result = result ?: visit_shapes(walk, child, false);
     return result;
 }
 
@@ -189,15 +174,11 @@ int references_each(const json_t *descriptor, json_t *spec, const char *member,
                     int (*visit)(json_t *reference, const char *target, void *payload),
                     void *payload)
 {
-    struct walk walk = {.places = json_object_get(descriptor, "references"),
-                        .anywhere = !descriptor,
-                        .member = member,
-                        .visit = visit,
-                        .payload = payload};
-    int result = walk_value(&walk, spec);
+    struct walk walk = {member, visit, payload};
 
-    buf_free(&walk.pointer);
-    return result;
+    if (!descriptor)
+        return visit_shapes(&walk, spec, true);
+    return references_each_at(json_object_get(descriptor, "references"), spec, visit_place, &walk);
 }
 
 struct resolution {

@@ -275,22 +275,28 @@ static int walk_path(struct walk *walk, json_t *value, const char *path)
     return result;
 }
 
+int references_each_at(const json_t *places, const json_t *spec,
+                       int (*visit)(const struct reference *reference, void *context),
+                       void *context)
+{
+    struct walk walk = {.visit = visit, .context = context};
+    int result = 0;
+
+    for (size_t i = 0; i < json_array_size(places) && result == 0; i++) {
+        const char *path = json_get_text(json_array_get(places, i), "path");
+
+        walk.form = json_get_text(json_array_get(places, i), "form");
+        result = path ? walk_path(&walk, (json_t *)spec, path) : 0;
+    }
+    buf_free(&walk.pointer);
+    return result;
+}
+
 int descriptor_each_reference(const struct descriptor *descriptor, const json_t *spec,
                               int (*visit)(const struct reference *reference, void *context),
                               void *context)
 {
-    const json_t *references = part(descriptor, "references");
-    struct walk walk = {.visit = visit, .context = context};
-    int result = 0;
-
-    for (size_t i = 0; i < json_array_size(references) && result == 0; i++) {
-        const json_t *reference = json_array_get(references, i);
-
-        walk.form = json_get_text(reference, "form");
-        result = walk_path(&walk, (json_t *)spec, json_get_text(reference, "path"));
-    }
-    buf_free(&walk.pointer);
-    return result;
+    return references_each_at(part(descriptor, "references"), spec, visit, context);
 }
 
 static int is_named_by(const struct reference *reference, void *field)

@@ -34,6 +34,10 @@ struct reference {
 int descriptor_each_reference(const struct descriptor *descriptor, const json_t *spec,
                               int (*visit)(const struct reference *reference, void *context),
                               void *context);
+/* The same by the `references` of a descriptor that has not been compiled. */
+int references_each_at(const json_t *places, const json_t *spec,
+                       int (*visit)(const struct reference *reference, void *context),
+                       void *context);
 
 /*
  * Whether the message of an `invalid_spec` begins with the JSON Pointer of something that is no

@@ -90,6 +90,24 @@ def test_forms_and_explain(tako):
     assert tako.json("offerings", "Widget") == []
 
 
+def test_references_in_a_map_and_a_schema_that_nests(new_host, target, tmp_path):
+    url, node = "https://forms.test.example/tree/1.0.0", {"$ref": "#/$defs/node"}
+    target.describe([{
+        "url": url, "kind": "Tree",
+        "references": [{"path": "/links/*", "form": url}, {"path": "/pair/1", "form": url}],
+        "schema": {"type": "object", "properties": {"root": node}, "$defs": {"node": {
+            "type": "object", "properties": {f"side{i}": node for i in range(12)}}}}}])
+    tako = Tako(tmp_path / "home", new_host({"drivers": [target.driver()]}))
+    assert tako.run("explain", "Tree").stdout.count("nested as above") == 12
+
+    named = {"resourceName": "a"}
+    spec = {"links": {"up": named}, "pair": [named, named]}
+    uid = {"resourceUid": tako.json("create", "Tree", "a")["uid"]}
+    assert tako.json("create", "Tree", "b", "--spec", json.dumps(spec))["spec"] == {
+        "links": {"up": uid}, "pair": [named, uid]}
+    assert tako.json("export", "b")[0]["spec"] == spec
+
+
 def test_export_names_references(tako, api):
     entry = api.entry(name="entry")
     api.make(GREETING, {"source": {"resourceUid": entry["uid"]}}, name="greeting")

@@ -5,7 +5,7 @@
 #include "cli/suggestion.h"
 
 enum {
-    MAX_FIELD_DEPTH = 8 /* a schema may refer to itself */
+    MAX_FIELD_DEPTH = 8
 };
 
 static int show_support(struct session *session)
@@ -117,12 +117,24 @@ static void put_rules(struct buf *rules, const json_t *descriptor, const json_t 
             put_rule(rules, keywords[i][1], json_object_get(schema, keywords[i][0]));
 }
 
+/* The schemas of the fields that a field is in, the nearest first. */
+struct ancestor {
+    const json_t *schema;
+    const struct ancestor *above;
+};
+
+static bool is_among(const json_t *schema, const struct ancestor *above)
+{
+    return above && (above->schema == schema || is_among(schema, above->above));
+}
+
 /* `pointer` has "*" for the elements of an array, as a descriptor's references do. */
 static void say_field(const json_t *descriptor, const json_t *given, const char *name,
-                      bool required, struct buf *pointer, int depth)
+                      bool required, struct buf *pointer, int depth, const struct ancestor *above)
 {
     const json_t *schema = follow(descriptor, given);
     const char *description = json_get_text(given, "description");
+    const struct ancestor self = {schema, above};
     size_t mark = pointer->len;
     AUTO_BUF rules = {0};
     AUTO_BUF line = {0};
@@ -133,23 +145,26 @@ static void say_field(const json_t *descriptor, const json_t *given, const char 
     if (required)
         put_rule(&rules, "required", NULL);
     put_rules(&rules, descriptor, schema, buf_str(pointer).ptr);
+    if (is_among(schema, above))
+        put_rule(&rules, "nested as above", NULL);
     text_put(&line, stdout, STYLE_BOLD, "%*s%s", 2 * depth, "", name);
     text_put(&line, stdout, STYLE_DIM, "  %s", rules.len ? rules.ptr : "any value");
     buf_putc(&line, '\n');
     emit(stdout, &line);
     if (description || (description = json_get_text(schema, "description")))
         say_wrapped(2 * depth + 4, description);
-    if (depth == MAX_FIELD_DEPTH)
+    if (depth == MAX_FIELD_DEPTH || is_among(schema, above))
         return;
     json_object_foreach(json_object_get(schema, "properties"), name, field) {
         json_pointer_add(pointer, str_of(name));
         say_field(descriptor, field, name, json_has_text(json_object_get(schema, "required"), name),
-                  pointer, depth + 1);
+                  pointer, depth + 1, &self);
         buf_truncate(pointer, mark);
     }
     if (json_is_object(json_object_get(schema, "items"))) {
         buf_puts(pointer, "/*");
-        say_field(descriptor, json_object_get(schema, "items"), "[]", false, pointer, depth + 1);
+        say_field(descriptor, json_object_get(schema, "items"), "[]", false, pointer, depth + 1,
+                  &self);
         buf_truncate(pointer, mark);
     }
 }
@@ -193,7 +208,7 @@ static void say_form(const json_t *descriptor)
     if (documentation)
         say_wrapped(0, documentation);
     say(STYLE_PLAIN, "%s", "");
-    say_field(descriptor, json_object_get(descriptor, "schema"), "spec", false, &pointer, 0);
+    say_field(descriptor, json_object_get(descriptor, "schema"), "spec", false, &pointer, 0, NULL);
     if (json_object_size(inputs))
         say(STYLE_BOLD, "privateInputs");
     json_object_foreach(inputs, name, input)
@@ -229,7 +244,7 @@ static int run_explain(struct session *session)
     if (session->format != FORMAT_TABLE)
         print_data(session->format, shown);
     else if (path)
-        say_field(descriptor, shown, path, required, &pointer, 0);
+        say_field(descriptor, shown, path, required, &pointer, 0, NULL);
     else
         say_form(descriptor);
     return 0;
