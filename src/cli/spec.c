@@ -33,7 +33,7 @@ static json_t *parse_spec(struct session *session, struct str text, const char *
         error_set(&session->error, "%s must hold one object, such as {key: value}", name);
         return NULL;
     }
-    return json_deep_copy(spec); /* an alias shares its anchor's value */
+    return json_incref(spec);
 }
 
 static json_t *whole_spec(struct session *session, const json_t *base)

@@ -133,7 +133,7 @@ static int add_fixtures(json_t *fixtures, struct run *run, struct str content, c
     if (!yaml_count(yaml))
         return error_set(error, "%s holds no fixture", path);
     for (size_t i = 0; i < yaml_count(yaml); i++) {
-        json_t *fixture = json_deep_copy(yaml_document(yaml, i)); /* an alias shares its value */
+        json_t *fixture = json_incref(yaml_document(yaml, i));
         AUTO_BUF pointer = {0};
 
         json_array_append_new(fixtures, fixture);

@@ -65,7 +65,7 @@ json_t *data_read(const char *path, struct error *error)
 
     CLEANUP(yaml_free_pointer) struct yaml *yaml = yaml_parse(buf_str(&text), path, error);
     if (yaml && yaml_count(yaml) == 1)
-        return json_deep_copy(yaml_document(yaml, 0)); /* an alias shares its anchor's value */
+        return json_incref(yaml_document(yaml, 0));
     if (yaml)
         error_set(error, "%s must hold one document, not %zu", path, yaml_count(yaml));
     return NULL;
