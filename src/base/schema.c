@@ -2,6 +2,7 @@
 #include "base/schema_node.h"
 #include "base/uri.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -143,6 +144,16 @@ struct schema *schema_compile(const json_t *source, struct error *error)
     bool failed = node_compile(&c, source, &root) < 0 || link_nodes(&c) < 0;
     buf_free(&c.at);
     return failed ? NULL : TAKE(schema);
+}
+
+struct schema *schema_built_in(struct str text)
+{
+    struct error error;
+    json_auto_t *source = json_parse(text, 0, &error);
+    struct schema *schema = schema_compile(source, &error);
+
+    assert(schema);
+    return schema;
 }
 
 static void node_free(struct node *node)

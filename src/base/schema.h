@@ -14,6 +14,8 @@ struct violation {
 
 /* Keeps a reference to `source`. A keyword outside the profile is refused by name. */
 struct schema *schema_compile(const json_t *source, struct error *error);
+/* One of the program's own, from its JSON text. It cannot fail. */
+struct schema *schema_built_in(struct str text);
 void schema_free(struct schema *schema);
 DEFINE_CLEANUP(struct schema, schema_free)
 

@@ -3,8 +3,6 @@
 #include "base/uri.h"
 #include "wire/v1.h"
 
-#include <assert.h>
-
 #define CLOSED_OBJECT "\"type\":\"object\",\"additionalProperties\":false,"
 
 /* The private input that stands for each name in an array of the spec. */
@@ -45,11 +43,9 @@ static json_t *comparison_of(const struct descriptor *descriptor, const char *po
 
 static int check_shape(const json_t *document, struct error *error)
 {
-    json_auto_t *source = json_parse(str_of(shape), 0, error);
-    CLEANUP(schema_free_pointer) struct schema *schema = schema_compile(source, error);
+    CLEANUP(schema_free_pointer) struct schema *schema = schema_built_in(str_of(shape));
     struct violation violation;
 
-    assert(schema);
     if (schema_validate(schema, document, &violation))
         return 0;
     return error_set(error, "%s %s", *violation.pointer ? violation.pointer : "the descriptor",

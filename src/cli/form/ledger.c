@@ -5,19 +5,16 @@
 #include "cli/output.h"
 #include "package/package.h"
 
-#include <assert.h>
 #include <unistd.h>
 
 static const char *const lists[] = {"identities", "retired"};
 
 static int check_shape(const json_t *document, const char *path, struct error *error)
 {
-    json_auto_t *source =
-        json_parse(embedded_find(form_files, "src/cli/form/shapes.json"), 0, error);
-    CLEANUP(schema_free_pointer) struct schema *schema = schema_compile(source, error);
+    struct str text = embedded_find(form_files, "src/cli/form/shapes.json");
+    CLEANUP(schema_free_pointer) struct schema *schema = schema_built_in(text);
     struct violation violation;
 
-    assert(schema);
     if (schema_validate(schema, document, &violation))
         return 0;
     return error_set(error, "%s: %s %s", path, *violation.pointer ? violation.pointer : "it",
