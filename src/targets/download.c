@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/uri.h"
 #include "net/address.h"
+#include "targets/transfer.h"
 #include "wire/api.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 #include <sys/param.h>
 
@@ -126,24 +126,15 @@ struct downloader *downloader_new(const struct download_policy *policy)
     if (!curl || !downloader->headers)
         abort();
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https");
-    /* A proxy from the environment would be what the policy saw, in place of the origin. */
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, downloader);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, downloader->headers);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "takod/" TAKO_VERSION);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_SECONDS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, downloader);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, downloader);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    if (policy->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, policy->ca_file);
+    transfer_prepare(curl, &(struct transfer_options){CONNECT_SECONDS, SILENCE_SECONDS,
+                                                      policy->ca_file, progress});
     return downloader;
 }
 

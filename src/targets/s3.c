@@ -3,8 +3,8 @@
 #include "base/thread.h"
 #include "base/uri.h"
 #include "targets/file_digest.h"
+#include "targets/transfer.h"
 
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -124,20 +124,12 @@ static CURL *borrow(struct s3 *s3)
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, s3->signer);
     curl_easy_setopt(curl, CURLOPT_USERNAME, s3->options->access_key_id);
     curl_easy_setopt(curl, CURLOPT_PASSWORD, s3->options->secret_key);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "takod/" TAKO_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_SECONDS);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, give);
     curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, seek);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, progress);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    if (s3->options->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, s3->options->ca_file);
+    transfer_prepare(curl, &(struct transfer_options){CONNECT_SECONDS, SILENCE_SECONDS,
+                                                      s3->options->ca_file, progress});
     return curl;
 }
 
