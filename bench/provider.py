@@ -1,6 +1,5 @@
 """The provider beside OpenTofu's built-in terraform_data, which has no plugin and no server."""
 
-import json
 import os
 import subprocess
 import time
@@ -12,11 +11,27 @@ from table import Figure, Measure, Row
 
 TOFU = os.environ.get("TAKO_TERRAFORM") or ROOT / "build/opentofu/bin/tofu"
 COUNT = 500
-SPEC = {"key": "key-${count.index}", "value": "value-${count.index}"}
-OURS = {"terraform": {"required_providers": {"tako": {"source": "tako/tako"}}},
-        "resource": {"tako_resource": {"entry": {
-            "count": COUNT, "form": takod.ENTRY, "name": "entry-${count.index}", "spec": SPEC}}}}
-BUILT_IN = {"resource": {"terraform_data": {"entry": {"count": COUNT, "input": SPEC}}}}
+SPEC = '{ key = "key-${count.index}", value = "value-${count.index}" }'
+OURS = f"""
+terraform {{
+  required_providers {{
+    tako = {{ source = "tako/tako" }}
+  }}
+}}
+
+resource "tako_resource" "entry" {{
+  count = {COUNT}
+  form  = "{takod.ENTRY}"
+  name  = "entry-${{count.index}}"
+  spec  = {SPEC}
+}}
+"""
+BUILT_IN = f"""
+resource "terraform_data" "entry" {{
+  count = {COUNT}
+  input = {SPEC}
+}}
+"""
 
 
 def install() -> str:
@@ -26,10 +41,10 @@ def install() -> str:
     return output(*alone, TOFU, "version").splitlines()[0]
 
 
-def _apply(module: object, expected: int) -> Figure:
+def _apply(module: str, expected: int) -> Figure:
     """Times a first apply, its plan included. `expected` is what the Host must then hold."""
     home = empty(WORK / "scratch")
-    (home / "main.tf.json").write_text(json.dumps(module))
+    (home / "main.tf").write_text(module)
     with takod.host(home / "data") as host:
         environment = {"PATH": os.defpath, "HOME": str(home), "CHECKPOINT_DISABLE": "1",
                        "TAKO_HOST": host.origin, "TAKO_CA": str(host.ca), "TAKO_TOKEN": host.token}
@@ -53,7 +68,7 @@ def _apply(module: object, expected: int) -> Figure:
 
 
 def rows(runs: int) -> list[Row]:
-    def figures(module: object, expected: int) -> Iterator[Figure]:
+    def figures(module: str, expected: int) -> Iterator[Figure]:
         return (_apply(module, expected) for _ in range(runs))
 
     # At most one and a half times as long.
