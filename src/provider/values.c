@@ -45,9 +45,10 @@ static struct slot *slot_of(const struct values *values, const char *name)
 
 static void fill(struct slot *slot, json_t *value, struct str packed)
 {
-    json_auto_t *old = slot->plain;
+    json_t *old = slot->plain;
 
     *slot = (struct slot){json_is_null(value) ? NULL : json_incref(value), packed};
+    json_decref(old);
 }
 
 static bool read_attribute(struct values *values, struct unpacker *in)
