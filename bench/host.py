@@ -271,7 +271,8 @@ class Benchmarks:
         read = self.reads("read", SMALL)
         return [
             Row("KeyValueEntry creates to succeeded", create, 10, kubernetes_create),
-            Row("the same, 1 connection", self.changes("create-1", self._entries, connections=1),
+            Row("their p99", create.p99(), 5, kubernetes_create.p99()),
+            Row("creates, 1 connection", self.changes("create-1", self._entries, connections=1),
                 3, self.kubernetes_creates("kube-create-1", 1)),
             Row("updates", self.changes("update", self._updates), 0.8, create),
             Row("deletes", self.changes("delete", self._deletes), 0.8, create),

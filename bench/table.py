@@ -44,10 +44,22 @@ class Measure:
                 print(f"{self.name} is void: {reason}", file=sys.stderr)
         return self._figure
 
+    def p99(self) -> "Measure":
+        """That of the run which gave the figure."""
+        def runs() -> Iterable[Figure]:
+            figure = self.figure()
+            if not figure or figure.p99_ms is None:
+                raise Void(f"so is {self.name}")
+            yield Figure(figure.p99_ms, " ms")
+        return Measure(f"{self.name}-p99", runs, self.peer)
+
 
 @dataclass(frozen=True)
 class Row:
-    """With a `base`, the ratio to it must reach `target`. Without, the figure must be under it."""
+    """
+    With a `base`, the ratio to it must reach `target`; for times, that is the base's over ours.
+    Without, the figure must be under it.
+    """
     work: str
     measure: Measure
     target: float
@@ -70,7 +82,7 @@ class Row:
         base = self.base.figure()
         if not base:
             return ["", "", target, "void"]
-        ratio = figure.value / base.value
+        ratio = base.value / figure.value if figure.unit == " ms" else figure.value / base.value
         verdict = "met" if ratio >= self.target else "missed"
         return [f"{base} {self.base.name}", f"{ratio:.2f}×", target, verdict]
 
