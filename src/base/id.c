@@ -28,6 +28,17 @@ static int64_t next_time(void)
     return next;
 }
 
+/* Drawn in bulk, since each draw is a system call and the writer makes two ids for a create. */
+static unsigned char random_byte(void)
+{
+    static _Thread_local unsigned char drawn[256];
+    static _Thread_local size_t left;
+
+    if (left == 0)
+        randombytes_buf(drawn, left = sizeof drawn);
+    return drawn[--left];
+}
+
 const char *id_new(struct pool *pool, char kind)
 {
     char id[ID_LENGTH] = {kind, '-'};
@@ -35,9 +46,8 @@ const char *id_new(struct pool *pool, char kind)
 
     for (int i = RANDOM_AT; i-- > TIME_AT; time >>= 5)
         id[i] = digits[time & 31];
-    randombytes_buf(id + RANDOM_AT, ID_LENGTH - RANDOM_AT);
     for (int i = RANDOM_AT; i < ID_LENGTH; i++)
-        id[i] = digits[id[i] & 31];
+        id[i] = digits[random_byte() & 31];
     return pool_copy(pool, id, ID_LENGTH);
 }
 

@@ -35,6 +35,11 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     return thread;
 }
 
+void thread_be_patient(void)
+{
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+}
+
 unsigned threads_for_spare_cores(unsigned most)
 {
     cpu_set_t cores;

@@ -7,6 +7,11 @@
 
 /* Aborts if the system has no thread to give, as for memory. `name` shows in top and perf. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
+/*
+ * From now on, when the calling thread wakes it lets a running one finish its time slice. Many
+ * threads that wake for a moment each would otherwise keep emptying the others' caches.
+ */
+void thread_be_patient(void);
 
 /* One for each core but the writer's: at least 1, and at most `most`. */
 unsigned threads_for_spare_cores(unsigned most);

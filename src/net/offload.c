@@ -46,6 +46,7 @@ static void join_previous(void)
 static void *run_errands(void *unused)
 {
     (void)unused;
+    thread_be_patient();
     pthread_mutex_lock(&spare.mutex);
     for (struct errand *errand; (errand = take());) {
         pthread_mutex_unlock(&spare.mutex);
