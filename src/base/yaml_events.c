@@ -144,6 +144,7 @@ static const struct {
     {"missing document start", "there is more after the document's end; start another with ---"},
     {"expected ':'", "a colon and a space must follow the key"},
     {"multiline plain key", "a value runs on into a key; check the next line's indentation"},
+    {"expected node content", "a value is missing here or just above; write null for none"},
     {"invalid escape", "an unknown escape; write a backslash as \\\\, or use single quotes"},
     {"cannot start with", "a string that starts with this character needs quotes"},
     {"mapping on the same line", "a string that holds a colon and a space needs quotes"},
@@ -187,24 +188,44 @@ static bool holds_only(struct str text, const char *set)
     return text.len == 0;
 }
 
+/* Removes the first line, and returns what follows its indentation of `spaces`. */
+static struct str take_line(struct str *source, size_t *spaces)
+{
+    *spaces = str_take(source, " ", SIZE_MAX).len;
+
+    struct str line = {source->ptr, MIN(strcspn(source->ptr, "\r\n"), source->len)};
+
+    *source = (struct str){source->ptr + line.len, source->len - line.len};
+    str_take(source, "\r", 1);
+    str_take(source, "\n", 1);
+    return line;
+}
+
+/* Under a header such as >2, the first line may be more indented than the others. */
+static size_t margin_of(struct str source)
+{
+    size_t margin = SIZE_MAX, spaces;
+
+    while (source.len)
+        if (take_line(&source, &spaces).len)
+            margin = MIN(margin, spaces);
+    return margin;
+}
+
 /* Whether an empty line lies between a line of text and a more indented one. */
 static bool has_gap_before_indent(struct str source)
 {
-    size_t margin = SIZE_MAX;
+    size_t margin = margin_of(source), spaces;
     bool after_text = false, after_gap = false;
 
     while (source.len) {
-        size_t spaces = str_take(&source, " ", SIZE_MAX).len, len = strcspn(source.ptr, "\r\n");
+        struct str line = take_line(&source, &spaces);
+        bool indented = spaces > margin || str_starts_with(line, STR("\t"));
 
-        if (len && margin == SIZE_MAX)
-            margin = spaces;
-        bool indented = spaces > margin || source.ptr[0] == '\t';
         if (indented && after_gap)
             return true;
-        after_gap = !len && !indented && (after_text || after_gap);
-        after_text = len && !indented;
-        len = MIN(len + 1 + (source.ptr[len] == '\r' && source.ptr[len + 1] == '\n'), source.len);
-        source = (struct str){source.ptr + len, source.len - len};
+        after_gap = !line.len && !indented && (after_text || after_gap);
+        after_text = line.len && !indented;
     }
     return false;
 }

@@ -226,6 +226,8 @@ TEST(mistakes_get_their_line_and_cause)
         {"a:\n  b:\xc2\xa0SECRET\n  c: 1", "f:2: a no-break space"},
         {"a:\n  b:\xc2\xa0SECRET", "f:2: a no-break space"},
         {"%YAML 1.2\n%TAG ! x\n---\na: 1", "f:2: %TAG directives are not supported"},
+        {"a:\n-\nb: 1", "f:3: a value is missing here or just above"},
+        {"a: >2\n   x\n  y\n\n   z\n", "in a block after >"},
         {"a: .NaN", "f:1: JSON has no infinity or NaN"},
         {"a: \"C:\\SECRET\"", "f:1: an unknown escape"},
         {"a: \"\\ud83d\"", "f:1: invalid YAML"},
