@@ -5,6 +5,7 @@
 #include "takod/folder.h"
 #include "takod/host.h"
 #include "takod/maintenance.h"
+#include "takod/reaper.h"
 #include "takod/systemd.h"
 #include "takod/welcome.h"
 
@@ -116,7 +117,7 @@ int main(int argc, char **argv)
     if (loaded != 0)
         return loaded < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 
-    int result = run(&config, &error);
+    int result = reaper_start(&error) < 0 ? -1 : run(&config, &error);
     fflush(stdout); /* or, in a pipe, it would follow the error */
     if (result < 0)
         fprintf(stderr, "takod: %s\n", error.message);

@@ -1,8 +1,11 @@
 """takod as a service: probes, metrics, logs and SIGTERM."""
 
+import os
 import re
 import signal
 import socket
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -160,3 +163,31 @@ def test_systemd_hears_of_the_start_and_how_long_a_stop_may_take(new_host):
         assert systemd.recv(100) == b"READY=1"
         host.stop()
         assert systemd.recv(100) == b"STOPPING=1\nEXTEND_TIMEOUT_USEC=590000000"
+
+
+def children(pid):
+    """Each one's name, also if it has ended and nobody has reaped it."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            name, _, rest = path.read_text(errors="replace").partition("(")[2].rpartition(")")
+            if int(rest.split()[1]) == pid:
+                found[int(path.parent.name)] = name
+    return found
+
+
+def test_as_process_1_it_reaps_orphans_and_passes_signals_on(new_host, target, tmp_path):
+    driver, mark = target.driver(), tmp_path / "orphaned"
+    driver["command"][:0] = ["sh", "-c", '(: >"$0" &); exec "$@"', str(mark)]
+    host = new_host({"drivers": [driver]}, start=False)
+    host.launcher = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc",
+                     "--as-pid-1", "--die-with-parent"]
+    for number, status in (signal.SIGTERM, 0), (signal.SIGUSR1, 128 + signal.SIGUSR1):
+        api = host.start().api
+        eventually(mark.exists, "an orphan")
+        api.entry()
+        [first] = children(host.process.pid)
+        eventually(lambda: list(children(first).values()) == ["takod"], "only the Host to be left")
+        os.kill(first, number)
+        assert host.wait() == status
+        mark.unlink()

@@ -39,7 +39,7 @@ def run(program: str, *args: object, **options: Any) -> "subprocess.CompletedPro
 
 
 class Host:
-    """`config`, `args`, `env` and `store` may be changed between starts. The ports stay.
+    """`config`, `args`, `env`, `launcher` and `store` may change between starts. The ports stay.
 
     Without a `database`, it has a store of its own, of the kind that TAKO_STORE names.
     """
@@ -56,6 +56,7 @@ class Host:
         self.config = config or {}
         self.args = list(args)
         self.env = env or {}
+        self.launcher: list[str] = []
         self.origin = ""
         self.port = 0
         self.gateway_port = 0
@@ -81,7 +82,7 @@ class Host:
         self.gateway_port = self.gateway_port or self.reserve_port()
         config = self.folder / "config.json"
         config.write_text(json.dumps(self.config, indent=1))
-        command = [str(BIN / "takod"), *self.place, "--config", str(config),
+        command = [*self.launcher, str(BIN / "takod"), *self.place, "--config", str(config),
                    "--listen", f"127.0.0.1:{self.port}",
                    "--gateway", f"127.0.0.1:{self.gateway_port}", *self.args]
         with open(self.folder / "stdout", "wb") as out, open(self.folder / "stderr", "ab") as err:
