@@ -52,26 +52,38 @@ int folder_record_store(const struct config *config, struct error *error)
     return file_replace(path, STR(""), error);
 }
 
+static int refuse_user(const char *folder, uid_t owner, const char *why, struct error *error)
+{
+    const struct passwd *entry = getpwuid(owner);
+    AUTO_FREE char *user = entry ? xstrdup(entry->pw_name) : xasprintf("'#%u'", owner);
+
+    return error_set(error, "%s belongs to another user%s; run this with sudo -u %s", folder, why,
+                     user);
+}
+
 /*
  * The keys show the Host's user. Before there are any, the folder's owner is the one that a restore
  * is for, while a first start may well be root's, on a volume that another user made.
  */
-int folder_refuse_root(const struct config *config, struct error *error)
+int folder_check_access(const struct config *config, struct error *error)
 {
     const char *folder = config->data_folder;
     AUTO_FREE char *keys = xasprintf("%s/keys", folder);
+    bool restores = config->command == COMMAND_RESTORE;
     struct stat status;
-    bool is_owned = stat(keys, &status) == 0 ||
-                    (config->command == COMMAND_RESTORE && stat(folder, &status) == 0);
 
-    if (geteuid() != 0 || !is_owned || status.st_uid == 0)
-        return 0;
-    const struct passwd *owner = getpwuid(status.st_uid);
-    AUTO_FREE char *user = owner ? xstrdup(owner->pw_name) : xasprintf("'#%u'", status.st_uid);
-    return error_set(error,
-                     "%s belongs to another user, who could not use the files that root leaves in "
-                     "it; run this with sudo -u %s",
-                     folder, user);
+    if (stat(folder, &status) < 0) {
+        if (restores || config->command == COMMAND_SERVE)
+            return 0;
+        return error_set(error, "there is no Host in %s (%s); name its folder with --data", folder,
+                         strerror(errno));
+    }
+    if (S_ISDIR(status.st_mode) && status.st_uid != geteuid() && access(folder, X_OK) < 0)
+        return refuse_user(folder, status.st_uid, "", error);
+    if (geteuid() == 0 && (stat(keys, &status) == 0 || restores) && status.st_uid != 0)
+        return refuse_user(folder, status.st_uid,
+                           ", who could not use the files that root leaves in it", error);
+    return 0;
 }
 
 /* A record lock, unlike flock(), is never shared with a driver that is being started. */

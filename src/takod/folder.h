@@ -14,8 +14,8 @@ int folder_check_whole(const char *folder, struct error *error);
 int folder_check(const struct config *config, struct error *error);
 int folder_record_store(const struct config *config, struct error *error);
 
-/* Fails if this is root, and the Host in the folder runs as another user. */
-int folder_refuse_root(const struct config *config, struct error *error);
+/* Fails if the command needs a Host there and finds no folder, or the Host is another user's. */
+int folder_check_access(const struct config *config, struct error *error);
 
 /* Returns a descriptor, which holds the lock until it is closed. */
 int folder_lock(const char *folder, struct error *error);

@@ -84,7 +84,7 @@ static int run(const struct config *config, struct error *error)
     bool uses_folder = config->command != COMMAND_HOMES && config->command != COMMAND_ABANDON_HOME;
     struct host host;
 
-    if (uses_folder && folder_refuse_root(config, error) < 0)
+    if (uses_folder && folder_check_access(config, error) < 0)
         return -1;
     if (without_host[config->command])
         return without_host[config->command](config, error);

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ import pytest
 from lib.api import ENTRY, GREETING, ref, unique
 from lib.backup import backup, check, refusal, restored, slow_backup, sql
 from lib.changes import Change, signature, snapshots
-from lib.host import run
+from lib.host import BIN, run
 from lib.target import VAULT, WIDGET
 from lib.waiting import PATIENCE, eventually
 
@@ -144,7 +145,7 @@ def test_a_backup_replaces_no_other_file(host, tmp_path):
                         (tmp_path / "typo/backup", "No such file")]:
         message = refusal("backup", data, file)
         assert str(file) in message and cause in message
-    assert "typo/tako.db" in refusal("backup", tmp_path / "typo", tmp_path / "backup")
+    assert "no Host in" in refusal("backup", tmp_path / "typo", tmp_path / "backup")
     assert contents(tmp_path) == {"notes": b"mine"}
     assert check(data) == []
 
@@ -202,3 +203,20 @@ def test_root_leaves_nothing_in_the_folder_of_another_user(new_host, tmp_path):
     shutil.chown(host.data / "keys", "root")
     shutil.chown(host.data, "nobody")
     assert host.start().api.resources() == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a folder of another user")
+def test_a_closed_folder_names_the_user_to_run_as(tmp_path):
+    (tmp_path / "data").mkdir(0o700)
+    shutil.chown(tmp_path / "data", "nobody")
+    result = subprocess.run(["setpriv", "--bounding-set=-all", "--inh-caps=-all", BIN / "takod",
+                             "check"], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (
+        1, "takod: ./data belongs to another user; run this with sudo -u nobody\n")
+
+
+@pytest.mark.parametrize("command", ["backup file", "check", "admin-token", "replace-keys"])
+def test_a_forgotten_data_option_is_named(tmp_path, command):
+    result = run("takod", *command.split(), cwd=tmp_path)
+    assert result.returncode == 1 and "no Host in ./data" in result.stderr
+    assert "--data" in result.stderr and not list(tmp_path.iterdir())
