@@ -20,6 +20,14 @@ def test_only_the_first_node_has_the_token_and_each_has_its_own_authority(shared
     assert not any(path for node in nodes for path in node.data.glob("tako.db*"))
 
 
+def test_a_copy_of_tls_gives_a_node_the_same_authority(new_cluster):
+    cluster = new_cluster()
+    first, second = cluster.add().start(), cluster.add()
+    shutil.copytree(first.data / "tls", second.data / "tls")
+    entry = first.api.entry()
+    assert first.api.but(origin=second.start().origin).resources() == [entry]
+
+
 @pytest.mark.parametrize("keys", ["copied", "linked"])
 def test_nodes_that_start_at_one_moment_make_one_store(new_cluster, database, keys):
     cluster = new_cluster()
