@@ -1,6 +1,7 @@
 #include "base/str.h"
 
 #include <ctype.h>
+#include <sodium.h>
 
 struct str str_take(struct str *text, const char *set, size_t max)
 {
@@ -104,4 +105,9 @@ bool is_unsafe_character(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
            (c >= 0x2066 && c <= 0x2069);
+}
+
+bool str_equal_secret(struct str a, struct str b)
+{
+    return a.len == b.len && sodium_memcmp(a.ptr, b.ptr, a.len) == 0;
 }

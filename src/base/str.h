@@ -26,6 +26,9 @@ static inline bool str_equal(struct str a, struct str b)
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 
+/* Its time tells nothing but whether the lengths differ. */
+bool str_equal_secret(struct str a, struct str b);
+
 static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

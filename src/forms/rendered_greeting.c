@@ -13,11 +13,6 @@ struct greetings {
     struct snapshots snapshots;
 };
 
-static bool is_same_secret(struct str a, struct str b)
-{
-    return a.len == b.len && sodium_memcmp(a.ptr, b.ptr, a.len) == 0;
-}
-
 static int admit(const struct form_change *change, struct problem *problem)
 {
     struct str given = json_str(json_object_get(change->private_inputs, "signingKey"));
@@ -31,7 +26,7 @@ static int admit(const struct form_change *change, struct problem *problem)
         return refuse(
             problem, INVALID_SPEC,
             "/privateInputs/signingKey is required, and not empty, for a signed greeting");
-    if (kept.ptr && given.ptr && !is_same_secret(given, kept))
+    if (kept.ptr && given.ptr && !str_equal_secret(given, kept))
         return refuse(problem, INVALID_SPEC,
                       "/privateInputs/signingKey cannot be rotated; repeat it or leave it out");
     return 0;

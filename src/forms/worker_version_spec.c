@@ -1,7 +1,6 @@
 /* The rules of a WorkerVersion's spec and secrets that its descriptor cannot state. */
 #include "forms/worker_version.h"
 
-#include <sodium.h>
 #include <sys/param.h>
 
 enum {
@@ -74,11 +73,6 @@ static int check_combination(const json_t *spec, struct problem *problem)
     return 0;
 }
 
-static bool is_same_secret(struct str a, struct str b)
-{
-    return a.len == b.len && sodium_memcmp(a.ptr, b.ptr, a.len) == 0;
-}
-
 static int check_secrets(const struct form_change *change, struct problem *problem)
 {
     const json_t *names = json_object_get(change->spec, "requiredSensitiveVars"), *item;
@@ -97,7 +91,7 @@ static int check_secrets(const struct form_change *change, struct problem *probl
         if (change->old_spec && !kept.ptr)
             return refuse(problem, PRIVATE_INPUTS_UNVERIFIABLE,
                           "the Host does not hold this Version's secrets; create a new Version");
-        if (change->old_spec && !is_same_secret(given, kept))
+        if (change->old_spec && !str_equal_secret(given, kept))
             return refuse(
                 problem, INVALID_SPEC,
                 "/privateInputs must keep their values; create a new Version to rotate one");

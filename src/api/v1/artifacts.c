@@ -30,8 +30,8 @@ static struct session *session_new(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
     const struct principal *principal = &task->caller->principal;
-    struct session session = {exchange,
-                              .upload.space = v1_text(task, V1_UPLOADER "%s", principal->name)};
+    struct session session = {
+        exchange, .upload.space = pool_printf(&task->pool, V1_UPLOADER "%s", principal->name)};
     bool writes = principal->admin;
 
     for (size_t i = 0; i < principal->grant_count; i++)
@@ -111,9 +111,9 @@ static int begin_start(struct exchange *exchange)
 
     struct v1_manifest *upload = &session->upload;
     json_write_canonical(&text, manifest);
-    upload->digest = v1_text(task, "%s", digest_bytes(buf_str(&text)).text);
+    upload->digest = pool_text(&task->pool, digest_bytes(buf_str(&text)).text);
     if (!store_v1_find_upload(task->txn, upload->space, upload->digest, upload)) {
-        upload->holder = v1_text(task, UPLOAD_PREFIX "%s", id_new(&task->pool, 'u'));
+        upload->holder = pool_printf(&task->pool, UPLOAD_PREFIX "%s", id_new(&task->pool, 'u'));
         upload->document = (struct str){pool_copy(&task->pool, text.ptr, text.len), text.len};
         exchange->status = 201;
     }

@@ -107,7 +107,8 @@ static int get_profile(struct exchange *exchange)
 
     if (v1_check_request(exchange, json_pack("{ss ss ss}", "group", path[0], "kind", path[1],
                                              "definitionVersion", path[2])) < 0 ||
-        v1_form_find(task, v1_text(task, "%s/%s/%s", path[0], path[1], path[2]), NULL, &form) < 0)
+        v1_form_find(task, pool_printf(&task->pool, "%s/%s/%s", path[0], path[1], path[2]), NULL,
+                     &form) < 0)
         return -1;
     return exchange_answer(exchange, profile_of(&form));
 }

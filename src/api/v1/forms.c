@@ -36,7 +36,7 @@ static const char *const released[] = {
 
 const char *v1_package_name(struct task *task, const json_t *ref)
 {
-    return v1_text(task, NAME_FORMAT, NAME_PARTS(ref));
+    return pool_printf(&task->pool, NAME_FORMAT, NAME_PARTS(ref));
 }
 
 static char *driver_key(const json_t *ref)

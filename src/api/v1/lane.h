@@ -30,8 +30,6 @@ int v1_check_shape(struct task *task, const char *shape, const json_t *value,
 int v1_check_request(struct exchange *exchange, json_t *parts);
 /* A failed Operation's code. */
 const char *v1_code_of(const struct operation *op);
-/* Formats into the task's pool. */
-const char *v1_text(struct task *task, const char *format, ...) PRINTF(2, 3);
 
 /* forms.c */
 

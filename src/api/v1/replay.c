@@ -19,7 +19,7 @@ static bool is_key(struct str key)
 
 static const char *digest_of(struct task *task, struct buf *text)
 {
-    const char *digest = v1_text(task, "%s", digest_bytes(buf_str(text)).text);
+    const char *digest = pool_text(&task->pool, digest_bytes(buf_str(text)).text);
 
     buf_truncate(text, 0);
     return digest;

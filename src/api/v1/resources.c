@@ -105,13 +105,13 @@ static int list_resources(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
     const char *space, *name = query_get(exchange, "name");
-    const char *prefix = name ? v1_text(task, "%s.", name) : "";
+    const char *prefix = name ? pool_printf(&task->pool, "%s.", name) : "";
     struct resource resource;
     AUTO_PAGE page = {0};
 
     if (query_require(exchange, "space", &space) < 0)
         return -1;
-    space = v1_text(task, V1_MARK "%s", space);
+    space = pool_printf(&task->pool, V1_MARK "%s", space);
     if (task_require(task, space, MAY_READ) < 0 || page_open(&page, exchange) < 0)
         return -1;
 

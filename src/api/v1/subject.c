@@ -11,19 +11,19 @@ int v1_form_in_request(struct exchange *exchange, const char **name, const char 
         query_require(exchange, "definitionVersion", &version) < 0 ||
         query_require(exchange, "schemaDigest", digest) < 0)
         return -1;
-    *name = v1_text(&exchange->task, "%s/%s/%s", path[0], path[1], version);
+    *name = pool_printf(&exchange->task.pool, "%s/%s/%s", path[0], path[1], version);
     return v1_check_request(
         exchange, json_pack("{ss ss ss*}", "group", path[0], "kind", path[1], "name", path[2]));
 }
 
 const char *v1_address(struct task *task, const char *group, const char *kind, const char *name)
 {
-    return v1_text(task, "%s.%s.%s", name, kind, group);
+    return pool_printf(&task->pool, "%s.%s.%s", name, kind, group);
 }
 
 static void place(struct subject *subject, const char *space, const char *const names[3])
 {
-    subject->space = v1_text(subject->task, V1_MARK "%s", space);
+    subject->space = pool_printf(&subject->task->pool, V1_MARK "%s", space);
     subject->name = names[2];
     subject->address = v1_address(subject->task, names[0], names[1], names[2]);
 }

@@ -108,13 +108,3 @@ int v1_check_request(struct exchange *exchange, json_t *parts)
     return refuse(&exchange->task.problem, INVALID_REQUEST, "in the path or the query, %s",
                   error.message + 1);
 }
-
-const char *v1_text(struct task *task, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    return pool_text(&task->pool, text);
-}

@@ -4,7 +4,6 @@
 #include "cli/app/app.h"
 #include "cli/form/files.h"
 
-#include <assert.h>
 #include <errno.h>
 
 enum {
@@ -101,12 +100,10 @@ static int validate(struct config *config)
 {
     struct error *error = &config->session->error;
     struct str text = embedded_find(app_files, "src/cli/app/config.schema.json");
-    json_auto_t *definition = json_parse(text, 0, error);
-    CLEANUP(schema_free_pointer) struct schema *schema = schema_compile(definition, error);
+    CLEANUP(schema_free_pointer) struct schema *schema = schema_built_in(text);
     json_auto_t *root = json_deep_copy(yaml_document(config->file.yaml, 0));
     struct violation violation;
 
-    assert(schema);
     lengthen(root);
     if (!schema_validate(schema, root, &violation))
         return config_fault(config, violation.pointer, "%s %s",
