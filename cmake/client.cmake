@@ -57,11 +57,8 @@ install(FILES packaging/completion/tako.zsh RENAME _tako
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(FILES packaging/completion/tako.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
-# Installs take turns from here to their end, since they make files in the build folder.
-install(CODE "file(LOCK \"${PROJECT_BINARY_DIR}/install.lock\")")
-install(CODE "execute_process(COMMAND \"$<TARGET_FILE:tako>\" man \"${PROJECT_BINARY_DIR}/man1\"
-                              COMMAND_ERROR_IS_FATAL ANY)")
-install(DIRECTORY ${PROJECT_BINARY_DIR}/man1 TYPE MAN)
+tako_install_made(man1 ${CMAKE_INSTALL_MANDIR} "
+  execute_process(COMMAND \"$<TARGET_FILE:tako>\" man \"\${made}\" COMMAND_ERROR_IS_FATAL ANY)")
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Unspecified)
 
 # The examples are built outside the project by a test; this only shows them to the linters.

@@ -30,3 +30,17 @@ function(tako_embed target symbol)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
   target_sources(${target} PRIVATE ${source})
 endfunction()
+
+# Installs NAME, which CODE makes at the path ${made} during the install. That is outside the build
+# folder, where two installs would meet, and where one under sudo would leave root's files.
+function(tako_install_made name destination code)
+  install(CODE "
+    execute_process(COMMAND mktemp -d OUTPUT_VARIABLE scratch OUTPUT_STRIP_TRAILING_WHITESPACE
+                    COMMAND_ERROR_IS_FATAL ANY)
+    set(made \"\${scratch}/${name}\")
+    ${code}
+    get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}/\" ABSOLUTE)
+    get_filename_component(destination \"${destination}\" ABSOLUTE BASE_DIR \"\${prefix}\")
+    file(INSTALL \"\${made}\" DESTINATION \"\${destination}\")
+    file(REMOVE_RECURSE \"\${scratch}\")")
+endfunction()

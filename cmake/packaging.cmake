@@ -11,13 +11,12 @@ install(FILES drivers/postgres/specification.md DESTINATION ${CMAKE_INSTALL_DOCD
 install(CODE "
   get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}\" ABSOLUTE)
   get_filename_component(bin \"${CMAKE_INSTALL_BINDIR}\" ABSOLUTE BASE_DIR \"\${prefix}\")
-  get_filename_component(doc \"${CMAKE_INSTALL_DOCDIR}/docs\" ABSOLUTE BASE_DIR \"\${prefix}\")
-  configure_file(\"${PROJECT_SOURCE_DIR}/packaging/takod.service.in\"
-                 \"${PROJECT_BINARY_DIR}/takod.service\" @ONLY)
+  get_filename_component(doc \"${CMAKE_INSTALL_DOCDIR}/docs\" ABSOLUTE BASE_DIR \"\${prefix}\")")
+tako_install_made(takod.service lib/systemd/system "
+  configure_file(\"${PROJECT_SOURCE_DIR}/packaging/takod.service.in\" \"\${made}\" @ONLY)")
+tako_install_made(takod.8 ${CMAKE_INSTALL_MANDIR}/man8 "
   set(PROJECT_VERSION ${PROJECT_VERSION})
   execute_process(COMMAND \"$<TARGET_FILE:takod>\" --help OUTPUT_VARIABLE usage
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE - [[\\-]] usage \"\${usage}\")
-  configure_file(\"${PROJECT_SOURCE_DIR}/packaging/takod.8.in\" \"${PROJECT_BINARY_DIR}/takod.8\" @ONLY)")
-install(FILES ${PROJECT_BINARY_DIR}/takod.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
-install(FILES ${PROJECT_BINARY_DIR}/takod.service DESTINATION lib/systemd/system)
+  configure_file(\"${PROJECT_SOURCE_DIR}/packaging/takod.8.in\" \"\${made}\" @ONLY)")
