@@ -5,12 +5,17 @@
 #include "base/log.h"
 #include "store/artifacts.h"
 #include "store/records.h"
+#include "store/v1.h"
 #include "wire/artifact.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     MAX_DIGESTS = 2048,
+    ALLOWANCES = 64,
+    ALLOWANCE_SHARE = 64,
+    ALLOWANCE_MILLISECONDS = 250,
     REMOVAL_PAUSE_MILLISECONDS = 20,
     REMOVAL_PATIENCE_MILLISECONDS = 10000
 };
@@ -109,12 +114,42 @@ static void verify(void *argument)
                upload->bytes.len);
 }
 
+/* A share of the room that a Space had when its uploads were last summed. For the writer only. */
+struct allowance {
+    char space[sizeof V1_UPLOADER + NAME_MAX_BYTES];
+    int64_t bytes, until;
+};
+
+/* A sum for every upload would make many of them cost the square of their number. */
+static bool has_room(struct txn *txn, const char *space, int64_t more, int64_t limit)
+{
+    static struct allowance allowances[ALLOWANCES];
+    size_t slot = 0;
+
+    for (const char *c = space; *c; c++)
+        slot = (slot * 31 + (unsigned char)*c) % ALLOWANCES;
+
+    struct allowance *allowance = &allowances[slot];
+    int64_t now = clock_steady();
+
+    if (streq(allowance->space, space) && allowance->bytes >= more && now < allowance->until) {
+        allowance->bytes -= more;
+        return true;
+    }
+
+    int64_t room = limit - store_unused_upload_bytes(txn, space) - more;
+    snprintf(allowance->space, sizeof allowance->space, "%s", space);
+    allowance->bytes = room / ALLOWANCE_SHARE;
+    allowance->until = now + ALLOWANCE_MILLISECONDS;
+    return room >= 0;
+}
+
 static int check_room(struct txn *txn, const struct hold *hold, struct problem *problem)
 {
     int64_t limit = apps_number("/artifacts/maxUnusedBytes");
     int64_t more = hold->size < UPLOAD_LEAST_BYTES ? UPLOAD_LEAST_BYTES : hold->size;
 
-    if (store_unused_upload_bytes(txn, hold->space) + more <= limit ||
+    if (has_room(txn, hold->space, more, limit) ||
         store_space_holds(txn, hold->space, hold->digest))
         return 0;
     return refuse(problem, REQUEST_TOO_LARGE,

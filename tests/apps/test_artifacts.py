@@ -236,6 +236,13 @@ def test_unused_uploads_have_a_limit_in_each_space(new_host):
     put(api, digest(b"more"), b"more").refused("request_too_large")
 
 
+def test_many_small_uploads_stop_exactly_at_the_limit(new_host):
+    api = new_host({"artifacts": {"maxUnusedBytes": 200 * 65536}}).api
+    for _ in range(200):
+        upload(api, fresh())
+    put(api, digest(b"more"), b"more").refused("request_too_large")
+
+
 def test_a_blob_stays_exactly_while_something_holds_it(new_host):
     host = new_host()
     api, other = host.api, host.api.new_space()
