@@ -191,7 +191,7 @@ static void note_dependent(struct str uid, void *dependents)
     json_object_setn_new(dependents, uid.ptr, uid.len, json_true());
 }
 
-/* Only an update's new reference can, and one walk serves all of those. */
+/* Only an update's new reference can. One walk of the referrers serves all those that lead far. */
 static bool closes_cycle(struct admission *admission, const char *target)
 {
     const char *uid = admission->change->uid;
@@ -200,6 +200,10 @@ static bool closes_cycle(struct admission *admission, const char *target)
     if (!uid || store_has_link(txn, uid, target))
         return false;
     if (!admission->dependents) {
+        int reaches = store_reaches(txn, target, uid);
+
+        if (reaches >= 0)
+            return reaches;
         admission->dependents = json_object();
         store_list_dependents(txn, uid, note_dependent, admission->dependents);
     }

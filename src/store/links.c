@@ -2,6 +2,10 @@
 #include "base/id.h"
 #include "store/views.h"
 
+enum {
+    MOST_REACHED = 64
+};
+
 void store_put_link(struct txn *txn, const char *source, const char *target, int64_t generation)
 {
     sql_exec(txn,
@@ -25,6 +29,22 @@ bool store_has_link(struct txn *txn, const char *source, const char *target)
 {
     return sql_int(0, txn, "SELECT 1 FROM links WHERE source = ? AND target = ?", V(id_seq(source)),
                    V(id_seq(target)));
+}
+
+int store_reaches(struct txn *txn, const char *source, const char *target)
+{
+    AUTO_ROWS rows =
+        sql_query(txn,
+                  "WITH RECURSIVE reached (seq) AS"
+                  " (SELECT ? UNION SELECT target FROM links JOIN reached ON source = seq)"
+                  " SELECT seq FROM reached LIMIT ?",
+                  V(id_seq(source)), V(MOST_REACHED));
+    int count = 0;
+
+    for (; rows_next(&rows); count++)
+        if (row_int(&rows) == id_seq(target))
+            return true;
+    return count < MOST_REACHED ? false : -1;
 }
 
 void store_list_dependents(struct txn *txn, const char *target,

@@ -151,6 +151,8 @@ void store_put_link(struct txn *txn, const char *source, const char *target, int
 void store_drop_links_before(struct txn *txn, const char *source, int64_t generation);
 bool store_is_linked_to(struct txn *txn, const char *target);
 bool store_has_link(struct txn *txn, const char *source, const char *target);
+/* Whether `source` is `target` or refers to it by any chain; -1 if it reaches too many to say. */
+int store_reaches(struct txn *txn, const char *source, const char *target);
 /* `target` itself, and every Resource that refers to it by any chain. */
 void store_list_dependents(struct txn *txn, const char *target,
                            void (*visit)(struct str uid, void *), void *context);

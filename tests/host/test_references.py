@@ -111,6 +111,17 @@ def test_a_cycle_is_refused(api, length):
             "invalid_spec", "/spec/parts/0", "cycle")
 
 
+def test_a_reference_that_leads_far_is_judged_too(api):
+    """Past 64 Resources, the Host walks the referrers instead."""
+    bottom, other = api.make(WIDGET, {}), api.make(WIDGET, {})
+    source = api.make(WIDGET, {"parent": ref(bottom)})
+    parts = [api.create(WIDGET, {}).ok() for _ in range(64)]
+    top = api.make(WIDGET, {"parent": ref(source), "parts": [
+        {"resourceUid": api.wait(op)["resourceUid"]} for op in parts]})
+    api.update(bottom["uid"], 1, {"parent": ref(top)}).refused("invalid_spec", "cycle")
+    api.wait(api.update(other["uid"], 1, {"parent": ref(top)}))
+
+
 def test_two_paths_to_one_target_are_no_cycle(api):
     base, top = api.make(WIDGET, {}), api.make(WIDGET, {})
     side = api.make(WIDGET, {"parent": ref(base)})
