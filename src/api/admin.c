@@ -40,14 +40,21 @@ static int list_spaces(struct exchange *exchange)
 
 static int put_space(struct exchange *exchange)
 {
-    if (admin_put_space(&exchange->task, exchange->segments[0]) < 0)
-        return -1;
+    int result = admin_put_space(&exchange->task, exchange->segments[0]);
+
+    exchange->again = result > 0;
+    if (result != 0)
+        return result;
     return exchange_answer(exchange, json_pack("{ss}", "name", exchange->segments[0]));
 }
 
+/* The first commit deletes it, and its Operations follow in as many more as they need. */
 static int delete_space(struct exchange *exchange)
 {
-    return answer_empty(exchange, admin_delete_space(&exchange->task, exchange->segments[0]));
+    if (!exchange->again && admin_delete_space(&exchange->task, exchange->segments[0]) < 0)
+        return -1;
+    exchange->again = admin_purge_space(&exchange->task, exchange->segments[0]);
+    return exchange->again ? 0 : answer_empty(exchange, 0);
 }
 
 static json_t *principal_document(const struct principal *principal)
@@ -216,7 +223,7 @@ const struct route admin_routes[] = {
     {"PUT", SPACES "/*", BODY | NEW_NAME, .prepare = parse_empty, .write = put_space,
      .audit = "put a Space"},
     {"DELETE", SPACES "/*", .write = delete_space, .audit = "deleted a Space"},
-    {"GET", PRINCIPALS, .parameters = {"limit", "cursor"}, .read = list_principals},
+    {"GET", PRINCIPALS, LONG_READ, .parameters = {"limit", "cursor"}, .read = list_principals},
     {"GET", PRINCIPALS "/*", .read = get_principal},
     {"PUT", PRINCIPALS "/*", BODY | NEW_NAME, .write = put_principal, .audit = "put a principal"},
     {"DELETE", PRINCIPALS "/*", .write = delete_principal, .audit = "deleted a principal"},

@@ -115,13 +115,28 @@ static bool is_json(struct str type)
     return type.len == 0;
 }
 
+/* Cuts `text` to its first line, if the route and the type allow for bytes after that. */
+static bool split_bytes(struct exchange *exchange, struct str type, struct str *text)
+{
+    if (!(exchange->route->flags & RAW_BODY) || !skip_word(&type, BYTES_TYPE) || type.len)
+        return false;
+
+    const char *newline = memchr(text->ptr, '\n', text->len);
+    size_t line = newline ? (size_t)(newline + 1 - text->ptr) : text->len;
+
+    exchange->bytes = (struct str){text->ptr + line, text->len - line};
+    text->len = line;
+    return true;
+}
+
 static int parse_body(struct exchange *exchange)
 {
     struct problem *problem = &exchange->task.problem;
     struct str text = buf_str(&exchange->request->body), type, coding;
     struct error error;
 
-    if (http_header(exchange->request, "Content-Type", &type) != 1 || !is_json(type))
+    if (http_header(exchange->request, "Content-Type", &type) != 1 ||
+        !(is_json(type) || split_bytes(exchange, type, &text)))
         return refuse(problem, UNSUPPORTED_MEDIA_TYPE,
                       "send Content-Type: " JSON_TYPE ", in UTF-8");
     if (http_header(exchange->request, "Content-Encoding", &coding) &&
@@ -268,6 +283,8 @@ static void follow_route(struct exchange *exchange)
     task->foresee = route->foresee ? foresee_route : NULL;
     task->run = run_route;
     visit_store(exchange, sound && route->write, sound && (route->flags & LONG_READ));
+    while (exchange->again && !task->problem.code)
+        visit_store(exchange, true, false);
     if (exchange->change.inquirer) {
         loop_call(inquire, exchange);
         visit_store(exchange, route->write, false);

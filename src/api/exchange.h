@@ -4,6 +4,8 @@
 #include "api/api.h"
 #include "engine/change.h"
 
+#define BYTES_TYPE "application/octet-stream"
+
 enum {
     MAX_SEGMENTS = 3,
     MAX_PARAMETERS = 5,
@@ -45,7 +47,9 @@ struct exchange {
     const char *segments[MAX_SEGMENTS];     /* what the path has for the route's stars */
     const char *parameters[MAX_PARAMETERS]; /* in the route's order; see query_get() */
     json_t *body;
+    struct str bytes; /* those after its line; none if the body was JSON alone */
     struct change change;
+    bool again;  /* while its `write` leaves this set, it runs in one more commit */
     void *state; /* from one of the route's steps to the next; best kept in task.pool */
 
     unsigned status;          /* 200 unless set */
@@ -65,7 +69,7 @@ enum route_flags {
     LONG_READ = 16,     /* `read` runs on another thread, so that short requests pass it */
     FORM_PAGE = 32,     /* its paths are those for which docs_of_form() has a page */
     WITHOUT_STORE = 64, /* if `read` fails, the answer is what `prepare` wrote */
-    RAW_BODY = 128,     /* any bytes, in request->body */
+    RAW_BODY = 128,     /* any bytes, in request->body; with BODY, they may follow a line of it */
     IN_V1 = 256,        /* it reaches that lane's records, and no others */
     V1_WIRE = 512, /* 404 while the lane is off; it checks its segments and parameters itself */
 };

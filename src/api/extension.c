@@ -72,19 +72,6 @@ static int resolve(struct exchange *exchange)
     return 0;
 }
 
-static int list_by_prefix(struct exchange *exchange)
-{
-    struct resource_filter filter = {0};
-    AUTO_PAGE page = {0};
-
-    if (query_require(exchange, "space", &filter.space) < 0 ||
-        query_require(exchange, "prefix", &filter.prefix) < 0 || page_open(&page, exchange) < 0)
-        return -1;
-    filter.span = page.span;
-    resources_list(&exchange->task, filter, NULL, page_add_resource, &page);
-    return page_close(&page);
-}
-
 static int list_referrers(struct exchange *exchange)
 {
     AUTO_PAGE page = {0};
@@ -103,8 +90,6 @@ const struct route extension_routes[] = {
     {"GET", EXTENSION_ROOT "/operations/*", .read = get_operation},
     {"POST", EXTENSION_ROOT "/operations/*/resolve", BODY, .write = resolve,
      .audit = "resolved an Operation"},
-    {"GET", EXTENSION_ROOT "/resources", LONG_READ,
-     .parameters = {"space", "prefix", "limit", "cursor"}, .read = list_by_prefix},
     {"GET", EXTENSION_ROOT "/resources/*/referrers", LONG_READ, .parameters = {"limit", "cursor"},
      .read = list_referrers},
     {"GET", EXTENSION_ROOT V1_EXTENSION "/operations/*", IN_V1, .read = get_operation},

@@ -205,6 +205,7 @@ components:
         uid: *name
         space: *name
         name: {description: Null once it is deleted., type: [string, 'null']}
+        formerName: *name
         form: *form
         generation: *count
         phase: *phase
@@ -689,12 +690,17 @@ paths:
       externalDocs: {url: /docs/data}
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: '#/components/schemas/Call'}}}
+        content:
+          application/json: {schema: {$ref: '#/components/schemas/Call'}}
+          application/octet-stream: {schema: {description: 'A Call on one line, then its bytes.'}}
       responses:
         <<: *refused
         '200':
           description: What the method gave.
-          content: {application/json: {schema: {$ref: '#/components/schemas/CallResult'}}}
+          content:
+            application/json: {schema: {$ref: '#/components/schemas/CallResult'}}
+            application/octet-stream:
+              schema: {description: 'A CallResult on one line, then its bytes.'}
 
   /apis/tako/v1/resources/{uid}/classes:
     parameters: [*uid]

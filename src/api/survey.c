@@ -42,11 +42,13 @@ static void write_summary(struct exchange *exchange, const struct summary *summa
                                         "generation", (json_int_t)summary->generation, "phase",
                                         phase_names[summary->phase], "lastOperation",
                                         summary->last_operation, "drifted", summary->drifted));
-    if (!op)
-        return;
     buf_truncate(out, out->len - 1);
-    buf_puts(out, ",\"operation\":");
-    operation_write(out, op, true);
+    if (summary->former_name)
+        buf_printf(out, ",\"formerName\":\"%s\"", summary->former_name);
+    if (op) {
+        buf_puts(out, ",\"operation\":");
+        operation_write(out, op, true);
+    }
     buf_putc(out, '}');
 }
 
@@ -123,6 +125,7 @@ static int search_resources(struct exchange *exchange)
 
     struct search search = {
         .space = exchange->segments[0],
+        .prefix = "",
         .part = part ? part : "",
         .form = form ? form_id_of(task->engine, task->txn, form) : 0,
         .state = state ? str_index(str_of(state), summary_state_names, STATE_ANY) : STATE_ANY,
@@ -130,6 +133,33 @@ static int search_resources(struct exchange *exchange)
     };
     if ((!form || search.form) && strlen(search.part) <= NAME_MAX_BYTES)
         store_search(task->txn, &search, add_found, &page);
+    return page_close(&page);
+}
+
+static bool add_whole(const struct summary *summary, void *context)
+{
+    struct page *page = context;
+    struct exchange *exchange = page->exchange;
+    struct resource_view view;
+
+    if (!page_add(page, str_of(summary->name)) ||
+        resource_read(&exchange->task, summary->uid, &view) < 0)
+        return false;
+    resource_write(&exchange->out, exchange->task.engine, &view);
+    return true;
+}
+
+static int list_by_prefix(struct exchange *exchange)
+{
+    struct search search = {.part = "", .state = STATE_ANY};
+    AUTO_PAGE page = {0};
+
+    if (query_require(exchange, "space", &search.space) < 0 ||
+        query_require(exchange, "prefix", &search.prefix) < 0 || page_open(&page, exchange) < 0)
+        return -1;
+    search.span = page.span;
+    if (caller_permissions(exchange->task.caller, search.space) & MAY_READ)
+        store_search(exchange->task.txn, &search, add_whole, &page);
     return page_close(&page);
 }
 
@@ -226,6 +256,8 @@ const struct route survey_routes[] = {
      .parameters = {"contains", "form", "state", "limit", "cursor"}, .read = search_resources},
     {"GET", EXTENSION_ROOT "/spaces/*/activity", LONG_READ,
      .parameters = {"status", "limit", "cursor"}, .read = list_activity},
+    {"GET", EXTENSION_ROOT "/resources", LONG_READ,
+     .parameters = {"space", "prefix", "limit", "cursor"}, .read = list_by_prefix},
     {"GET", EXTENSION_ROOT "/resources/*/graph", LONG_READ, .read = get_graph},
     {0},
 };

@@ -2,10 +2,20 @@
 
 #include "store/v1.h"
 
+bool admin_purge_space(struct task *task, const char *name)
+{
+    AUTO_FREE char *twin = xasprintf(V1_MARK "%s", name);
+
+    return store_space_load(task->txn, name) < 0 &&
+           (store_purge_operations(task->txn, name) || store_purge_operations(task->txn, twin));
+}
+
 int admin_put_space(struct task *task, const char *name)
 {
     if (task_require_admin(task) < 0)
         return -1;
+    if (admin_purge_space(task, name))
+        return 1;
     store_put_space(task->txn, name);
     return 0;
 }

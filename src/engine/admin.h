@@ -3,8 +3,11 @@
 
 #include "engine/task.h"
 
+/* Returns 1 if it has only purged some of an earlier Space of that name, and must be repeated. */
 int admin_put_space(struct task *task, const char *name);
 int admin_delete_space(struct task *task, const char *name);
+/* Removes some of a deleted Space's Operations, and returns whether there may be more. */
+bool admin_purge_space(struct task *task, const char *name);
 
 int admin_get_principal(struct task *task, const char *name, struct principal *out);
 int admin_put_principal(struct task *task, const struct principal *principal);

@@ -28,5 +28,5 @@ void drift_note(struct txn *txn, const struct resource *resource)
 
     json_object_foreach(observed, key, seen)
         drifted |= contradicts(key, seen, json_object_get(spec, key));
-    store_mark_trouble(txn, resource->uid, drifted ? resource->generation : 0);
+    store_mark_drift(txn, resource->uid, drifted ? resource->generation : 0);
 }

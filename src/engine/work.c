@@ -4,7 +4,6 @@
 #include "base/id.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
-#include "store/survey.h"
 
 #include <assert.h>
 #include <sys/param.h>
@@ -44,8 +43,6 @@ void work_save(struct work *work)
 {
     resource_save(work->engine, work->txn, &work->resource);
     store_put_operation(work->txn, &work->op);
-    if (work->op.status == OP_FAILED)
-        store_mark_trouble(work->txn, work->resource.uid, work->op.generation);
     /* Whoever submits a change sees for itself how far it got in its first commit. */
     if (work->op.revision > 1 && op_status_is_terminal(work->op.status) &&
         is_v1_space(work->op.space))

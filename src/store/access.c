@@ -58,16 +58,9 @@ void store_put_space(struct txn *txn, const char *space)
 
 void store_delete_space(struct txn *txn, const char *space)
 {
-    AUTO_ROWS deleted = sql_query(
-        txn, "SELECT resource_uid FROM operations WHERE space = ? AND status = ? AND action = ?",
-        V(space), V(OP_SUCCEEDED), V(ACTION_DELETE));
-
-    while (rows_next(&deleted))
-        store_drop_resource(txn, row_text(&deleted));
     store_drop_uploads(txn, space);
     sql_forget(txn, NULL);
     change_access(txn);
-    sql_exec(txn, "DELETE FROM operations WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM grants WHERE space = ?", V(space));
     sql_exec(txn, "DELETE FROM spaces WHERE name = ?", V(space));
 }
@@ -196,7 +189,7 @@ void store_list_tokens(struct txn *txn, const char *principal, struct span span,
 bool store_has_other_admin_token(struct txn *txn, const char *principal, const char *id)
 {
     return sql_int(0, txn,
-                   "SELECT 1 FROM principals JOIN tokens ON principal = name"
-                   " WHERE admin = 1 AND (name <> ? OR id <> ?) LIMIT 1",
+                   "SELECT 1 FROM principals WHERE admin = 1 AND (SELECT 1 FROM tokens"
+                   " WHERE principal = name AND (name <> ? OR id <> ?) LIMIT 1) = 1 LIMIT 1",
                    V(principal), V(id));
 }

@@ -18,7 +18,9 @@ static const struct {
     {"its count of unfinished Operations is wrong",
      "SELECT 'Space ' || name FROM spaces WHERE unfinished <>"
      " (SELECT count(*) FROM operations WHERE space = spaces.name AND status < 4)"},
-    {"its Resource is missing", OPERATIONS "resource_uid NOT IN (SELECT uid FROM resources)"},
+    /* What a deleted Space leaves is removed in steps, or else expires. */
+    {"its Resource is missing",
+     OPERATIONS "resource_uid NOT IN (SELECT uid FROM resources) AND space IN " SPACES},
     {"it is unfinished, but is not the last of a Resource",
      OPERATIONS "status < 4 AND id NOT IN " LIVE(last_operation)},
     {"its status and its effect cannot go together",
@@ -28,7 +30,7 @@ static const struct {
      OPERATIONS "status <> 3 AND (status = 0) <> (due > 0)"},
     {"it has ended, but still holds private inputs",
      OPERATIONS "status >= 4 AND (inputs IS NOT NULL OR kept IS NOT NULL)"},
-    {"its Space is missing", RESOURCES "space NOT IN " SPACES},
+    {"its Space is missing", RESOURCES "name IS NOT NULL AND space NOT IN " SPACES},
     {"its Form is missing", RESOURCES "form NOT IN (SELECT id FROM forms)"},
     {"it has a link to a Resource that is missing",
      RESOURCES "seq IN (SELECT source FROM links WHERE target NOT IN " LIVE(seq) ")"},

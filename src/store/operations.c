@@ -3,6 +3,10 @@
 #include "store/backend.h"
 #include "store/views.h"
 
+enum {
+    PURGED_AT_ONCE = 256 /* so that other writes are not held up */
+};
+
 #define SELECT SELECT_OPERATIONS
 
 static const char by_seq[] = SELECT "WHERE seq = ?";
@@ -12,6 +16,11 @@ static const char insert[] = "INSERT INTO operations (seq, revision" OPERATION_C
                              " VALUES (?, 1" OPERATION_COLUMNS(AS_MARK) ")";
 static const char update[] = "UPDATE operations SET revision = ?" OPERATION_CHANGING(AS_SET)
                              " WHERE seq = ? AND revision = ?";
+/* With the parameters of OPERATION_RUNS. ?4 and ?6 bound the seq, and ?5 is the limit. */
+static const char newest[] =
+    SELECT "WHERE seq < ?4 AND seq >= ?6 AND (?2 IS NULL OR space = ?2)"
+    " AND (?3 >> CAST(status AS integer)) & 1 = 1 AND " MAY_FOLLOW("operations")
+    " AND (SELECT 1 FROM spaces WHERE name = operations.space) = 1 ORDER BY seq DESC LIMIT ?5";
 /* clang-format on */
 
 static bool read_operation(struct rows *rows, struct operation *record)
@@ -74,24 +83,46 @@ void store_put_operation(struct txn *txn, struct operation *record)
     record->revision++;
 }
 
+/* Returns how many more are wanted. */
+static int64_t visit_operations(struct rows rows, int64_t wanted, operation_visitor *visit,
+                                void *context)
+{
+    for (struct operation record; wanted > 0 && read_operation(&rows, &record);)
+        wanted = visit(&record, context) ? wanted - 1 : 0;
+    rows_close(&rows);
+    return wanted;
+}
+
+/* Where most rows match, the table's newest fill the page, however many runs there are. */
 void store_list_operations(struct txn *txn, const struct operation_filter *filter,
                            operation_visitor *visit, void *context)
 {
-    AUTO_ROWS rows =
-        sql_query(txn, txn->backend->operation_page, V(restricted_to(filter->viewer)),
-                  V(filter->space), V(filter->statuses), V(filter->before), V(filter->limit));
+    const char *viewer = restricted_to(filter->viewer);
+    int64_t oldest = sql_int(
+        0, txn, "SELECT seq FROM operations WHERE seq < ? ORDER BY seq DESC LIMIT 1 OFFSET ?",
+        V(filter->before), V(2 * filter->limit));
+    int64_t wanted =
+        visit_operations(sql_query(txn, newest, V(viewer), V(filter->space), V(filter->statuses),
+                                   V(filter->before), V(filter->limit), V(oldest)),
+                         filter->limit, visit, context);
 
-    for (struct operation record; read_operation(&rows, &record) && visit(&record, context);)
-        ;
+    if (wanted > 0 && oldest > 0)
+        visit_operations(sql_query(txn, txn->backend->operation_page, V(viewer), V(filter->space),
+                                   V(filter->statuses), V(oldest), V(wanted)),
+                         wanted, visit, context);
 }
 
+#define OVER_SPACES(count)                                                                         \
+    "SELECT CAST(coalesce(sum(" count "), 0) AS bigint) FROM spaces WHERE unfinished > 0"
+#define WITH_STATUS(which)                                                                         \
+    "(SELECT count(*) FROM operations WHERE space = name AND status " which ")"
+
+/* The queued, of which there may be very many, are the unfinished that have no other status. */
 int64_t store_count_operations(struct txn *txn, enum op_status status)
 {
-    return sql_int(0, txn,
-                   "SELECT CAST(coalesce(sum((SELECT count(*) FROM operations"
-                   " WHERE space = spaces.name AND status = ?)), 0) AS bigint)"
-                   " FROM spaces WHERE unfinished > 0",
-                   V(status));
+    if (status == OP_QUEUED)
+        return sql_int(0, txn, OVER_SPACES("unfinished - " WITH_STATUS("BETWEEN 1 AND 3")));
+    return sql_int(0, txn, OVER_SPACES(WITH_STATUS("= ?")), V(status));
 }
 
 bool store_next_due(struct txn *txn, int64_t form, const char *after, struct operation *record)
@@ -123,4 +154,15 @@ void store_delete_operation(struct txn *txn, const struct operation *record)
         sql_exec(txn, "DELETE FROM v1_results WHERE seq = ?", V(id_seq(record->id)));
     if (record->action == ACTION_DELETE && record->status == OP_SUCCEEDED)
         store_drop_resource(txn, record->resource_uid);
+}
+
+bool store_purge_operations(struct txn *txn, const char *space)
+{
+    AUTO_ROWS rows = sql_query(txn, SELECT "WHERE space = ? ORDER BY status LIMIT ?", V(space),
+                               V(PURGED_AT_ONCE));
+    int count = 0;
+
+    for (struct operation record; read_operation(&rows, &record); count++)
+        store_delete_operation(txn, &record);
+    return count == PURGED_AT_ONCE;
 }

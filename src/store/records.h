@@ -70,7 +70,7 @@ void store_foresee_space(struct txn *txn, const char *space);
 int64_t store_space_load(struct txn *txn, const char *space);
 void store_add_space_load(struct txn *txn, const char *space, int change);
 void store_put_space(struct txn *txn, const char *space);
-/* With its grants, its Operations and its deleted Resources. */
+/* With its grants and its uploads. Its Operations are left to store_purge_operations(). */
 void store_delete_space(struct txn *txn, const char *space);
 /* Those where `viewer` has a grant. */
 void store_list_spaces(struct txn *txn, const struct principal *viewer, struct span span,
@@ -124,7 +124,6 @@ typedef bool resource_visitor(const struct resource_view *view, void *context);
 struct resource_filter {
     const struct principal *viewer; /* only what it may read; NULL for everything */
     const char *space, *name;       /* NULL for any */
-    const char *prefix;             /* of the name, in place of `name`; it needs `space` */
     int64_t form;                   /* 0 for any */
     struct span span;
 };
@@ -222,6 +221,8 @@ bool store_next_with_inputs(struct txn *txn, struct operation *record);
 bool store_next_finished(struct txn *txn, struct operation *record);
 /* With the row of the Resource that it deleted, if it did. */
 void store_delete_operation(struct txn *txn, const struct operation *record);
+/* The same for some of a deleted Space's. Returns whether there may be more. */
+bool store_purge_operations(struct txn *txn, const char *space);
 
 /* entries.c: KeyValueEntry's collection. Two return whether they changed an entry. */
 

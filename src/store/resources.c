@@ -19,7 +19,8 @@ static const char insert[] = "INSERT INTO resources (seq, revision" ALL(AS_NAME)
 #define UPDATE(more)                                                                               \
     "UPDATE resources SET revision = ?" CHANGING(AS_SET) more " WHERE seq = ? AND revision = ?"
 static const char update[] = UPDATE("");
-static const char bury[] = UPDATE(", name = NULL, offering = NULL, parameters = NULL");
+static const char bury[] =
+    UPDATE(", former_name = name, name = NULL, offering = NULL, parameters = NULL");
 /* clang-format on */
 
 void store_foresee_resource(struct txn *txn, const char *uid)
@@ -117,17 +118,5 @@ void visit_views(struct rows rows, resource_visitor *visit, void *context)
 void store_list_resources(struct txn *txn, const struct resource_filter *filter,
                           resource_visitor *visit, void *context)
 {
-    /* No name has a '~'. The sums keep both stores on the index of names. */
-    static const char by_prefix[] =
-        "SELECT " VIEW_COLUMNS " FROM resources WHERE name >= ?3 AND name < ?3 || '~'"
-        " AND space || '' = ?2 AND " OF_FORM " AND " READABLE
-        " AND seq + 0 > ?5 ORDER BY seq + 0 LIMIT ?6";
-
-    if (filter->prefix)
-        visit_views(sql_query(txn, by_prefix, V(restricted_to(filter->viewer)), V(filter->space),
-                              V(filter->prefix), V(filter->form), V(id_seq(filter->span.after)),
-                              V(filter->span.limit)),
-                    visit, context);
-    else
-        txn->backend->list_resources(txn, filter, visit, context);
+    txn->backend->list_resources(txn, filter, visit, context);
 }

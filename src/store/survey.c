@@ -7,30 +7,43 @@
 #include <ctype.h>
 
 enum {
-    SEQS_A_MILLISECOND = 1000000
+    SEQS_A_MILLISECOND = 1000000,
+    FIRST_ROWS = 256,    /* of a Space, that a search would rather sort than walk the names */
+    NAMES_FOR_A_ROW = 4, /* that many cost as much to pass as one row does to read */
 };
 
 const char *const summary_state_names[STATE_ANY] = {"error", "drifted", "busy"};
 
 /* clang-format off */
-#define COLUMNS(X) X(uid) X(space) X(name) X(form) X(generation) X(phase) X(last_operation)
-#define SELECT "SELECT troubled" COLUMNS(AS_NAME) " FROM resources "
+#define COLUMNS(X)                                                                                 \
+    X(uid) X(space) X(name) X(former_name) X(form) X(generation) X(phase) X(last_operation)
+#define SELECT "SELECT drifted" COLUMNS(AS_NAME) " FROM resources "
 
-/* Of a Resource in the Space ?1, whose phase is ?2. An index holds the few that were ever marked. */
-#define TROUBLED "space = ?1 AND troubled > 0 AND troubled = resources.generation AND phase = ?2"
+/* Of the Space ?1, and of the Form ?4 unless that is 0: a range of resources_by_place. */
+#define PLACED                                                                                     \
+    "name IS NOT NULL AND space = ?1"                                                              \
+    " AND form BETWEEN ?4 AND CASE ?4 WHEN 0 THEN 2147483647 ELSE ?4 END"
+/* Of the Space ?1, in resources_unsettled. Phase 1, idle, stands for drifted. */
+#define UNSETTLED                                                                                  \
+    "space = ?1 AND (phase <> 1 OR drifted > 0) AND (phase <> 1 OR drifted = generation)"
 
-/* ?3 is the pattern, ?4 the Form, ?5 the last name, ?6 the limit. `|| ''` keeps an index out. */
-#define SEARCH(condition, name)                                                                    \
-    SELECT "WHERE " condition " AND " name " > ?5 AND lower(name) LIKE ?3 ESCAPE '!'"              \
-    " ORDER BY " name " LIMIT ?6"
+/* ?3 is the pattern, ?5 and ?7 bound the name, and ?6 is the limit. `|| ''` keeps an index out. */
+#define NAMED(name) " AND " name " > ?5 AND " name " <= ?7 AND lower(name) LIKE ?3 ESCAPE '!'"
 #define UNSORTED "name || ''"
-#define LIVE "name IS NOT NULL AND "
+#define IN_PHASE(in)                                                                               \
+    SELECT "WHERE " UNSETTLED " AND phase <= " in " AND (phase, name) > (" in ", ?5)"              \
+    NAMED(UNSORTED) " AND " OF_FORM " ORDER BY phase, name LIMIT ?6"
 
-static const char by_name[] = SEARCH(LIVE "space || '' = ?1", "name");
-static const char by_form[] = SEARCH(LIVE "space = ?1 AND form = ?4", UNSORTED);
-static const char by_trouble[] = SEARCH(TROUBLED " AND " OF_FORM, UNSORTED);
+static const char by_name[] =
+    SELECT "WHERE space || '' = ?1" NAMED("name") " AND " OF_FORM " ORDER BY name LIMIT ?6";
+static const char by_place[] =
+    SELECT "WHERE seq IN (SELECT seq FROM resources WHERE " PLACED NAMED(UNSORTED)
+    " ORDER BY " UNSORTED " LIMIT ?6) ORDER BY " UNSORTED;
+static const char by_trouble[] = IN_PHASE("?2");
 /* Phases 0 and 2 are pending and deleting. */
-static const char by_work[] = SEARCH(LIVE "space = ?1 AND phase IN (0, 2) AND " OF_FORM, UNSORTED);
+static const char by_work[] =
+    "SELECT * FROM (" IN_PHASE("0") ") AS pending UNION ALL"
+    " SELECT * FROM (" IN_PHASE("2") ") AS deleting ORDER BY name LIMIT ?6";
 
 #define NEIGHBOURS(near, far)                                                                      \
     SELECT "WHERE seq IN (SELECT " far " FROM links WHERE " near " = ? ORDER BY " far " DESC"      \
@@ -51,9 +64,9 @@ static const char tallied[] =
     " SELECT start, " ACCEPTED(4) ", " ACCEPTED(5) " FROM stretches ORDER BY start";
 /* clang-format on */
 
-void store_mark_trouble(struct txn *txn, const char *uid, int64_t generation)
+void store_mark_drift(struct txn *txn, const char *uid, int64_t generation)
 {
-    sql_exec(txn, "UPDATE resources SET troubled = ?2 WHERE seq = ?1 AND troubled <> ?2",
+    sql_exec(txn, "UPDATE resources SET drifted = ?2 WHERE seq = ?1 AND drifted <> ?2",
              V(id_seq(uid)), V(generation));
 }
 
@@ -62,23 +75,25 @@ static bool read_summary(struct rows *rows, struct summary *record)
     if (!rows_next(rows))
         return false;
 
-    int64_t troubled = row_int(rows);
+    int64_t drifted = row_int(rows);
     COLUMNS(AS_READ);
-    record->drifted = troubled == record->generation && record->phase == PHASE_IDLE;
+    record->drifted = drifted == record->generation && record->phase == PHASE_IDLE;
     return true;
 }
 
-/* The rows are closed before the first visit, so that a visit may use the store as it likes. */
-static void visit_summaries(struct rows rows, summary_visitor *visit, void *context)
+static void collect_summaries(struct rows rows, struct buf *found)
 {
-    AUTO_BUF bytes = {0};
+    for (struct summary record; read_summary(&rows, &record);)
+        buf_add(found, &record, sizeof record);
+}
+
+/* No rows are open by now, so a visit may use the store as it likes. */
+static void visit_summaries(const struct buf *found, summary_visitor *visit, void *context)
+{
     struct summary record;
 
-    while (read_summary(&rows, &record))
-        buf_add(&bytes, &record, sizeof record);
-    rows_close(&rows);
-    for (size_t at = 0; at < bytes.len; at += sizeof record)
-        if (!visit(memcpy(&record, bytes.ptr + at, sizeof record), context))
+    for (size_t at = 0; at < found->len; at += sizeof record)
+        if (!visit(memcpy(&record, found->ptr + at, sizeof record), context))
             return;
 }
 
@@ -94,44 +109,102 @@ static enum phase phase_of(enum summary_state state)
     return state == STATE_ERROR ? PHASE_ERROR : PHASE_IDLE;
 }
 
-static const char *search_sql(const struct search *search)
+struct hunt {
+    struct txn *txn;
+    const struct search *search;
+    const char *pattern, *after, *end;
+    struct buf found;
+};
+
+/* Adds those up to `until`, and returns whether the page is full. */
+static bool hunt_with(struct hunt *hunt, const char *sql, const char *until)
 {
-    if (search->state == STATE_ANY)
-        return search->form ? by_form : by_name;
-    return search->state == STATE_BUSY ? by_work : by_trouble;
+    const struct search *search = hunt->search;
+    size_t full = (size_t)search->span.limit * sizeof(struct summary);
+
+    collect_summaries(sql_query(hunt->txn, sql, V(search->space), V(phase_of(search->state)),
+                                V(hunt->pattern), V(search->form), V(hunt->after),
+                                V((full - hunt->found.len) / sizeof(struct summary)), V(until)),
+                      &hunt->found);
+    hunt->after = until;
+    return hunt->found.len == full;
+}
+
+static bool has_fewer_rows(const struct hunt *hunt, int64_t rows)
+{
+    return !sql_int(0, hunt->txn,
+                    "SELECT 1 FROM resources WHERE " PLACED " ORDER BY form LIMIT ?2 OFFSET ?3",
+                    V(hunt->search->space), V(1), V(rows), V(hunt->search->form));
+}
+
+/*
+ * The index of names has every Space's, and that of places is in no order of names. So the two
+ * take turns in growing steps, and a page costs about what the better one needs.
+ */
+static void hunt_by_turns(struct hunt *hunt)
+{
+    for (int64_t rows = FIRST_ROWS; !has_fewer_rows(hunt, rows); rows *= 4) {
+        const char *until = sql_bytes(hunt->txn,
+                                      "SELECT name FROM resources WHERE name > ? AND name < ?"
+                                      " ORDER BY name LIMIT 1 OFFSET ?",
+                                      V(hunt->after), V(hunt->end), V(rows * NAMES_FOR_A_ROW))
+                                .ptr;
+
+        if (hunt_with(hunt, by_name, until ? until : hunt->end) || !until)
+            return;
+    }
+    hunt_with(hunt, by_place, hunt->end);
+}
+
+static const char *pattern_of(struct pool *pool, const char *part)
+{
+    AUTO_BUF text = {0};
+
+    for (const char *c = part; *c; c++) {
+        if (strchr("%_!", *c))
+            buf_putc(&text, '!');
+        /* No name has a byte past ASCII, and PostgreSQL refuses some. */
+        buf_putc(&text, isascii(*c) ? (char)tolower(*c) : ' ');
+    }
+    return pool_printf(pool, "%%%s%%", buf_str(&text).ptr);
 }
 
 void store_search(struct txn *txn, const struct search *search, summary_visitor *visit,
                   void *context)
 {
-    AUTO_BUF pattern = {0};
+    struct pool *pool = txn_pool(txn);
+    const char *prefix = search->prefix;
+    int last = (int)strlen(prefix) - 1;
+    /* No name has a '~', so one that ends in it bounds the prefix's names on each side. */
+    struct hunt hunt = {txn, search, pattern_of(pool, search->part), search->span.after,
+                        .end = pool_printf(pool, "%s~", prefix)};
 
-    buf_putc(&pattern, '%');
-    for (const char *c = search->part; *c; c++) {
-        if (strchr("%_!", *c))
-            buf_putc(&pattern, '!');
-        /* No name has a byte past ASCII, and PostgreSQL refuses some. */
-        buf_putc(&pattern, isascii(*c) ? (char)tolower(*c) : ' ');
-    }
-    buf_putc(&pattern, '%');
-    visit_summaries(sql_query(txn, search_sql(search), V(search->space), V(phase_of(search->state)),
-                              V(buf_str(&pattern).ptr), V(search->form), V(search->span.after),
-                              V(search->span.limit)),
-                    visit, context);
+    if (*prefix && !*hunt.after)
+        hunt.after = pool_printf(pool, "%.*s%c~", last, prefix, prefix[last] - 1);
+    if (search->state == STATE_ANY)
+        hunt_by_turns(&hunt);
+    else
+        hunt_with(&hunt, search->state == STATE_BUSY ? by_work : by_trouble, hunt.end);
+    visit_summaries(&hunt.found, visit, context);
+    buf_free(&hunt.found);
 }
 
 void store_list_neighbours(struct txn *txn, const char *uid, bool inward, int64_t limit,
                            summary_visitor *visit, void *context)
 {
     const char *sql = inward ? NEIGHBOURS("target", "source") : NEIGHBOURS("source", "target");
+    AUTO_BUF found = {0};
 
-    visit_summaries(sql_query(txn, sql, V(id_seq(uid)), V(limit)), visit, context);
+    collect_summaries(sql_query(txn, sql, V(id_seq(uid)), V(limit)), &found);
+    visit_summaries(&found, visit, context);
 }
 
 int64_t store_count_trouble(struct txn *txn, const char *space, enum summary_state state)
 {
-    return sql_int(0, txn, "SELECT count(*) FROM resources WHERE " TROUBLED, V(space),
-                   V(phase_of(state)));
+    return sql_int(0, txn,
+                   "SELECT count(*) FROM resources WHERE " UNSETTLED " AND phase = ?2"
+                   " AND name IS NOT NULL",
+                   V(space), V(phase_of(state)));
 }
 
 int64_t store_count_status(struct txn *txn, const char *space, enum op_status status)

@@ -1,5 +1,4 @@
-/* Looking over a Space: Resources in brief, counts, and the marks that make trouble quick to find.
- */
+/* Looking over a Space: Resources in brief, searches and counts. */
 #pragma once
 
 #include "store/records.h"
@@ -7,7 +6,7 @@
 /* A Resource without its documents. It lasts as long as the transaction's pool. */
 struct summary {
     const char *uid, *space;
-    const char *name; /* NULL once deleted */
+    const char *name, *former_name; /* the first until it is deleted, and then the second */
     int64_t form, generation;
     enum phase phase;
     const char *last_operation;
@@ -25,16 +24,16 @@ extern const char *const summary_state_names[STATE_ANY];
 
 struct search {
     const char *space;
-    const char *part; /* of the name, in any case */
-    int64_t form;     /* 0 for any */
+    const char *prefix, *part; /* of the name, the second in any case; "" for any */
+    int64_t form;              /* 0 for any */
     enum summary_state state;
     struct span span; /* by name */
 };
 
 typedef bool summary_visitor(const struct summary *summary, void *context);
 
-/* Notes the generation that failed or drifted, or 0 if it no longer has. A later one lapses it. */
-void store_mark_trouble(struct txn *txn, const char *uid, int64_t generation);
+/* Notes the generation that has drifted, or 0 if it no longer has. A later one lapses it. */
+void store_mark_drift(struct txn *txn, const char *uid, int64_t generation);
 
 bool store_get_summary(struct txn *txn, const char *uid, struct summary *record);
 void store_search(struct txn *txn, const struct search *search, summary_visitor *visit,

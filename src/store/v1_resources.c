@@ -105,8 +105,5 @@ void store_v1_drop_replay_of(struct txn *txn, const char *uid, const char *opera
 
 void store_v1_forget_space(struct txn *txn, const char *space)
 {
-    sql_exec(txn,
-             "DELETE FROM v1_results WHERE seq IN (SELECT seq FROM operations WHERE space = ?)",
-             V(space));
     sql_exec(txn, "DELETE FROM v1_replays WHERE space = ?", V(space));
 }

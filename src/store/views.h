@@ -28,10 +28,14 @@
                 " SELECT space FROM grants WHERE principal = ?1 AND permissions & " #permissions   \
                 " <> 0)"
 
+/* That ?1 has a permission in the Space of a row of the table. */
+#define GRANTED(table, permissions)                                                                \
+    "(" SEES(table ".space") " OR EXISTS (SELECT 1 FROM grants WHERE grants.principal = ?1"        \
+                             " AND grants.space = " table ".space AND permissions & " #permissions \
+                             " <> 0))"
+
 /* Of a Resource: that ?1 may read it, and that its Form is ?4 unless that is 0. */
-#define READABLE                                                                                   \
-    "(" SEES("resources.space") " OR EXISTS (SELECT 1 FROM grants WHERE principal = ?1"            \
-                                " AND grants.space = resources.space AND permissions & 1 <> 0))"
+#define READABLE GRANTED("resources", 1)
 #define OF_FORM "(?4 = 0 OR form = ?4)"
 
 /*
@@ -42,14 +46,17 @@
 #define NEXT_PRINCIPAL(space, status, after)                                                       \
     "(SELECT min(principal) FROM operations"                                                       \
     " WHERE space = " space " AND status = " status " AND principal > " after ")"
+#define MAY_FOLLOW(table)                                                                          \
+    "(" GRANTED(table, 1) " OR " table ".principal = ?1 AND " GRANTED(table, 2) ")"
 #define OPERATION_RUNS                                                                             \
     "(WITH RECURSIVE runs (space, status, principal) AS"                                           \
     " (SELECT visible.name, column1, " NEXT_PRINCIPAL("visible.name", "column1", "''")             \
-    " FROM " SPACES_WITH(3) " AS visible, (VALUES (0), (1), (2), (3), (4), (5)) AS statuses"       \
-    " WHERE (?2 IS NULL OR visible.name = ?2) AND (?3 >> column1) & 1 = 1 UNION ALL"               \
+    " FROM (SELECT name FROM spaces WHERE name = ?2 UNION ALL"                                     \
+    " SELECT name FROM " SPACES_WITH(3) " AS granted WHERE ?2 IS NULL) AS visible,"                \
+    " (VALUES (0), (1), (2), (3), (4), (5)) AS statuses WHERE (?3 >> column1) & 1 = 1 UNION ALL"   \
     " SELECT space, status, " NEXT_PRINCIPAL("runs.space", "runs.status", "runs.principal")        \
     " FROM runs WHERE principal IS NOT NULL)"                                                      \
-    " SELECT * FROM runs WHERE principal = ?1 OR space IN " SPACES_WITH(1) ") AS runs"
+    " SELECT * FROM runs WHERE principal IS NOT NULL AND " MAY_FOLLOW("runs") ") AS runs"
 /* clang-format on */
 
 /* The value of ?1 above. */

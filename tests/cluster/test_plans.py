@@ -16,8 +16,11 @@ GROW = f"""
 SET search_path = tako;
 CREATE TEMP TABLE r AS SELECT resources.*, n FROM resources, generate_series(1, {ROWS}) AS n
     WHERE uid = :'uid';
-UPDATE r SET seq = n, name = 'copy-' || n, uid = 'r-0' || n,
-    document = replace(convert_from(document, 'UTF8'), uid, 'r-0' || n)::bytea;
+UPDATE r SET seq = n, name = 'copy-' || n, uid = 'r-' || (
+    SELECT string_agg(substr('0123456789abcdefghjkmnpqrstvwxyz',
+                             (n::bigint >> bit & 31)::int + 1, 1), '' ORDER BY bit DESC)
+    FROM generate_series(0, 60, 5) AS bit) || substr(uid, 16);
+UPDATE r SET document = replace(convert_from(document, 'UTF8'), :'uid', uid)::bytea;
 ALTER TABLE r DROP n;
 INSERT INTO resources TABLE r;
 INSERT INTO entries SELECT space, name::bytea, seq, '' FROM r;
@@ -48,6 +51,10 @@ def use_everything(admin, reader, writer, elsewhere):
         for status in None, "succeeded", "failed":
             query = {"space": space, "status": status, "limit": 2}
             api.ext("GET", "/operations", query={k: v for k, v in query.items() if v}).ok()
+    for space in admin.space, elsewhere:
+        for query in {}, {"form": ENTRY}, {"form": GREETING}, {"state": "busy"}, {"state": "error"}:
+            admin.ext("GET", f"/spaces/{space}/resources", query=query | {"limit": 2}).ok()
+        admin.ext("GET", "/resources", query={"space": space, "prefix": "c", "limit": 2}).ok()
     admin.wait(admin.delete(greeting, 1))
     admin.wait(admin.delete(entry, 2))
 

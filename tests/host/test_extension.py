@@ -5,7 +5,9 @@ from functools import partial
 import pytest
 
 from lib.api import ENTRY, GREETING, unique
+from lib.backup import check
 from lib.contract import EXTENSION, check_fields, check_operation, seconds
+from lib.data import query
 from lib.target import FORMS, VAULT, WIDGET
 from lib.waiting import together
 
@@ -77,6 +79,20 @@ def test_operation_lists(api, busy):
     api.ext("GET", "/operations?status=done").refused("invalid_request", "status", "succeeded")
 
 
+def test_operations_are_found_behind_many_that_do_not_match(api):
+    reader, writer, other = api.user("read"), api.user("write"), api.new_space()
+    made = []
+    for gap in 0, 0, 1, 9, 2, 0, 14, 3:
+        for client in api, writer:
+            made.insert(0, client.create(ENTRY, {"key": unique(), "value": ""}).ok()["id"])
+        for _ in range(gap):
+            other.create(ENTRY, SPEC).ok()
+    for limit in 1, 2, 3, 5:
+        assert listed(api, "/operations", "id", limit=limit, space=api.space) == made
+        assert listed(reader, "/operations", "id", limit=limit) == made
+        assert listed(writer, "/operations", "id", limit=limit) == made[::2]
+
+
 def test_a_resources_operations_are_listed_in_the_order_that_they_happened(api):
     uid = api.create(ENTRY, SPEC).ok()["resourceUid"]
     for generation in range(1, 60):
@@ -105,6 +121,27 @@ def test_a_deleted_space_takes_its_grants_and_history(api):
     assert user.ext("GET", "/whoami").ok()["grants"] == {}
     api.v2("GET", f"/operations/{entry['lastOperation']}").refused("not_found")
     api.v2("GET", f"/resources/{entry['uid']}").refused("not_found")
+
+
+@pytest.mark.parametrize("cut_short", [False, True], ids=["whole", "cut-short"])
+def test_a_long_history_goes_with_its_space(host, cut_short):
+    """It goes 256 Operations to a commit, so a crash can leave some."""
+    kept, api = host.api.entry(), host.api.new_space()
+    path, uid = f"/spaces/{api.space}", api.make(ENTRY, SPEC)["uid"]
+    for generation in range(1, 300):
+        api.update(uid, generation, SPEC).ok()
+    api.delete(uid, 300).ok()
+    if cut_short:
+        host.stop()
+        query(host, f"DELETE FROM spaces WHERE name = '{api.space}'")
+        assert host.database or check(host.data) == []
+        api = host.start().api.but(space=api.space)
+        assert listed(api, "/operations", "id", limit=1) == [kept["lastOperation"]]
+        assert listed(api, "/operations", "id", space=api.space) == []
+    api.ext(*(("PUT", path, {}) if cut_short else ("DELETE", path))).ok()
+    assert query(host, "SELECT id FROM operations") == [kept["lastOperation"]]
+    assert query(host, "SELECT uid FROM resources") == [kept["uid"]]
+    assert (api.space in listed(api, "/spaces", "name")) == cut_short
 
 
 def test_either_a_create_or_the_delete_of_its_space_wins(api):

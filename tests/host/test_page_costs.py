@@ -19,6 +19,8 @@ def test_a_few_among_many_are_found_without_reading_the_many(new_host):
     host = new_host({"observation": {"intervalSeconds": 3600}})
     writer = host.api.user("write")
     own = writer.create(ENTRY, {"key": "k", "value": "v"}).ok()
+    small = host.api.new_space()
+    small.entry()
     source = host.api.entry()
     greeting = host.api.make(GREETING, {"source": ref(source)})
     host.stop()
@@ -35,6 +37,13 @@ def test_a_few_among_many_are_found_without_reading_the_many(new_host):
         INSERT INTO resources SELECT * FROM r;""")
 
     api = host.start().api
+    before = bytes_read(host)
+    for space in "default", small.space:
+        for query in ({}, {"contains": "copy"}, {"form": ENTRY}, {"form": GREETING},
+                      {"state": "busy"}, {"state": "error"}):
+            api.ext("GET", f"/spaces/{space}/resources", query=query | {"limit": 2}).ok()
+        api.ext("GET", "/resources", query={"space": space, "prefix": "c", "limit": 2}).ok()
+    assert bytes_read(host) - before < 300_000
     before = bytes_read(host)
     for query in {}, {"space": "default"}, {"status": "succeeded"}:
         assert [op["id"] for op in writer.ext("GET", "/operations", query=query).ok()["items"]] \

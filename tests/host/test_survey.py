@@ -3,6 +3,7 @@
 import gzip
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 from lib.api import ENTRY, GREETING, ref, unique
@@ -36,6 +37,23 @@ def test_search_is_by_a_literal_part_of_the_name_in_any_case(api):
     api.ext("GET", f"/spaces/{api.space}/resources?state=idle").refused("invalid_request")
 
 
+def test_a_large_space_is_searched_among_the_names_of_others(host):
+    """Past 256 Resources, a search walks the names of all Spaces, 1,024 at first."""
+    rng, api, other = random.Random(3), host.api, host.api.new_space()
+    names = sorted(f"{letter}{number}" for letter in "abz" for number in range(90))
+    wanted = [(api, name) for name in names] + [(other, f"b{number}") for number in range(1100)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda client, name: client.create(ENTRY, {"key": name, "value": ""},
+                                                         name=name).ok(),
+                      *zip(*rng.sample(wanted, len(wanted)))))
+    for part, limit in ("", 100), ("7", 11), ("z8", 100), ("none", 1):
+        assert found(api, contains=part, limit=limit) == [name for name in names if part in name]
+    for prefix in "a", "a8", "a89", "b", "b1", "z", "A", "c", "a890":
+        items = api.items(f"{EXTENSION}/resources", space=api.space, prefix=prefix, limit=40)
+        assert [item["name"] for item in items] == [n for n in names if n.startswith(prefix)]
+    assert other.user("read").items(f"{EXTENSION}/resources", space=api.space, prefix="a") == []
+
+
 def test_trouble_is_counted_and_listed_until_it_is_repaired(api, shared_target, busy):
     entry = api.entry(name="kept")
     clash = api.user("write").create(ENTRY, entry["spec"], name="clash").ok()
@@ -62,6 +80,23 @@ def test_trouble_is_counted_and_listed_until_it_is_repaired(api, shared_target, 
     activity = api.items(f"{EXTENSION}/spaces/{api.space}/activity", status="failed", limit=1)
     assert [(item["name"], item["operation"]["id"]) for item in activity] == [
         (broken, op["id"]), (None, clash["id"])]
+    assert [item.get("formerName") for item in activity] == [None, "clash"]
+
+
+def test_the_busy_are_listed_by_name_whatever_they_do(new_host, target):
+    api = new_host({"drivers": [target.driver(concurrency=1)]}).api
+    doomed = [api.make(WIDGET, {}, name=name)["uid"] for name in "db"]
+    api.make(WIDGET, {}, name="idle")
+    api.create(WIDGET, {}, name=target.script("c", apply=["pause-before"])).ok()
+    target.wait_paused("c")
+    for name, uid in zip("ea", doomed):
+        api.create(WIDGET, {}, name=name).ok()
+        api.delete(uid, 1).ok()
+    for limit in 1, 2, 10:
+        assert found(api, state="busy", limit=limit) == list("abcde")
+    metrics = api.request("GET", "/metrics").body.decode()
+    assert re.findall(r'^tako_operations_unfinished{status="(\w+)"} ([1-9])', metrics, re.M) == [
+        ("queued", "4"), ("running", "1")]
 
 
 def test_drift_comes_and_goes_with_the_observation(new_host, target):

@@ -22,6 +22,7 @@ CREATE TABLE forms (id bigint PRIMARY KEY, url text COLLATE "C" NOT NULL UNIQUE,
 CREATE TABLE spaces (name text COLLATE "C" PRIMARY KEY, unfinished bigint NOT NULL);
 
 CREATE TABLE principals (name text COLLATE "C" PRIMARY KEY, admin bigint NOT NULL);
+CREATE INDEX principals_admins ON principals (name) WHERE admin = 1;
 
 CREATE TABLE grants (
     principal text COLLATE "C" NOT NULL,
@@ -29,6 +30,7 @@ CREATE TABLE grants (
     permissions bigint NOT NULL,
     PRIMARY KEY (principal, space)
 );
+CREATE INDEX grants_by_space ON grants (space);
 
 CREATE TABLE tokens (
     principal text COLLATE "C" NOT NULL,
@@ -60,11 +62,13 @@ CREATE TABLE resources (
     parameters bytea,
     state bytea,
     kept bytea,
-    troubled bigint NOT NULL DEFAULT 0
+    drifted bigint NOT NULL DEFAULT 0, -- see store_mark_drift()
+    former_name text COLLATE "C" -- once it is deleted
 );
 CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
 CREATE INDEX resources_by_place ON resources (space, form, seq) WHERE name IS NOT NULL;
-CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
+-- Phase 1 is idle.
+CREATE INDEX resources_unsettled ON resources (space, phase, name) WHERE phase <> 1 OR drifted > 0;
 -- Any Space may be large, whatever the average is, so no plan may look for a name by its Space.
 ALTER TABLE resources ALTER space SET (n_distinct = 1);
 

@@ -8,8 +8,11 @@
 #include "store/views.h"
 
 /* clang-format off */
-#define RESOURCES(condition) \
-    "SELECT " VIEW_COLUMNS " FROM resources WHERE " condition " AND seq > ?5 ORDER BY seq LIMIT ?6"
+/* ?7 is the last seq to look at. */
+#define NEXT_ROWS \
+    "SELECT " VIEW_COLUMNS " FROM resources WHERE seq > ?5 AND seq <= ?7 AND name || '' <> ''" \
+    " AND " OF_FORM " AND " READABLE " ORDER BY seq LIMIT ?6"
+
 #define MERGED(spaces) \
     "SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM " spaces " AS readable (space), forms," \
     " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form <= forms.id" \
@@ -26,20 +29,38 @@ static const char *page_sql(const struct resource_filter *filter)
 {
     if (filter->name)
         return filter->space ? NAMED(" AND space = ?2") : NAMED("");
-    if (filter->space)
-        return MERGED("(SELECT ?2)");
-    if (filter->form || restricted_to(filter->viewer))
-        return MERGED(SPACES_WITH(1));
-    return RESOURCES("name IS NOT NULL AND space || '' < '" V1_MARK "'");
+    return filter->space ? MERGED("(SELECT ?2)") : MERGED(SPACES_WITH(1));
+}
+
+/* Where most rows match, the next few fill the page, however many Spaces there are. */
+static int64_t walk_table(struct txn *txn, const struct resource_filter *filter, int64_t *after,
+                          resource_visitor *visit, void *context)
+{
+    int64_t wanted = filter->span.limit;
+    int64_t last = sql_int(INT64_MAX, txn,
+                           "SELECT seq FROM resources WHERE seq > ? ORDER BY seq LIMIT 1 OFFSET ?",
+                           V(*after), V(2 * wanted));
+    AUTO_ROWS rows = sql_query(txn, NEXT_ROWS, V(restricted_to(filter->viewer)), V(filter->space),
+                               V(filter->name), V(filter->form), V(*after), V(wanted), V(last));
+
+    while (wanted > 0 && rows_next(&rows))
+        wanted = visit_view(&rows, visit, context) ? wanted - 1 : 0;
+    *after = last;
+    return last == INT64_MAX ? 0 : wanted;
 }
 
 void postgres_list_resources(struct txn *txn, const struct resource_filter *filter,
                              resource_visitor *visit, void *context)
 {
-    visit_views(sql_query(txn, page_sql(filter), V(restricted_to(filter->viewer)), V(filter->space),
-                          V(filter->name), V(filter->form), V(id_seq(filter->span.after)),
-                          V(filter->span.limit)),
-                visit, context);
+    int64_t after = id_seq(filter->span.after), wanted = filter->span.limit;
+
+    if (!filter->name && !filter->space)
+        wanted = walk_table(txn, filter, &after, visit, context);
+    if (wanted > 0)
+        visit_views(sql_query(txn, page_sql(filter), V(restricted_to(filter->viewer)),
+                              V(filter->space), V(filter->name), V(filter->form), V(after),
+                              V(wanted)),
+                    visit, context);
 }
 
 /* clang-format off */

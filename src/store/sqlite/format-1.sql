@@ -8,6 +8,7 @@ CREATE TABLE forms (id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE, contract B
 CREATE TABLE spaces (name TEXT PRIMARY KEY, unfinished INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE principals (name TEXT PRIMARY KEY, admin INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX principals_admins ON principals (name) WHERE admin = 1;
 
 CREATE TABLE grants (
     principal TEXT NOT NULL,
@@ -15,6 +16,7 @@ CREATE TABLE grants (
     permissions INTEGER NOT NULL,
     PRIMARY KEY (principal, space)
 ) WITHOUT ROWID;
+CREATE INDEX grants_by_space ON grants (space);
 
 CREATE TABLE tokens (
     principal TEXT NOT NULL,
@@ -47,11 +49,13 @@ CREATE TABLE resources (
     parameters BLOB,
     state BLOB,
     kept BLOB,
-    troubled INTEGER NOT NULL DEFAULT 0 -- see store_mark_trouble()
+    drifted INTEGER NOT NULL DEFAULT 0, -- see store_mark_drift()
+    former_name TEXT -- once it is deleted
 );
 CREATE UNIQUE INDEX resources_by_name ON resources (name, space) WHERE name IS NOT NULL;
 CREATE INDEX resources_by_place ON resources (space, form) WHERE name IS NOT NULL;
-CREATE INDEX resources_troubled ON resources (space) WHERE troubled > 0;
+-- Phase 1 is idle.
+CREATE INDEX resources_unsettled ON resources (space, phase, name) WHERE phase <> 1 OR drifted > 0;
 
 CREATE TABLE links (
     source INTEGER NOT NULL,
