@@ -15,13 +15,15 @@ struct api_call {
     struct buf *out;
 };
 
-/* The body gives way to the bytes that it held, so that memory has them once. */
+/* A body of JSON alone gives way to the bytes that it held, so that memory has them once. */
 static int take_payload(struct exchange *exchange)
 {
     static const struct field fields[] = {{"arguments", FIELD_OBJECT, false}, {0}};
     json_auto_t *bytes = json_incref(json_object_get(exchange->body, "bytes"));
     struct buf *payload = &exchange->request->body;
 
+    if (exchange->bytes.ptr)
+        return envelope_check(exchange->body, "", fields, &exchange->task.problem);
     buf_free(payload);
     json_object_del(exchange->body, "bytes");
     if (bytes && (!json_is_string(bytes) || !buf_decode_base64(payload, json_str(bytes))))
@@ -86,6 +88,24 @@ static void write_answer(void *context)
     buf_putc(call->out, '}');
 }
 
+/* The result's line goes in front of the bytes, where they are. */
+static void write_plainly(void *context)
+{
+    struct api_call *call = context;
+    struct buf *bytes = &call->local.bytes;
+    json_auto_t *head = json_pack("{sO*}", "result", call->local.result);
+    AUTO_BUF line = {0};
+
+    json_write(&line, head);
+    buf_putc(&line, '\n');
+    buf_reserve(bytes, line.len);
+    memmove(bytes->ptr + line.len, bytes->ptr, bytes->len);
+    memcpy(bytes->ptr, line.ptr, line.len);
+    buf_grew(bytes, line.len);
+    *call->out = *bytes;
+    *bytes = (struct buf){0};
+}
+
 static int refuse_as(struct problem *problem, const json_t *error)
 {
     const char *name = json_get_text(error, "name");
@@ -103,22 +123,24 @@ static int run_method(struct exchange *exchange)
 
     call->out = &exchange->out;
     local->arguments = json_object_get(exchange->body, "arguments");
-    local->payload = buf_str(&exchange->request->body);
+    local->payload = exchange->bytes.ptr ? exchange->bytes : buf_str(&exchange->request->body);
     local->max_bytes = MAX_BYTES;
     call_locally(local);
+    if (exchange->bytes.ptr && local->has_bytes)
+        exchange->content_type = BYTES_TYPE;
     if (local->failed)
         refuse_as(&exchange->task.problem, local->result);
     else
-        offload(write_answer, call);
+        offload(exchange->content_type ? write_plainly : write_answer, call);
     json_decref(local->result);
     buf_free(&local->bytes);
     return local->failed ? -1 : 0;
 }
 
 const struct route call_routes[] = {
-    {"POST", EXTENSION_ROOT "/resources/*/calls/*", BODY, .prepare = take_payload,
+    {"POST", EXTENSION_ROOT "/resources/*/calls/*", BODY | RAW_BODY, .prepare = take_payload,
      .read = authorize, .finish = run_method, .max_body = MAX_BODY_BYTES},
-    {"POST", EXTENSION_ROOT V1_EXTENSION "/resources/*/calls/*", BODY | IN_V1,
+    {"POST", EXTENSION_ROOT V1_EXTENSION "/resources/*/calls/*", BODY | RAW_BODY | IN_V1,
      .prepare = take_payload, .read = authorize, .finish = run_method, .max_body = MAX_BODY_BYTES},
     {0},
 };

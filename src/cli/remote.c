@@ -3,6 +3,7 @@
 #include "cli/catalog.h"
 #include "cli/lookup.h"
 #include "cli/v1.h"
+#include "client/call.h"
 #include "wire/v1.h"
 
 #include <stdio.h>
@@ -77,8 +78,7 @@ static int hand_over(const struct started *started, const json_t *answer)
     struct str bytes = member_str(answer, "bytes");
     AUTO_REPLY reply = {json_incref(json_object_get(answer, "result")), .has_bytes = bytes.ptr};
 
-    if (reply.has_bytes && !buf_decode_base64(&reply.bytes, bytes))
-        return error_set(&started->remote->session->error, "the Host's `bytes` are not base64");
+    buf_put(&reply.bytes, bytes);
     return started->handle(started->remote, started->arguments, &reply, started->context);
 }
 
@@ -94,16 +94,13 @@ static void on_answer(json_t *answer, const tako_error *error, void *payload)
     json_decref(started->arguments);
 }
 
-static json_t *body_of(json_t *arguments, struct str payload)
+static void write_body(struct buf *body, json_t *arguments, struct str payload)
 {
-    json_t *body = json_pack("{sO}", "arguments", arguments);
-    AUTO_BUF text = {0};
+    json_auto_t *line = json_pack("{sO}", "arguments", arguments);
 
-    if (payload.ptr) {
-        buf_put_base64(&text, payload);
-        json_object_set_new(body, "bytes", json_stringn_nocheck(text.ptr, text.len));
-    }
-    return body;
+    json_write(body, line);
+    buf_putc(body, '\n');
+    buf_put(body, payload);
 }
 
 static void await_calls(struct remote *remote)
@@ -117,13 +114,16 @@ int remote_start(struct remote *remote, const char *method, json_t *arguments, s
 {
     AUTO_FREE char *path = xasprintf("%s/resources/%s/calls/%s", remote->in_v1 ? V1_EXTENSION : "",
                                      remote->uid, method);
-    json_auto_t *body = body_of(arguments, payload);
-    tako_call call = {TAKO_INIT, .method = "POST", .extension = true, .path = path, .body = body};
+    AUTO_BUF body = {0};
+    tako_call call = {TAKO_INIT, .method = "POST", .extension = true, .path = path};
     struct started *started = xmalloc(sizeof *started);
     tako_error error;
 
     *started = (struct started){remote, arguments, handle, context};
-    if (tako_call_start(remote->session->client, &call, on_answer, started, &error) < 0)
+    write_body(&body, arguments, payload);
+    if (call_start(remote->session->client, &call,
+                   &(struct call_terms){.bytes = buf_str(&body), .takes_bytes = true}, on_answer,
+                   started, &error) < 0)
         on_answer(NULL, &error, started);
     remote->bytes += payload.len;
     if (++remote->calls >= CALLS_AT_ONCE || remote->bytes >= BYTES_AT_ONCE)

@@ -70,6 +70,23 @@ static json_t *parse_body(const tako_response *response, struct error *error)
                       JSON_WRAPPED | JSON_ROUND_NUMBERS, error);
 }
 
+static json_t *parse_answer(const struct call *call, const tako_response *response,
+                            struct error *error)
+{
+    const char *newline = memchr(response->body, '\n', response->body_size);
+
+    if (!call->terms.takes_bytes || !newline ||
+        !tako_response_is(response, "application/octet-stream"))
+        return parse_body(response, error);
+
+    size_t line = (size_t)(newline + 1 - response->body);
+    json_t *answer = parse_body(&(tako_response){.body = response->body, .body_size = line}, error);
+
+    json_object_set_new(answer, "bytes",
+                        json_stringn_nocheck(newline + 1, response->body_size - line));
+    return answer;
+}
+
 /* Describes an answer that is no success. Returns whether it is the Host's own refusal. */
 static bool read_failure(const tako_response *response, tako_error *error)
 {
@@ -156,7 +173,7 @@ static void on_response(tako_response *taken, void *payload)
 
     if (response->status == 200 || response->status == 202) {
         struct error cause;
-        json_auto_t *answer = parse_body(response, &cause);
+        json_auto_t *answer = parse_answer(call, response, &cause);
 
         if (json_is_object(answer)) {
             call->done(answer, NULL, call->payload);

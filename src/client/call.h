@@ -13,6 +13,7 @@ struct call_terms {
     bool maybe_sent;    /* by an earlier process */
     int64_t retry_ms;   /* if less than the client's */
     struct str bytes;   /* the body, where it is not JSON */
+    bool takes_bytes;   /* the answer may be a line and then bytes, which become its `bytes` */
 };
 
 int call_start(tako_client *client, const tako_call *request, const struct call_terms *terms,

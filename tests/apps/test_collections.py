@@ -3,6 +3,7 @@
 import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 from lib.api import unique
@@ -80,6 +81,28 @@ def test_bad_calls_name_their_cause(api):
             (bucket, "completeMultipartUpload", {"key": "k", **upload}, "TypeError: parts")]:
         call(api, resource, method, **arguments).refused("invalid_request", cause)
     assert value_of(api, namespace, "k") is None and value_of(api, bucket, "k") is None
+
+
+def test_a_calls_bytes_may_follow_its_line(api):
+    def plainly(path, body):
+        return api.ext("POST", path, body, headers={"Content-Type": "application/octet-stream"})
+
+    namespace = api.make(KV, {})
+    calls, line = f"/resources/{namespace['uid']}/calls", b'{"arguments": {"key": "k"}}'
+    assert "bytes" not in plainly(f"{calls}/get", line).ok()
+    for value in LARGE, b"\n\n", b"":
+        plainly(f"{calls}/put", line + b"\n" + value).ok()
+        assert value_of(api, namespace, "k") == value
+        answer = plainly(f"{calls}/getWithMetadata", line)
+        head, rest = answer.body.split(b"\n", 1)
+        assert (answer.headers["Content-Type"], rest) == ("application/octet-stream", value)
+        assert json.loads(head) | {"bytes": ANY} == call(api, namespace, "getWithMetadata",
+                                                         key="k").ok()
+    for body, cause in [(b"", "JSON"), (b"{\n" + line[1:], "JSON"), (b"{}\nv", "/arguments"),
+                        (b'{"arguments": {}, "bytes": ""}\nv', "/bytes"),
+                        (b'{"arguments": {}}\nv', "TypeError: key")]:
+        plainly(f"{calls}/put", body).refused("invalid_request", cause)
+    plainly(f"/spaces/{api.space}/artifacts", b'{"digests": []}').refused("unsupported_media_type")
 
 
 def begin_upload(api, bucket):

@@ -173,7 +173,8 @@ def check_response(origin: str, method: str, target: str, response: Response) ->
     if not path.startswith((V2 + "/", EXTENSION + "/")):
         return
     kind = "application/problem+json" if response.status >= 400 else "application/json"
-    assert response.headers.get_content_type() == kind, response
+    plain = response.status == 200 and "/calls/" in path and "application/octet-stream"
+    assert response.headers.get_content_type() in (kind, plain), response
     assert response.headers["Cache-Control"] == "no-store", response
     route = path.removeprefix(V2 + "/").split("/")
     if method == "HEAD":
