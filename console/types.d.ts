@@ -51,6 +51,7 @@ interface Resource extends Named {
 }
 
 interface Summary extends Named {
+  formerName?: string;
   drifted: boolean;
   operation?: Operation;
 }

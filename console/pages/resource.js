@@ -11,6 +11,7 @@ import { WORKER } from "../parts/edge.js";
 import { drawGraph } from "../parts/graph.js";
 import { card, empty, facts, heading, notice, outsideLink, table, when } from "../parts/layout.js";
 import { remedies, timeline } from "../parts/operations.js";
+import { backlog } from "../parts/queue.js";
 import { loadResource } from "../parts/resource.js";
 import { attentionOf, badge, isBusy, stateOf } from "../parts/status.js";
 import { shown, shownOutput } from "../parts/values.js";
@@ -137,7 +138,8 @@ export async function resourcePage({ space, id, signal }) {
         actions(resource)),
       h("div", { role: "status" }, warning(summary)),
       h("div", "sided",
-        h("div", "stack", comparison(resource, names), outputs(resource, names),
+        h("div", "stack", await backlog(resource), comparison(resource, names),
+          outputs(resource, names),
           card("References", null, graph.edges.length ? drawGraph(graph)
             : h("p", "pad muted", "It refers to nothing, and nothing refers to it."))),
         h("div", "stack", events, details(resource))),

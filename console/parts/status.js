@@ -63,10 +63,11 @@ export function attentionOf({ phase, drifted, operation }) {
   return phase === "error" ? "Its last Operation failed, and has expired since." : "";
 }
 
-/** @param {Named} resource */
+/** @param {Named & {formerName?: string}} resource */
 export function nameLink(resource) {
   if (resource.name) {
     return h("a", { href: toResource(resource), title: resource.name }, resource.name);
   }
-  return h("span", { class: "muted", title: resource.uid }, "a deleted Resource");
+  return h("span", { class: "muted", title: resource.uid },
+    resource.formerName ? `${resource.formerName} (deleted)` : "a deleted Resource");
 }

@@ -7,6 +7,7 @@ from selenium.webdriver import Keys
 from lib.apps import VERSION, App
 from lib.console import MARKUP
 from lib.contract import EXTENSION
+from lib.queues import HANDLERS, Queue
 
 
 def code(word):
@@ -54,6 +55,24 @@ def test_an_app_is_watched_and_rolled_back(console, api):
     assert not {"Promote", "Roll back", "Split traffic"} & set(console.texts("a, button"))
     console.click("Overview")
     console.sees("App requests")
+
+
+def test_a_queue_shows_what_waits_to_those_who_may_use_it(console, api):
+    jobs, dead = Queue(api), Queue(api, "dead")
+    jobs.send("a", "b", delaySeconds=600)
+    dead.send("c")
+    page = f"resources/{jobs.uid}"
+    console.open_in(api, page).sees("Delayed\n2", "dl")
+    console.sees("Consumer\nNone", "dl")
+    app = App(api).deploy("export default { fetch() {}, queue() {}, scheduled() {} }",
+                          handlers=HANDLERS)
+    jobs.attach(app, deadLetterQueue=dead.ref)
+    console.refresh()
+    console.sees("1 message in dead", "dl")
+    console.sees(jobs.consumer["name"], "dl")
+    console.inspect("queue")
+    console.open_in(api.user("read"), page).sees("References")
+    assert "Messages" not in console.texts("h2")
 
 
 def test_a_number_shows_its_range_and_a_delete_its_loss(console, api):

@@ -129,6 +129,8 @@ def test_a_blocked_delete_shows_its_blockers(console, api):
     console.click("Delete source")
     console.sees("No Resources yet")
     assert api.resources() == []
+    console.click("Operations")
+    console.sees("greeting (deleted)", "td")
 
 
 def test_an_offering_is_chosen_by_the_user(console, hasty_host):
