@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from lib.actors import Stage
 from lib.api import ref
 from lib.apps import DATABASE, artifact, edge
 from lib.data import call
@@ -199,6 +200,65 @@ def test_what_each_version_allows(api, database, version, allowed):
                                  "on.sql": "PRAGMA defer_foreign_keys = ON",
                                  "last.sql": CHILD_FIRST.replace("1", "2")}, version)
     assert op["error"]["message"].startswith("last.sql:1: FOREIGN KEY"), op
+
+
+REFERRERS = """
+CREATE TABLE p (id INTEGER PRIMARY KEY, up REFERENCES p ON DELETE CASCADE);
+CREATE TABLE ch (a REFERENCES P ON DELETE CASCADE, b REFERENCES p ON DELETE SET NULL);
+CREATE TABLE firm (a REFERENCES p, b REFERENCES p ON DELETE RESTRICT);
+INSERT INTO p VALUES (1, NULL), (2, 1), (3, NULL);
+INSERT INTO ch VALUES (2, 2), (3, 2); INSERT INTO firm VALUES (1, 1);
+"""
+NEW_P = "CREATE TABLE %s (id INTEGER PRIMARY KEY, up REFERENCES p ON DELETE CASCADE);"
+REBUILD = NEW_P % "n" + 'INSERT INTO n SELECT * FROM p; DROP TABLE "P"; ALTER TABLE n RENAME TO p;'
+
+
+def family(api, database):
+    return select(api, database, "SELECT id FROM p UNION ALL SELECT a || '>' || b FROM ch")
+
+
+def test_a_rebuild_keeps_the_rows_that_refer_to_the_table(api, database):
+    files = {"0.sql": REFERRERS}
+    for sql in (REBUILD, f"PRAGMA defer_foreign_keys=ON; {REBUILD} PRAGMA defer_foreign_keys=OFF",
+                "CREATE TABLE copy AS SELECT * FROM p; DROP TABLE IF EXISTS main.p;" + NEW_P % "p"
+                + "INSERT INTO p SELECT * FROM copy; DROP TABLE copy"):
+        files[f"{len(files)}.sql"] = sql
+        assert outcome(migrate(api, database, files, "0.4.0")) == (None, "complete")
+        assert family(api, database) == [1, 2, 3, "2>2", "3>2"]
+    files["delete.sql"] = REBUILD + "DELETE FROM p WHERE id = 3"
+    assert outcome(migrate(api, database, files)) == (None, "complete")
+    assert family(api, database) == [1, 2, "2>2"]
+    files["drop.sql"] = ("PRAGMA defer_foreign_keys = ON; INSERT INTO p VALUES (8, 9);"
+                         "DROP TABLE p; DROP TABLE ch; DROP TABLE firm")
+    assert outcome(migrate(api, database, files, "0.4.0")) == (None, "complete")
+
+
+def test_a_drop_that_would_strand_rows_is_refused_with_a_way_out(api, database):
+    migrate(api, database, {"0.sql": REFERRERS})
+    for sql, cause in [
+        ("DROP TABLE p", "first DELETE its rows"),
+        (REBUILD.replace("FROM p", "FROM p WHERE id < 3"), "a row of ch refers to none of P"),
+        ("ALTER TABLE p RENAME TO old;" + NEW_P % "p"
+         + "INSERT INTO p SELECT * FROM old; DROP TABLE old", "none of old. DROP TABLE"),
+        (f"PRAGMA foreign_keys=OFF; {REBUILD}", "take it out"),
+        (f"{REBUILD} PRAGMA foreign_key_check", "take it out"),
+        (f"{REBUILD}\nINSERT INTO ch VALUES (9, 9)", "1.sql:2: FOREIGN KEY"),
+    ]:
+        op = migrate(api, database, {"0.sql": REFERRERS, "1.sql": sql}, "0.4.0")
+        assert outcome(op) == ("migration_sql_error", "none") and cause in op["error"]["message"]
+        assert family(api, database) == [1, 2, 3, "2>2", "3>2"]
+
+
+def test_an_actor_rebuilds_a_table_in_one_transaction(api):
+    stage = Stage(api, """acts.sql = ({ storage, argument }) => storage
+        .transaction(argument.split(";").filter((sql) => sql.trim()).map((sql) => ({ sql })))
+        .then(({ results }) => results.at(-1).rows, (error) => `${error.name} ${error.message}`);
+        """)
+    stage.act("a", "sql", REFERRERS)
+    refusal = stage.act("a", "sql", "DROP TABLE p")
+    assert refusal.startswith("constraint_violation") and "same file or transaction" in refusal
+    assert stage.act("a", "sql", REBUILD + "SELECT a FROM ch") == [{"a": 2}, {"a": 3}]
+    assert stage.act("a", "sql", "DELETE FROM p WHERE id = 3; SELECT a FROM ch") == [{"a": 2}]
 
 
 def test_many_files_and_a_long_one(api, database):

@@ -55,6 +55,8 @@ static int run_statements(struct database *database, struct db_call *call)
     int result = call->method == DB_TRANSACTION ? run_transaction(database, call, arguments)
                                                 : statement_run(database, call, arguments);
     policy_lift(database);
+    if (result == 0 && database->guard.has_dropped_parent && call->method != DB_QUERY)
+        result = references_check(database, &call->failure);
     guard_end(database);
     return result < 0 ? -1 : result_check(call);
 }

@@ -32,6 +32,7 @@ struct policy {
     unsigned rights;
     enum statement_kind kind;
     const char *refusal;
+    char *dropped; /* the table that the statement drops, if any */
 };
 
 /* The limits of the call or script that is running. */
@@ -39,6 +40,7 @@ struct guard {
     int64_t milliseconds, deadline; /* the deadline is NEVER while there is none */
     int64_t changes_before;
     bool has_written;
+    bool has_dropped_parent; /* so references_check() is owed */
 };
 
 struct cached_statement {
@@ -134,6 +136,14 @@ sqlite3_stmt *policy_prepare(struct database *database, const char **text, unsig
 void policy_impose(struct database *database, unsigned rights, enum statement_kind kind);
 void policy_lift(struct database *database);
 
+/* references.c */
+
+/* Around the steps of a statement that the policy has allowed. */
+int references_suspend(struct database *database, struct db_failure *failure);
+void references_resume(struct database *database);
+/* Checks every foreign key, with the policy lifted. */
+int references_check(struct database *database, struct db_failure *failure);
+
 /* statement.c */
 
 /* Runs one {"sql", "params"?} of a call, and appends its result. */
@@ -159,7 +169,6 @@ const char *text_unit(unsigned rights);
 /* On an open database. script_end() follows, whatever this returns. */
 int script_begin(struct database *database, struct db_failure *failure);
 int script_run(struct database *database, struct db_script *script, struct db_failure *failure);
-int script_check_references(struct database *database, struct db_failure *failure);
 /* Commits if `result` is 0, and otherwise rolls back. */
 int script_end(struct database *database, int result, struct db_failure *failure);
 

@@ -38,7 +38,7 @@ static int load(struct database *database, struct db_script *script, bool replac
     json_auto_t *before = ledger_read(database, failure);
 
     if (!before || clear(database, replace, failure) < 0 ||
-        script_run(database, script, failure) < 0 || script_check_references(database, failure) < 0)
+        script_run(database, script, failure) < 0 || references_check(database, failure) < 0)
         return -1;
     if (script->statements == 0)
         return db_fail(failure, DB_BAD_SQL, "%s holds no statement", script->name);

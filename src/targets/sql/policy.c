@@ -22,6 +22,9 @@ static const char no_catalog[] = "sqlite_schema may not be read here";
 static const char no_temporary[] = "temporary objects are not allowed; use an ordinary table";
 static const char no_schema[] = "only a migration may change the schema";
 static const char no_pragma[] = "that PRAGMA is not allowed here";
+static const char no_foreign_keys[] =
+    "that PRAGMA is not allowed here, and a rebuild needs none, so take it out: DROP TABLE keeps "
+    "the rows that refer to the table, and the Host checks them before it commits";
 static const char no_control[] =
     "transaction control, ATTACH, DETACH and VACUUM are not allowed: the Host begins and ends each "
     "transaction";
@@ -172,6 +175,8 @@ static int authorize(void *context, int action, const char *first, const char *s
     if (is_named(first, LEDGER) && (action == SQLITE_ANALYZE || (action == SQLITE_CREATE_TABLE &&
                                                                  policy->rights & DB_RESTORING)))
         return SQLITE_IGNORE;
+    if (action == SQLITE_DROP_TABLE && !policy->dropped)
+        policy->dropped = xstrdup(first);
 
     const char *refusal = judge(policy, action, first, second, schema, trigger);
     if (refusal && !policy->refusal)
@@ -179,8 +184,12 @@ static int authorize(void *context, int action, const char *first, const char *s
     return refusal ? SQLITE_DENY : SQLITE_OK;
 }
 
-static const char *judge_kind(const struct policy *policy)
+static const char *judge_kind(const struct policy *policy, const char *text)
 {
+    /* Prisma and Drizzle write these around a rebuild. */
+    if (policy->rights & DB_SCHEMA && take_word(&text, "PRAGMA") &&
+        (take_word(&text, "foreign_keys") || take_word(&text, "foreign_key_check")))
+        return no_foreign_keys;
     if (policy->kind == KIND_CREATE || policy->kind == KIND_RESHAPE)
         return policy->rights & DB_SCHEMA ? NULL : no_schema;
     return policy->kind == KIND_PRAGMA && !(policy->rights & DB_INTROSPECT) ? no_pragma : NULL;
@@ -246,7 +255,7 @@ sqlite3_stmt *policy_prepare(struct database *database, const char **text, unsig
     int code = SQLITE_OK;
 
     policy_impose(database, rights, statement_kind(start));
-    policy->refusal = *start == ';' ? judge_compiled(policy, NULL) : judge_kind(policy);
+    policy->refusal = *start == ';' ? judge_compiled(policy, NULL) : judge_kind(policy, start);
     if (!policy->refusal)
         code = sqlite3_prepare_v2(database->handle, start, -1, &statement, &end);
     if (code == SQLITE_OK && !policy->refusal)
@@ -264,11 +273,13 @@ sqlite3_stmt *policy_prepare(struct database *database, const char **text, unsig
 
 void policy_impose(struct database *database, unsigned rights, enum statement_kind kind)
 {
+    policy_lift(database);
     database->policy = (struct policy){.on = true, .rights = rights, .kind = kind};
 }
 
 void policy_lift(struct database *database)
 {
+    free(database->policy.dropped);
     database->policy = (struct policy){0};
 }
 

@@ -88,10 +88,12 @@ static int run_statement(struct reading *reading, struct db_failure *failure)
             reading->at += strnlen(reading->at, (size_t)sqlite3_error_offset(database->handle));
         return -1;
     }
-    if (values_bind(database, statement, NULL, 0, failure) < 0)
+    if (values_bind(database, statement, NULL, 0, failure) < 0 ||
+        references_suspend(database, failure) < 0)
         return -1;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW)
         ;
+    references_resume(database);
     if (code != SQLITE_DONE)
         return db_failed(database, code, failure);
     reading->script->statements++;
@@ -145,26 +147,14 @@ int script_run(struct database *database, struct db_script *script, struct db_fa
             line += *at == '\n';
         return error_prefix(&failure->error, "%s:%zu", script->name, line);
     }
-    if (!reading.must_check && !db_has_deferred_violations(database))
+    if (!reading.must_check && !database->guard.has_dropped_parent &&
+        !db_has_deferred_violations(database))
         return 0;
-    if (script_check_references(database, failure) == 0 && db_has_deferred_violations(database))
+    /* The count may include rows of a table that has been dropped since. */
+    if (references_check(database, failure) == 0 && defer(&reading, false, failure) == 0 &&
+        db_has_deferred_violations(database))
         db_fail(failure, DB_CONSTRAINT, "FOREIGN KEY constraint failed");
     return failure->fault == DB_OK ? 0 : error_prefix(&failure->error, "%s", script->name);
-}
-
-int script_check_references(struct database *database, struct db_failure *failure)
-{
-    AUTO_STATEMENT check = db_prepare(database, "PRAGMA foreign_key_check", failure);
-
-    if (!check)
-        return -1;
-
-    int code = sqlite3_step(check);
-    if (code != SQLITE_ROW)
-        return code == SQLITE_DONE ? 0 : db_failed(database, code, failure);
-    return db_fail(failure, DB_CONSTRAINT,
-                   "FOREIGN KEY constraint failed: a row of %s refers to none of %s",
-                   column_text(check, 0), column_text(check, 2));
 }
 
 int script_begin(struct database *database, struct db_failure *failure)

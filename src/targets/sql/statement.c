@@ -216,7 +216,10 @@ int statement_run(struct database *database, struct db_call *call, const json_t 
 
     int result = values_bind(database, compiled, params, call->rights, failure);
     if (result == 0)
+        result = references_suspend(database, failure);
+    if (result == 0)
         result = write_result(database, call, compiled);
+    references_resume(database);
     sqlite3_reset(compiled);
     sqlite3_clear_bindings(compiled);
     return result;
