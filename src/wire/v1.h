@@ -36,6 +36,17 @@ static inline bool is_v1_target(const char *key)
     return key && after_prefix(key, V1_TARGET);
 }
 
+/* Whether a valid FormRef or Definition is in a group of Takoform's own, and so nobody else's. */
+static inline bool v1_is_takoforms(const json_t *form)
+{
+    const char *group = json_get_text(form, "apiVersion");
+
+    for (const char *dot; !streq(group, "takoform.com"); group = dot + 1)
+        if (!(dot = strchr(group, '.')))
+            return false;
+    return true;
+}
+
 /* The parts of a valid artifact manifest, of any kind. */
 
 static inline json_t *v1_manifest_entries(const json_t *manifest)

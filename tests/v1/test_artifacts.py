@@ -11,7 +11,7 @@ from client.test_trust_signer import canonical
 from lib.api import unique
 from lib.waiting import eventually
 from v1.lane import Lane, conditions, manifest_of, refused
-from v1.packages import (APPLICATION, ASSETS, BUNDLE, CORPUS, DATABASE, SET, read,
+from v1.packages import (APPLICATION, ASSETS, BUNDLE, CORPUS, DATABASE, SET, make, read,
                          released_application)
 
 FIRST = {"0001.sql": b"CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('one');"}
@@ -188,6 +188,8 @@ def test_the_released_identities_need_no_target(lane_host, lane):
     lane.result(apply_set(lane, orders, SECOND, (migrations, application))[1])
     assert notes(lane_host, orders) == ["one", "two"]
     assert lane.send("GET", "/support/interfaces/edge.sql/1.0.0").ok()
+    lane.install(make("OwnSql", target=database.kind,
+                      providedInterfaces=database.definition["providedInterfaces"]))
     for package, cause in ((read("v1alpha5/edge-kv-namespace"), "not built in"),
                            (read("v1alpha4/edge-kv-namespace"), "v1alpha5")):
         body = {"files": package.files, "unsigned": True}

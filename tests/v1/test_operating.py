@@ -14,7 +14,8 @@ from lib.contract import EXTENSION, V2
 from lib.database import Database
 from lib.waiting import eventually
 from v1.lane import DISCOVERY, Lane, driver, refused
-from v1.packages import ASSETS, CORPUS, DATABASE, DRAFT, NOTE, STONE, make
+from v1.packages import (
+    ASSETS, CORPUS, DATABASE, DIALECT, DRAFT, EDGE, LINK, NOTE, STONE, TEXT, closed, make, read)
 
 
 def test_from_off_through_an_install_to_a_revocation(new_host, target, tmp_path):
@@ -60,9 +61,34 @@ def test_from_off_through_an_install_to_a_revocation(new_host, target, tmp_path)
     refused(note.put(update, 1), "policy_denied")
     refused(lane.at(NOTE).prepare({}), "policy_denied")
     assert lane.send("GET", "/forms").ok()["forms"][0]["activated"] is False
-    host.api.ext("POST", "/lanes/v1/packages", sound).refused("forbidden", "revoked")
+    again = tako.error("package", "install", folder, "--unsigned")
+    assert "has been revoked" in again and "whoami" not in again
     assert note.observe().ok()["resource"] == note.get()
     lane.result(note.delete())
+
+
+def test_a_built_in_target_stands_in_for_no_other_behaviour(lane, tako, tmp_path):
+    bucket = make("ObjectBucket", apiVersion=EDGE)
+    claims = [
+        (bucket, DATABASE.kind, "Takoform's"),
+        (make(DATABASE.kind, apiVersion=EDGE, definitionVersion="9.0.0"), DATABASE.kind,
+         "Takoform's"),
+        (make("Linked", providedInterfaces=[LINK]), DATABASE.kind, "Interface test.link"),
+        (make("Addressed", outputSchema={**DIALECT, **closed(["url"], url=TEXT)}), DATABASE.kind,
+         "output url"),
+    ]
+    if CORPUS:
+        claims += [(read(f"v1alpha5/edge-{name}"), target, "Takoform's") for name, target in [
+            ("object-bucket", DATABASE.kind), ("kv-namespace", DATABASE.kind),
+            ("worker-bundle", ASSETS.kind)]]
+    before = lane.send("GET", "/support/forms").ok()
+    for package, target, cause in claims:
+        body = {"files": package.files, "unsigned": True, "target": target}
+        lane.api.ext("POST", "/lanes/v1/packages", body).refused("invalid_request", cause)
+    assert lane.send("GET", "/support/forms").ok() == before
+
+    refusal = tako.error("package", "install", bucket.save(tmp_path / "bucket"), "--unsigned")
+    assert "driver" in refusal and "--target" not in refusal
 
 
 def test_a_publisher_signs_and_revokes(lane, tako, tmp_path):
@@ -89,12 +115,20 @@ def test_a_publisher_signs_and_revokes(lane, tako, tmp_path):
     install = ("package", "install", package.save(tmp_path / "package"), "--target", DATABASE.kind)
     assert "signature" in tako.error(*install, "--bundle", "0.sig", *trust(0))
     assert "checkpoint" in tako.error(*install, "--bundle", "bundle", *trust(1))
+    swapped = tako.error(*install, "--bundle", "bundle", *trust(0)[:-1], "1.sig")
+    assert "signs something other" in swapped and swapped.count("the checkpoint") == 1
+    assert tako.error("package", "revoke", "--policy", "root", *trust(0)[2:]).count(
+        "the publisher") == 1
+    refused(lane.at(package).prepare({}), "form_unknown")
     assert tako.json(*install, "--bundle", "bundle", *trust(0))["publisher"] == IDENTITY
-    lane.at(package).prepare({}).ok()
+    made = lane.make(package)
     assert package.digest in tako.run("package", "revoke", *trust(1)).stdout
     refused(lane.at(package).prepare({}), "policy_denied")
     assert "checkpoint" in tako.error(*install, "--bundle", "bundle", *trust(0))
-    assert "has revoked" in tako.error(*install, "--bundle", "bundle", *trust(1))
+    again = tako.error(*install, "--bundle", "bundle", *trust(1))
+    assert "has revoked" in again and "whoami" not in again
+    assert made.get()["form"]["formRef"] == package.ref
+    lane.result(made.delete())
 
 
 def test_neither_lane_reaches_the_other(lane, tako):

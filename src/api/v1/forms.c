@@ -15,58 +15,6 @@ struct compiled {
 static struct index compiled_by_digest;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Version 0.1.0 of each, in the group edge.forms.takoform.com. A target has its kind's name. */
-static const char *const released[] = {
-    /* SQLiteDatabase */
-    "sha256:c72eeb66ef96c4679b5c724fa1219d71c89bb7eeb9e543d73d868ec41bddddfe",
-    /* SQLiteMigrationApplication */
-    "sha256:f3b42ede7bad664e494a04ea6f0fd167082988688fe96f4ec1fbb80db13a8e01",
-    /* SQLiteMigrationSet */
-    "sha256:05a4aa2ebd8fbf659f05ae378288d9c9657cc7478e1437f013732199bfcce7b9",
-    /* StaticAssetBundle */
-    "sha256:83142a3f824cf1fa2793fb73f4c32203ae07fb70db789d056aebe4c0ebe9334f",
-    /* WorkerBundle */
-    "sha256:cb21984a579ae2706bddada8b44a22c0f8390994550c10d7c65df82edfa1141b",
-};
-
-#define NAME_FORMAT "%s/%s/%s"
-#define NAME_PARTS(ref)                                                                            \
-    json_get_text(ref, "apiVersion"), json_get_text(ref, "kind"),                                  \
-        json_get_text(ref, "definitionVersion")
-
-const char *v1_package_name(struct task *task, const json_t *ref)
-{
-    return pool_printf(&task->pool, NAME_FORMAT, NAME_PARTS(ref));
-}
-
-static char *driver_key(const json_t *ref)
-{
-    return xasprintf(V1_TARGET NAME_FORMAT "/%s", NAME_PARTS(ref),
-                     json_get_text(ref, "schemaDigest"));
-}
-
-/* The lane has checked a spec against the Definition before the engine sees it. */
-json_t *v1_driver_descriptor(const json_t *entry, struct error *error)
-{
-    const json_t *ref = json_object_get(entry, "formRef");
-
-    if (shape_check("v1DriverEntry", entry, error) < 0)
-        return NULL;
-
-    AUTO_FREE char *key = driver_key(ref);
-    return json_pack("{ss ss sb}", "url", key, "kind", json_get_text(ref, "kind"), "schema", true);
-}
-
-const char *v1_target_for(struct task *task, const json_t *ref, const char *chosen)
-{
-    if (!chosen && str_index(member_str(ref, "schemaDigest"), released, COUNT(released)) >= 0)
-        chosen = json_get_text(ref, "kind");
-
-    AUTO_FREE char *key = chosen ? xasprintf(V1_TARGET "%s", chosen) : driver_key(ref);
-    const struct form *target = form_by_url(task->engine, key);
-    return target ? target->url : NULL;
-}
-
 static struct compiled *compile(struct txn *txn, const struct v1_package *package)
 {
     AUTO_FREE struct compiled *compiled = xcalloc(1, sizeof *compiled);

@@ -45,7 +45,6 @@ static inline json_t *v1_form_member(const struct v1_form *form, const char *nam
     return json_object_get(form->definition->document, name);
 }
 
-const char *v1_package_name(struct task *task, const json_t *ref);
 /* Moves one, which may start zeroed, to the next by name. */
 bool v1_form_next(struct txn *txn, struct v1_form *form);
 /* By its package's name, and by its digest too unless that is NULL. */
@@ -58,8 +57,14 @@ bool v1_form_offers(const struct v1_form *form, const char *operation);
 int v1_form_require_target(struct task *task, const struct v1_form *form);
 /* A new {formRef, packageDigest}. */
 json_t *v1_form_identity(const struct v1_form *form);
-/* The engine's key for the Form's built-in target or driver, or NULL if this node has neither. */
-const char *v1_target_for(struct task *task, const json_t *ref, const char *chosen);
+
+/* targets.c */
+
+const char *v1_package_name(struct task *task, const json_t *ref);
+/* The engine's key for the Form's driver or built-in target, which may be `chosen` by its kind.
+ * Refuses, with NULL, if this node has none that does what the Definition says. */
+const char *v1_target_for(struct task *task, const json_t *ref, const json_t *definition,
+                          const char *chosen);
 
 /* subject.c: the Resource that a request is about. */
 

@@ -10,6 +10,8 @@ enum {
     MAX_PACKAGES = 1024 /* the most support profiles that v1 can list */
 };
 
+#define FOR_GOOD ", which cannot be undone; install another definitionVersion"
+
 struct act {
     struct task *task;
     const json_t *body, *trust; /* `trust` is the body's `publisher`, or NULL */
@@ -70,7 +72,7 @@ static void read_publisher(void *argument)
 
     if (publisher_parse(&act->publisher, member_str(act->trust, "policy"),
                         member_str(act->trust, "trustedRoot"), &error) < 0)
-        refuse_for(act, "the publisher", &error);
+        refuse(&act->task->problem, INVALID_REQUEST, "%s", error.message);
     else
         act->policy = digest_json(act->publisher.policy);
 }
@@ -94,7 +96,7 @@ static void verify_checkpoint(void *argument)
     act->checkpoint = (pinned ? checkpoint_reopen : checkpoint_advance)(
         &act->publisher, text, member_str(act->trust, "checkpointBundle"), pin, &error);
     if (!act->checkpoint)
-        refuse_for(act, "the checkpoint", &error);
+        refuse(&act->task->problem, INVALID_REQUEST, "%s", error.message);
 }
 
 static int verify_trust(struct act *act)
@@ -170,7 +172,7 @@ static int check_again(struct task *task, struct v1_package *installed,
                       "%s is installed from the package %s, and keeps that package and its target",
                       installed->name, installed->package_digest);
     if (installed->revoked)
-        return refuse(&task->problem, FORBIDDEN, "this package has been revoked");
+        return refuse(&task->problem, INVALID_REQUEST, "this package has been revoked" FOR_GOOD);
     installed->publisher = next->publisher ?: installed->publisher;
     return 0;
 }
@@ -194,59 +196,28 @@ static int add_package(struct act *act, struct txn *txn, const struct v1_package
     return 0;
 }
 
-/* A field of one schema that the other lacks, or NULL. */
-static const char *extra_field(const json_t *schema, const json_t *other)
-{
-    const char *name;
-    json_t *field;
-
-    json_object_foreach(json_object_get(schema, "properties"), name, field)
-        if (!json_object_get(json_object_get(other, "properties"), name))
-            return name;
-    return NULL;
-}
-
-/* A package keeps its target for good, so one that would refuse its specs is refused now. */
-static int check_fields(struct act *act, const char *url)
-{
-    const struct descriptor *target = form_descriptor(act->task->engine, url);
-    const json_t *taken = json_object_get(target->document, "schema");
-    const json_t *given = json_object_get(act->package->definition.document, "desiredSchema");
-    const char *extra = extra_field(given, taken), *missing = extra_field(taken, given);
-
-    if (!extra && !missing)
-        return 0;
-    return refuse(&act->task->problem, INVALID_REQUEST,
-                  "the target %s %s field %.200s, and this Form's spec %s", target->kind,
-                  extra ? "has no" : "needs the", extra ?: missing, extra ? "does" : "lacks it");
-}
-
 /* A good checkpoint is pinned even if the package is then refused. */
 static void write_install(struct txn *txn, void *context)
 {
     struct act *act = context;
     struct task *task = act->task;
     const json_t *ref = act->package->form_ref;
-    const char *chosen = json_get_text(act->body, "target");
     struct v1_form form = {{v1_package_name(task, ref), json_get_text(ref, "schemaDigest"),
-                            act->package->digest.text, v1_target_for(task, ref, chosen),
+                            act->package->digest.text,
                             .publisher = json_get_text(act->signature, "publisherIdentity")},
                            .ref = ref};
     json_auto_t *revoked = act->checkpoint ? revoke_named(act, txn) : json_array();
 
     if (!revoked)
         return;
-    if (act->checkpoint && is_named(act, &form))
-        refuse(&task->problem, FORBIDDEN, "the publisher has revoked this package");
-    else if (!form.package.target && chosen)
-        refuse(&task->problem, UNSUPPORTED_FORM, "there is no built-in target %s", chosen);
-    else if (!form.package.target)
-        refuse(&task->problem, UNSUPPORTED_FORM,
-               "%.500s with this schemaDigest is not built in, and no driver describes it",
-               form.package.name);
-    else if ((!chosen || check_fields(act, form.package.target) == 0) &&
-             add_package(act, txn, &form.package) == 0 &&
-             store_v1_get_package(txn, form.package.name, &form.package))
+    if (act->checkpoint && is_named(act, &form)) {
+        refuse(&task->problem, INVALID_REQUEST, "the publisher has revoked this package" FOR_GOOD);
+        return;
+    }
+    form.package.target = v1_target_for(task, ref, act->package->definition.document,
+                                        json_get_text(act->body, "target"));
+    if (form.package.target && add_package(act, txn, &form.package) == 0 &&
+        store_v1_get_package(txn, form.package.name, &form.package))
         act->answer = describe(&form);
 }
 

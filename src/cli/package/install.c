@@ -66,9 +66,16 @@ static void say_form(const char *done, const json_t *package)
         json_get_text(package, "packageDigest"));
 }
 
-/* The usual advice for these refusals is about Resources of v2. */
-static int advise(struct session *session)
+/* The usual advice for these refusals is about Resources of v2. `ref` is NULL for a revocation. */
+static int advise(struct session *session, const json_t *ref)
 {
+    if (streq(session->api.problem, "resource_busy"))
+        return hint(session, "run the command again");
+    if (streq(session->api.problem, "forbidden"))
+        return hint(session, "it takes an admin's token; `tako whoami` shows whose this is");
+    if (streq(session->api.problem, "unsupported_form") && ref && v1_is_takoforms(ref))
+        return hint(session, "only a driver can serve this Form through v1; `tako forms` lists "
+                             "those of v2");
     if (streq(session->api.problem, "unsupported_form"))
         return hint(session, "a Form needs a driver, or a --target among WorkerBundle, "
                              "StaticAssetBundle, SQLiteMigrationSet, SQLiteDatabase and "
@@ -93,7 +100,7 @@ static int run_install(struct session *session)
 
     json_auto_t *answer = extension_ask(session, "POST", V1_EXTENSION "/packages", body);
     if (!answer)
-        return advise(session);
+        return advise(session, package->form_ref);
     if (session->format == FORMAT_TABLE)
         say_form("Installed", answer);
     else
@@ -156,7 +163,7 @@ static int run_revoke(struct session *session)
 
     json_auto_t *answer = extension_ask(session, "POST", V1_EXTENSION "/revocations", body);
     if (!answer)
-        return -1;
+        return advise(session, NULL);
     if (session->format != FORMAT_TABLE) {
         print_data(session->format, answer);
         return 0;
