@@ -78,7 +78,7 @@ int64_t store_unused_upload_bytes(struct txn *txn, const char *space)
 {
     return sql_int(0, txn,
                    "SELECT CAST(coalesce(sum(CASE WHEN size < ?2 THEN ?2 ELSE size END), 0)"
-                   " AS bigint) FROM artifacts WHERE space = ?1 AND unused = 1",
+                   " AS bigint) FROM artifacts WHERE space = ?1 AND owner = 0 AND unused = 1",
                    V(space), V(UPLOAD_LEAST_BYTES));
 }
 

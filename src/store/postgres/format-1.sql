@@ -180,7 +180,7 @@ CREATE TABLE artifacts (
     PRIMARY KEY (digest, space, owner)
 );
 CREATE INDEX artifacts_by_owner ON artifacts (owner, expires);
-CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 1;
+CREATE INDEX artifacts_uploaded ON artifacts (space, owner, unused, size) WHERE owner = 0;
 
 CREATE TABLE artifact_removals (digest text COLLATE "C" PRIMARY KEY, due bigint NOT NULL);
 CREATE INDEX artifact_removals_due ON artifact_removals (due);

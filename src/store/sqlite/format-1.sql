@@ -151,7 +151,7 @@ CREATE TABLE artifacts (
     PRIMARY KEY (digest, space, owner)
 ) WITHOUT ROWID;
 CREATE INDEX artifacts_by_owner ON artifacts (owner, expires);
-CREATE INDEX artifacts_unused ON artifacts (space, size, unused) WHERE unused = 1;
+CREATE INDEX artifacts_uploaded ON artifacts (space, owner, unused, size) WHERE owner = 0;
 
 CREATE TABLE artifact_removals (digest TEXT PRIMARY KEY, due INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX artifact_removals_due ON artifact_removals (due);
