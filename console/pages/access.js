@@ -12,6 +12,7 @@ import { icon } from "../parts/icons.js";
 import { card, empty, heading, link, table, when } from "../parts/layout.js";
 
 const PERMISSIONS = ["read", "write", "use"];
+const OTHER = "Another Space"; // no Space has a blank in its name
 
 /**
  * @param {string} name
@@ -53,7 +54,8 @@ function tokens(name, signal) {
 
 /** @param {Visit} visit */
 export async function accessPage({ signal }) {
-  await loadSession();
+  const me = await get(`${TAKO}/whoami`);
+  if (JSON.stringify(me) !== JSON.stringify(session.me)) await loadSession();
   const { name, admin, grants } = session.me;
   const rows = Object.entries(grants).map(([space, permissions]) =>
     ({ key: space, cells: [link(inSpace(space), space), permissions.join(", ")] }));
@@ -65,27 +67,44 @@ export async function accessPage({ signal }) {
     h("div", "narrow stack", card("Permissions", null, permissions), await tokens(name, signal))];
 }
 
-/** @param {Principal} principal */
-function grantsForm({ name, admin, grants }) {
-  const spaces = [...new Set([...Object.keys(grants), ...session.spaces])];
-  const rows = spaces.map((space) => ({
-    key: space,
-    cells: [space, h("div", "row", PERMISSIONS.map((permission) => choice({
-      type: "checkbox", name: `in ${space}`, value: permission,
-      "aria-label": `${permission} in ${space}`,
-      checked: member(grants, space)?.includes(permission),
-    }, permission)))],
-  }));
+/**
+ * @param {string} space
+ * @param {string[]} held
+ */
+function permissionChoices(space, held = []) {
+  return h("div", "row", PERMISSIONS.map((permission) => choice({
+    type: "checkbox", name: `in ${space}`, value: permission,
+    "aria-label": `${permission} in ${space}`, checked: held.includes(permission),
+  }, permission)));
+}
+
+/**
+ * @param {Principal} principal
+ * @param {Page<{name: string}>} first the Spaces to offer; any other is typed
+ */
+function grantsForm({ name, admin, grants }, first) {
+  const spaces = [...new Set([...Object.keys(grants), ...first.items.map((space) => space.name)])];
+  /** @type {{key: string, cells: Child[]}[]} */
+  const rows = spaces.map((space) =>
+    ({ key: space, cells: [space, permissionChoices(space, member(grants, space))] }));
+  const other = h("input", { "aria-label": OTHER, placeholder: OTHER, spellcheck: "false" });
+  if (first.nextCursor) rows.unshift({ key: OTHER, cells: [other, permissionChoices(OTHER)] });
   return form({
     verb: "Save permissions",
     async submit(data) {
-      const granted = spaces.filter((space) => data.has(`in ${space}`));
+      const typed = other.value.trim();
+      if (data.has(`in ${OTHER}`) !== Boolean(typed)) {
+        throw new Error(`${OTHER} needs both a name and a permission.`);
+      }
+      const granted = [...spaces, OTHER].filter((space) => data.has(`in ${space}`));
       await request("PUT", `${TAKO}/principals/${name}`, {
         admin: data.has("admin"),
-        grants: Object.fromEntries(granted.map((space) => [space, data.getAll(`in ${space}`)])),
+        grants: Object.fromEntries(granted.map(
+          (space) => [space === OTHER ? typed : space, data.getAll(`in ${space}`)])),
       });
       toast(`Saved ${name}`);
       if (name === session.me.name) go("#/access");
+      else if (typed) go(location.hash);
     },
   }, card("Permissions", null,
     h("div", "pad", choice({ type: "checkbox", name: "admin", checked: admin }, "Admin",
@@ -98,7 +117,7 @@ function grantsForm({ name, admin, grants }) {
 /** @param {Visit} visit */
 export async function principalPage({ id, signal }) {
   const path = `${TAKO}/principals/${id}`;
-  const [principal] = await Promise.all([get(path), loadSession()]);
+  const [principal, spaces] = await Promise.all([get(path), get(`${TAKO}/spaces`)]);
   const remove = () => ask(`Delete ${id}?`, {
     verb: "Delete",
     look: "danger",
@@ -107,5 +126,5 @@ export async function principalPage({ id, signal }) {
   return h("div", "narrow stack",
     heading({ title: id, about: "Principal", back: ["Principals", "#/principals"] },
       button("Delete", remove)),
-    grantsForm(principal), await tokens(id, signal));
+    grantsForm(principal, spaces), await tokens(id, signal));
 }

@@ -1,6 +1,6 @@
 // What surrounds every page: the navigation, the Space, the user and the theme.
 import { forgetToken } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { go, inSpace } from "../lib/links.js";
 import { session } from "../lib/session.js";
 import { iconButton, select } from "./controls.js";
@@ -33,6 +33,21 @@ export function brand() {
 }
 
 /**
+ * The others are listed once it is used, since every page has it and there may be thousands.
+ * @param {string} space
+ */
+function spaceSelect(space) {
+  function listAll() {
+    if (element.length > 1) return;
+    fill(element, [...select(session.spaces.map((name) => [name, name]), space).options]);
+    element.value = space;
+  }
+  const element = select([[space, space]], space,
+    { onfocus: listAll, onpointerdown: listAll, onchange: () => go(inSpace(element.value)) });
+  return element;
+}
+
+/**
  * @param {string} space the one whose pages are listed; "" if the user has none
  * @param {string} section that of the page shown
  */
@@ -44,11 +59,9 @@ export function sidebar(space, section) {
     menu.ariaExpanded = String(element.classList.toggle("open"));
   });
   menu.ariaExpanded = "false";
-  const spaces = select(session.spaces.map((name) => [name, name]), space,
-    { onchange: () => go(inSpace(spaces.value)) });
   const element = h("header", "sidebar",
     h("div", "row spread top", h("a", { href: "#/" }, brand()), menu),
-    space && h("label", "space", h("span", "caption", "Space"), spaces),
+    space && h("label", "space", h("span", "caption", "Space"), spaceSelect(space)),
     h("nav", { "aria-label": "Console" },
       space && [
         item("overview", "Overview", inSpace(space)),

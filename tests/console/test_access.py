@@ -1,6 +1,7 @@
 """Signing in, what each kind of user is offered, and the admin's pages."""
 
 from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 from lib.api import ENTRY, unique
 from lib.console import stuck
@@ -99,6 +100,24 @@ def test_an_admin_sets_up_a_space_a_principal_and_a_token(console, api):
     console.click("Delete")
     console.sees("Principals", "h1")
     api.ext("GET", f"/principals/{name}").refused("not_found")
+
+
+def test_a_space_past_the_first_page_can_be_granted_and_entered(console, hasty_host):
+    api = hasty_host.api
+    *_, first, last = sorted(api.new_space().space for _ in range(7))
+    user = api.but(space=first).user("use")
+    console.open(api, f"#/principals/{user.principal}")
+    console.find("input[aria-label='write in Another Space']").click()
+    console.click("Save permissions")
+    console.sees("needs both a name and a permission")
+    console.inspect("principal-many")
+    console.find("input[aria-label='Another Space']").send_keys(last, Keys.ENTER)
+    assert console.find(f"input[aria-label='write in {last}']").is_selected()
+    assert user.ext("GET", "/whoami").ok()["grants"] == {first: ["use"], last: ["write"]}
+
+    console.find(".space select").send_keys(Keys.SHIFT)
+    Select(console.find(".space select")).select_by_value(last)
+    console.sees(last, "h1")
 
 
 def test_an_admin_deletes_a_space_only_once_it_is_empty(console, api):
