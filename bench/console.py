@@ -27,21 +27,25 @@ new MutationObserver((_, observer) => {
 """
 
 
-def _loads(runs: int, address: str) -> Iterator[Figure]:
-    """Each run has a new browser, so nothing is cached and no connection is open."""
+def browser(host: takod.Host) -> Any:
+    """A new Chromium, for a `with`."""
     subprocess.run([ROOT / "scripts/install-packages", "browser"], check=True)
     # Only these rows need Selenium, so it is not imported sooner.
     sys.path.append(str(ROOT / "tests"))
-    chromium: Any = import_module("lib.browser").chromium
+    return import_module("lib.browser").chromium(empty(WORK / "browser"), host.ca)
+
+
+def _loads(runs: int, address: str) -> Iterator[Figure]:
+    """Each run has a new browser, so nothing is cached and no connection is open."""
     with takod.host(store(SIZE).data) as host:
         for _ in range(runs):
-            with chromium(empty(WORK / "browser"), host.ca) as browser:
-                browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
-                                        {"source": WATCH % host.token})
+            with browser(host) as tab:
+                tab.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
+                                    {"source": WATCH % host.token})
                 time.sleep(SETTLING_SECONDS)
-                browser.get(f"https://localhost:{host.port}/console/{address}")
-                wait_until(lambda: browser.execute_script("return window.usable"), "the console")
-                yield Figure(browser.execute_script("return window.usable"), " ms")
+                tab.get(f"https://localhost:{host.port}/console/{address}")
+                wait_until(lambda: tab.execute_script("return window.usable"), "the console")
+                yield Figure(tab.execute_script("return window.usable"), " ms")
 
 
 def rows(runs: int) -> list[Row]:
