@@ -4,8 +4,9 @@ import hashlib
 import json
 import signal
 
-from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, VERSION
+from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, QUEUE, VERSION
 from lib.cli import Tako
+from lib.data import call, query
 from lib.deploy import Project, answering
 from lib.proxy import Proxy, is_change
 from lib.waiting import eventually
@@ -180,8 +181,8 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     shop.code(answering("plain")).deploy()
     shop.code(answering("busy", "scheduled() {}, queue() {}"), **attached)
     with api.unchanged():
-        assert "which shop.v1 lacks" in shop.refusal("--weight", "10")
         assert "tako.yaml:3" in shop.write(crons=["61 * * * *"]).refusal()
+        assert "tako.yaml:3" in shop.refusal("--weight", "10")
     shop.write(**attached).deploy()
     assert counts() == [1, 1, 1]
     consumer = shop.resources(CONSUMER)["shop.jobs-consumer"]["spec"]
@@ -205,6 +206,69 @@ def test_attachments_follow_the_handlers_in_both_directions(shop, tako, api):
     assert counts() == [1, 0, 0] and "shop-jobs" in shop.resources()
     shop.code(answering("plain"), crons=None).deploy()
     assert counts() == [0, 0, 1]
+
+
+def test_attachments_and_settings_wait_for_all_the_traffic(shop, tako, api):
+    def settings():
+        return {name: (resource["uid"], resource["spec"])
+                for name, resource in shop.resources().items()
+                if resource["form"] in (CRON, CONSUMER, ENDPOINT, QUEUE)}
+
+    both = "scheduled() {}, queue() {}"
+    shop.code(answering("old", both), crons=["0 0 1 1 *"], queues={"JOBS": {"consume": True}})
+    shop.deploy()
+    before = settings()
+    shop.write(crons=None, queues=["JOBS"])
+    with api.unchanged():
+        for code in (answering("new"), f"export default {{ {both} }}"):
+            assert "stays while the traffic is split" in shop.code(code).refusal("--weight", "1")
+    said = tako.run("deploy", shop.code(answering("new", both)).name, "--weight", "1").stderr
+    assert "shop.jobs-consumer waits" in said and settings() == before
+    shop.write(crons=["0 0 2 1 *"],
+               queues={"JOBS": {"deliveryDelaySeconds": 5, "consume": {"maxRetries": 0}}})
+    shop.deploy("--weight", "99")
+    assert settings() == before
+    shop.deploy()
+    assert [cron["spec"]["cron"] for cron in shop.resources(CRON).values()] == ["0 0 2 1 *"]
+    assert settings()["shop.jobs-consumer"][1]["maxRetries"] == 0
+    assert settings()["shop-jobs"][1]["deliveryDelaySeconds"] == 5
+
+
+def test_a_shorter_retention_takes_consent_and_a_deploy_that_succeeds(shop, api, shared_host):
+    def retention():
+        return shop.resources()["shop-jobs"]["spec"]["messageRetentionSeconds"]
+
+    shop.code(answering("old"), queues=["JOBS"]).deploy()
+    queue = shop.resources()["shop-jobs"]
+    [sent] = call(api, queue, "sendBatch", b"a", messages=[{"length": 1}]).ok()["result"]
+    query(shared_host, f"UPDATE messages SET accepted = accepted - 7200000 WHERE id = '{sent}'")
+    shop.write(queues={"JOBS": {"messageRetentionSeconds": 86400}}).deploy()
+    shop.write(queues={"JOBS": {"messageRetentionSeconds": 60}})
+    with api.unchanged():
+        assert "shop-jobs has messages older than" in shop.refusal()
+    assert "SyntaxError" in shop.code(answering("new") + "= =").refusal("--yes")
+    shop.code("export class Flow { run() {} }" + answering("new"), workflows={"FLOW": "Flow"})
+    shop.write({"sql/1.sql": "not SQL"}, sqlite={"DB": {"migrations": "sql"}})
+    assert "1.sql" in shop.refusal("--yes")
+    assert retention() == 86400 and call(api, queue, "status").ok()["result"]["ready"] == 1
+    shop.write(sqlite=None).deploy("--yes")
+    assert retention() == 60
+
+
+def test_a_cycle_of_dead_letters_is_refused_before_any_change(shop, api):
+    def chain(**dead):
+        return shop.write(queues={name: {"consume": {"deadLetterQueue": to} if to else True}
+                                  for name, to in dead.items()})
+
+    shop.code(answering("a", "queue() {}"))
+    with api.unchanged():
+        for dead, cycle in [({"A": "A"}, "A -> A;"), ({"A": "B", "B": "A"}, "A -> B -> A;"),
+                            ({"A": "B", "B": "C", "C": "B"}, "B -> C -> B;")]:
+            refusal = chain(**dead).refusal()
+            assert "tako.yaml:3" in refusal and cycle in refusal
+    chain(A="B", B=None).deploy()
+    chain(A=None, B="A").deploy()
+    assert "deadLetterQueue" in shop.resources()["shop.b-consumer"]["spec"]
 
 
 def test_imports_come_along_after_the_build(shop):

@@ -42,7 +42,7 @@ enum stage {
     STAGE_MIGRATE,
     STAGE_DETACH, /* what the coming Versions cannot serve */
     STAGE_SWITCH,
-    STAGE_ATTACH,
+    STAGE_ATTACH, /* and new settings for stored data */
 };
 
 /* A key of tako.yaml whose bindings each have a Resource that stores data. */
@@ -160,7 +160,7 @@ void attachments_restore(struct app *app, struct plan *plan, const json_t *versi
 
 /* bridge.c */
 
-/* What a Version exports, as {"actors": [NAME], "workflows": [NAME]}; or NULL, with the error. */
+/* What a Version exports, as in wire/classes.h; or NULL, with the error. */
 json_t *version_classes(const struct app *app, const json_t *version);
 /* Switches to a copy of the Version that also exports `lacking`, which has the same shape. */
 int bridge_serve(struct app *app, json_t *version, const json_t *lacking);

@@ -3,8 +3,7 @@
 
 struct attaching {
     const struct expansion *expansion;
-    const struct share *shares;
-    size_t count;
+    const json_t *spec;
 };
 
 /* Takes over the document's spec. */
@@ -12,21 +11,12 @@ static int attach(const struct attaching *attaching, const char *origin, struct 
 {
     const struct expansion *expansion = attaching->expansion;
     json_auto_t *spec = document.spec, *named = json_pack("{ss}", "name", document.name);
+    const char *handler = handler_lacking(attaching->spec, document.form);
 
-    for (size_t i = 0; i < attaching->count; i++) {
-        const struct share *share = &attaching->shares[i];
-        const char *handler = handler_lacking(share->spec, document.form);
-
-        if (handler && i + 1 < attaching->count)
-            return config_fault(
-                expansion->config, origin,
-                "this needs a `%s` handler, which %s lacks; deploy without --weight", handler,
-                share->name);
-        if (handler)
-            return config_fault(expansion->config, origin,
-                                "this needs a `%s` handler, which the default export at %s lacks",
-                                handler, expansion->code->place);
-    }
+    if (handler)
+        return config_fault(expansion->config, origin,
+                            "this needs a `%s` handler, which the default export at %s lacks",
+                            handler, expansion->code->place);
     if (!plan_document_for(expansion->plan, named)) {
         json_incref(spec);
         expand_want(expansion, origin, document);
@@ -44,6 +34,27 @@ static int attach_domain(const struct attaching *attaching, const char *given, c
     return attach(attaching, origin, domain_document(attaching->expansion->app, given));
 }
 
+/* The Host would find a cycle only as the last consumer is made, when the new code serves. */
+static int check_dead_letters(const struct config *config, const char *binding, const char *origin)
+{
+    const json_t *queues = json_object_get(config->root, "queues");
+    const char *at = binding;
+    AUTO_BUF path = {0};
+
+    for (size_t hops = 0; hops < json_object_size(queues); hops++) {
+        at = tako_json_text(json_object_get(queues, at), "/consume/deadLetterQueue");
+        if (!at)
+            break;
+        buf_printf(&path, " -> %s", at);
+        if (streq(at, binding))
+            return config_fault(config, origin,
+                                "dead letters would go round in a cycle, %s%s; end it with a queue "
+                                "that has no deadLetterQueue",
+                                binding, path.ptr);
+    }
+    return 0;
+}
+
 static int attach_consumer(const struct attaching *attaching, const char *binding,
                            const char *queue)
 {
@@ -56,6 +67,8 @@ static int attach_consumer(const struct attaching *attaching, const char *bindin
         return 0;
     if (dead && !json_object_get(json_object_get(config->root, "queues"), dead))
         return config_fault(config, origin, "the deadLetterQueue %s is not among `queues`", dead);
+    if (check_dead_letters(config, binding, origin) < 0)
+        return -1;
     return attach(attaching, origin, consumer_document(attaching->expansion->app, consume));
 }
 
@@ -72,9 +85,9 @@ static int attach_each(const struct attaching *attaching, const char *key,
     return 0;
 }
 
-int expand_attachments(const struct expansion *expansion, const struct share *shares, size_t count)
+int expand_attachments(const struct expansion *expansion, const json_t *spec)
 {
-    struct attaching attaching = {expansion, shares, count};
+    struct attaching attaching = {expansion, spec};
     const char *name;
     json_t *resource;
 
@@ -85,5 +98,24 @@ int expand_attachments(const struct expansion *expansion, const struct share *sh
     json_object_foreach(expansion->app->resources, name, resource)
         if (resource_is_attachment(resource))
             attachment_doom(expansion->app, expansion->plan, resource);
+    return 0;
+}
+
+int check_present_attachments(const struct expansion *expansion, const json_t *spec)
+{
+    struct session *session = expansion->app->session;
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(expansion->app->resources, name, resource) {
+        const char *handler = handler_lacking(spec, json_get_text(resource, "form"));
+
+        if (!handler)
+            continue;
+        error_set(&session->error,
+                  "%s stays while the traffic is split, and needs a `%s` handler in each Version",
+                  name, handler);
+        return hint(session, "keep that in the default export for now, or deploy without --weight");
+    }
     return 0;
 }

@@ -59,51 +59,64 @@ static int build(const struct config *config)
                         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
-/* The rest of the traffic stays with the stable Version. Returns how many shares there are. */
-static size_t split(struct share shares[2], const struct app *app, struct share wanted)
+/* A plan that gives all the traffic to the new Version, which `wanted` becomes. */
+static int plan_whole(const struct expansion *expansion, struct share *wanted)
 {
-    const json_t *stable = wanted.weight < ALL_TRAFFIC ? version_stable(app, wanted.name) : NULL;
-
-    if (!stable) {
-        if (wanted.weight < ALL_TRAFFIC)
-            note(STYLE_YELLOW, "No other Version serves, so %s has all the traffic.", wanted.name);
-        shares[0] = wanted;
-        shares[0].weight = ALL_TRAFFIC;
-        return 1;
-    }
-    shares[0] = (struct share){json_get_text(stable, "name"), json_object_get(stable, "spec"),
-                               ALL_TRAFFIC - wanted.weight};
-    shares[1] = wanted;
-    return 2;
-}
-
-/* A mistyped `fetch` must not take a site down unnoticed. */
-static int confirm_address_loss(const struct expansion *expansion)
-{
-    const json_t *endpoint = app_part(expansion->app, "endpoint");
-
-    if (!endpoint || !plan_document_for(expansion->plan, endpoint)->is_doomed)
-        return 0;
-    return confirm(expansion->app->session,
-                   "The default export at %s has no `fetch` handler. Give up the address of %s?",
-                   expansion->code->place, expansion->app->name);
-}
-
-static int make_plan(const struct expansion *expansion, int64_t weight)
-{
-    struct app *app = expansion->app;
-    struct share wanted = {.weight = weight}, shares[2];
-
-    app_plan(expansion->plan, app);
-    if (expand_version(&wanted, expansion) < 0)
+    *wanted = (struct share){.weight = ALL_TRAFFIC};
+    plan_free(expansion->plan);
+    app_plan(expansion->plan, expansion->app);
+    if (expand_version(wanted, expansion) < 0)
         return -1;
-
-    size_t count = split(shares, app, wanted);
-
-    traffic_plan(app, expansion->plan, shares, count);
-    if (expand_attachments(expansion, shares, count) < 0)
+    traffic_plan(expansion->app, expansion->plan, wanted, 1);
+    if (expand_attachments(expansion, wanted->spec) < 0)
         return -1;
     return plan_from_manifest(expansion->plan);
+}
+
+/* The rest of the traffic stays with the stable Version. */
+static int plan_partial(struct expansion expansion, const json_t *stable, int64_t weight)
+{
+    struct share shares[] = {
+        {json_get_text(stable, "name"), json_object_get(stable, "spec"), ALL_TRAFFIC - weight},
+        {.weight = weight},
+    };
+
+    expansion.is_partial = true;
+    plan_free(expansion.plan);
+    app_plan(expansion.plan, expansion.app);
+    if (expand_version(&shares[1], &expansion) < 0 ||
+        check_present_attachments(&expansion, shares[1].spec) < 0)
+        return -1;
+    traffic_plan(expansion.app, expansion.plan, shares, COUNT(shares));
+    return plan_from_manifest(expansion.plan);
+}
+
+static void note_postponed(const struct plan *whole)
+{
+    for (EACH_STEP(step, whole->steps))
+        if (step->verb != VERB_NONE && step->document &&
+            (step->document->stage == STAGE_DETACH || step->document->stage == STAGE_ATTACH))
+            note(STYLE_DIM, "The change to %s waits for a deploy without --weight.", step->name);
+}
+
+/* The whole plan comes first in any case, since it checks all of tako.yaml. */
+static int make_plan(const struct expansion *expansion, int64_t weight)
+{
+    struct share wanted;
+
+    if (plan_whole(expansion, &wanted) < 0)
+        return -1;
+    if (weight == ALL_TRAFFIC)
+        return 0;
+
+    const json_t *stable = version_stable(expansion->app, wanted.name);
+
+    if (!stable) {
+        note(STYLE_YELLOW, "No other Version serves, so %s has all the traffic.", wanted.name);
+        return 0;
+    }
+    note_postponed(expansion->plan);
+    return plan_partial(*expansion, stable, weight);
 }
 
 /* These two return the exit status of a run, or -1. */
@@ -125,7 +138,6 @@ static int run_with_new_classes(const struct expansion *expansion, const json_t 
 
     const json_t *bridge = version_stable(app, NULL);
 
-    plan_free(expansion->plan);
     status = make_plan(expansion, ALL_TRAFFIC) < 0 ? -1 : run_plan(expansion);
     if (status > 0 && config_has_new_class(expansion->config, app))
         return traffic_give_all(app, *stable) < 0 ? -1 : status;
@@ -157,7 +169,7 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     if (weight < ALL_TRAFFIC && (adds_class || version_is_bridge(app, stable)))
         return error_set(&app->session->error, "a new Actor or Workflow needs its class in all the "
                                                "code that serves; deploy without --weight");
-    if (make_plan(&expansion, weight) < 0 || confirm_address_loss(&expansion) < 0)
+    if (make_plan(&expansion, weight) < 0 || confirm_losses(&expansion) < 0)
         return -1;
 
     int status = adds_class ? run_with_new_classes(&expansion, &stable) : run_plan(&expansion);
@@ -198,8 +210,9 @@ const struct command command_deploy = {
         "It reads DIR/tako.yaml, runs its build, sends the files that the Host lacks, applies new "
         "migrations, and then moves the traffic in one step.\n\n"
         "The address and the data stay from one deploy to the next. If nothing has changed it does "
-        "nothing, and if the new code is broken the old Version serves on. It never deletes stored "
-        "data. If it is interrupted, run it again.",
+        "nothing, and if the new code is broken the old Version serves on. It deletes no stored "
+        "data, and asks before a shorter retention discards a queue's messages. If it is "
+        "interrupted, run it again.",
     .flags = FLAGS(
         {"weight", 0, "PERCENT", "give the new Version only this share of the traffic", false},
         FLAG_TIMEOUT),

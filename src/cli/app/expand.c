@@ -128,6 +128,22 @@ static json_t *data_spec(const struct app *app, const struct data_kind *kind, js
     return spec;
 }
 
+/* New settings may discard what is stored, so they wait until their Version has all the traffic. */
+static void want_data(const struct expansion *expansion, const char *origin,
+                      struct document document)
+{
+    const json_t *present = json_object_get(expansion->app->resources, document.name);
+
+    if (resource_is(present, document.form) && resource_is_in(present, "idle")) {
+        document.stage = STAGE_ATTACH;
+        if (expansion->is_trial || expansion->is_partial) {
+            json_decref(document.spec);
+            document.spec = json_deep_copy(json_object_get(present, "spec"));
+        }
+    }
+    expand_want(expansion, origin, document);
+}
+
 static int add_data(json_t *spec, const struct expansion *expansion, const struct data_kind *kind)
 {
     struct app *app = expansion->app;
@@ -142,9 +158,9 @@ static int add_data(json_t *spec, const struct expansion *expansion, const struc
 
         if (expansion->is_trial && is_new_class(app, kind, binding))
             continue;
-        expand_want(expansion, json_string_value(origin),
-                    (struct document){
-                        .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
+        want_data(expansion, json_string_value(origin),
+                  (struct document){
+                      .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
         add_binding(spec, kind->bindings, binding, app_reference(app, name));
         if (migrations && !expansion->is_trial &&
             want_migrations(expansion, binding, migrations) < 0)

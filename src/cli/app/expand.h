@@ -11,6 +11,8 @@ struct expansion {
     struct plan *plan;
     /* Leaves out the Actors and Workflows that do not exist yet, and the migrations. */
     bool is_trial;
+    /* Another Version keeps some of the traffic, and with it the attachments that there are. */
+    bool is_partial;
 };
 
 /* classes.c */
@@ -31,8 +33,15 @@ int withdraw_classes(struct app *app, const struct plan *failed);
 /* Plans the Worker, its data, its files and their Version, whose name and spec `out` borrows. */
 int expand_version(struct share *out, const struct expansion *expansion);
 
-/* attach.c. Plans the crons, consumers and domains, and to detach all others. */
-int expand_attachments(const struct expansion *expansion, const struct share *shares, size_t count);
+/* attach.c. `spec` is the new Version's. */
+
+/* Plans the crons, consumers and domains, and to detach all others. */
+int expand_attachments(const struct expansion *expansion, const json_t *spec);
+/* Fails unless it can serve the attachments that there are. */
+int check_present_attachments(const struct expansion *expansion, const json_t *spec);
+
+/* consent.c. Asks before the plan gives up the address, or a queue's messages. */
+int confirm_losses(const struct expansion *expansion);
 
 /* app_want() for what stands at `origin` in tako.yaml. */
 void expand_want(const struct expansion *expansion, const char *origin, struct document document);

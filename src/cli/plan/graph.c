@@ -169,6 +169,13 @@ static int check_target(const struct link *link, struct error *cause)
     return 0;
 }
 
+/* A referrer makes do with such a target as it is. */
+static bool is_changed_later(const struct step *target, const struct step *referrer)
+{
+    return target->current && target->document &&
+           target->document->stage > referrer->document->stage;
+}
+
 static void bind_links(struct step *step)
 {
     struct error cause;
@@ -187,7 +194,7 @@ static void bind_links(struct step *step)
             continue;
         if (check_target(link, &cause) < 0)
             link_fault(step, link->slot, &cause);
-        else
+        else if (!is_changed_later(link->target, step))
             steps_add(&step->needs, link->target);
     }
     step_fill_links(step);
