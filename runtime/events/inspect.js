@@ -59,6 +59,18 @@ function isWorkflow(prototype) {
 }
 
 /**
+ * Which of those methods each exported class has, to explain why one is of neither kind.
+ * @param {Record<string, unknown>} module
+ */
+function methodsOfClasses(module) {
+  return Object.fromEntries(Object.keys(module).flatMap((name) => {
+    const prototype = name !== "default" && prototypeOfClass(module[name]);
+    const has = (/** @type {string} */ method) => isMethod(findMember(prototype, method));
+    return prototype ? [[name, [...ACTOR_METHODS, "run"].filter(has)]] : [];
+  }));
+}
+
+/**
  * @param {Request} _request
  * @param {import("../main.js").Scope} scope
  */
@@ -74,5 +86,6 @@ export default function (_request, { module }) {
       ? HANDLERS.filter((name) => isMethod(Object.getOwnPropertyDescriptor(exported, name)))
       : null,
     classes: { actors: classes(isActor), workflows: classes(isWorkflow) },
+    methods: methodsOfClasses(module),
   });
 }

@@ -6,6 +6,7 @@ import { call, namedError } from "../host.js";
 import { logError } from "../log.js";
 
 const MISMATCH = "step_definition_mismatch";
+const STAND_IN = Symbol.for("tako.standIn"); // marks a class of src/cli/app/bridge.c
 const POLICY_KEYS = ["maxAttempts", "initialDelaySeconds", "backoff", "maxDelaySeconds"];
 const MAX_TEXT_LENGTH = 2048; // more than the Host keeps, and little enough for a URL
 
@@ -189,6 +190,9 @@ export default async function (request, { module, env, host }) {
   const { className, event } = await request.json();
   const label = `Workflow ${className} ${JSON.stringify(event.instanceId)}`;
 
+  if (module[className]?.[STAND_IN] === true) {
+    return call(host("steps"), "end", { how: "stand_in" }, "");
+  }
   return new Promise((_, crash) => {
     new Context(host("steps"), label, crash)
       .run((step) => new module[className](env).run(event, step)).catch(crash);

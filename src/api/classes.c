@@ -22,11 +22,10 @@ static int get_classes(struct exchange *exchange)
         return refuse(&task->problem, INVALID_REQUEST, "only a WorkerVersion has classes");
 
     json_auto_t *classes = version_classes(&version);
-    return exchange_answer(
-        exchange,
-        json_pack("{so so}", "actors",
-                  json_incref(json_object_get(classes, "actors")) ?: json_array(), "workflows",
-                  json_incref(json_object_get(classes, "workflows")) ?: json_array()));
+    json_t *answer = json_pack("{s[] s[] s{}}", "actors", "workflows", "methods");
+
+    json_object_update_existing(answer, classes);
+    return exchange_answer(exchange, answer);
 }
 
 const struct route class_routes[] = {

@@ -255,7 +255,15 @@ components:
       properties: {arguments: *object, bytes: &bytes {type: string, contentEncoding: base64}}
     CallResult: {type: object, properties: {result: {}, bytes: *bytes}}
     Classes:
-      {type: object, required: [actors, workflows], properties: {actors: *texts, workflows: *texts}}
+      type: object
+      required: [actors, workflows, methods]
+      properties:
+        actors: *texts
+        workflows: *texts
+        methods:
+          description: For each exported class, which of an Actor's and a Workflow's methods it has.
+          type: object
+          additionalProperties: *texts
     Log:
       type: object
       required: [items, next]

@@ -31,16 +31,21 @@ static void wake(void *sweeps)
     fiber_wake(taker.fiber);
 }
 
-/* The round is a later write than this one, so it sees the row. */
+/* The round is a later write than this one, so it sees what this has stored. */
+static void plan_round(int64_t time)
+{
+    if (time && time < planned) {
+        planned = time;
+        loop_post(wake, NULL);
+    }
+}
+
 static void save(struct txn *txn, struct timer_row *row)
 {
     if (!row->owed)
         row->wake = row->next;
     store_put_timer(txn, row);
-    if (row->wake && row->wake < planned) {
-        planned = row->wake;
-        loop_post(wake, NULL);
-    }
+    plan_round(row->wake);
 }
 
 static struct timer_row load(struct txn *txn, const struct duty_kind *kind, const char *owner,
@@ -72,6 +77,14 @@ void duty_advance(struct txn *txn, const struct duty_kind *kind, const char *own
         return;
     row.next = next;
     save(txn, &row);
+}
+
+void duties_hasten(struct txn *txn, const struct duty_kind *kind, const char *owner)
+{
+    int64_t now = clock_now();
+
+    store_hasten_timers(txn, kind->name, owner, now);
+    plan_round(now);
 }
 
 int64_t duty_next(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name)
@@ -123,11 +136,14 @@ void duty_drop(struct txn *txn, const struct duty_kind *kind, const char *owner,
 static void let_go(struct txn *txn, void *context)
 {
     const struct duty *duty = context;
-    int64_t pause = (int64_t)FIRST_PAUSE_MILLISECONDS << MIN(duty->attempts - 1, 16);
     struct timer_row row;
 
     if (!load_own(txn, duty, &row))
         return;
+
+    /* By the row's count, which duties_hasten() may have lowered during the run. */
+    int64_t pause = (int64_t)FIRST_PAUSE_MILLISECONDS << MIN(row.attempts - 1, 16);
+
     row.node = row.claim = 0;
     row.wake =
         duty->retry_at ? duty->retry_at : clock_now() + MIN(pause, LONGEST_PAUSE_MILLISECONDS);

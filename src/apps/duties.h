@@ -42,6 +42,8 @@ void duty_set(struct txn *txn, const struct duty_kind *kind, const char *owner, 
 /* The same, unless there is an earlier one. */
 void duty_advance(struct txn *txn, const struct duty_kind *kind, const char *owner, struct str name,
                   int64_t next);
+/* In a write: the owner's runs that keep failing are repeated now, and their pauses start over. */
+void duties_hasten(struct txn *txn, const struct duty_kind *kind, const char *owner);
 int64_t duty_next(struct txn *txn, const struct duty_kind *kind, const char *owner,
                   struct str name);
 

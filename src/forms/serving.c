@@ -1,10 +1,12 @@
 #include "forms/serving.h"
 
+#include "apps/actors/actors.h"
 #include "apps/catalog.h"
 #include "apps/workflows/workflows.h"
 #include "engine/documents.h"
 #include "engine/secrets.h"
 #include "forms/queue_consumer.h"
+#include "wire/classes.h"
 
 static const struct {
     const char *form;
@@ -24,9 +26,6 @@ static const char *const lacks[] = {
     [NEED_HTTP] = "a fetch handler or assets",
     [NEED_SCHEDULED] = "a scheduled handler",
     [NEED_QUEUE] = "a queue handler",
-    [NEED_ACTOR] = ("an exported Actor class with the methods fetch, alarm, socketMessage, "
-                    "socketClose and socketError, named "),
-    [NEED_WORKFLOW] = "an exported Workflow class with a run method, named ",
 };
 
 /* A Version's private state is the classes that its trial found. */
@@ -39,39 +38,46 @@ json_t *version_classes(const struct resource *version)
     return json_parse(buf_str(&text), 0, &error);
 }
 
-static bool has_class(const struct resource *version, const char *kind, const char *name)
+static bool meets(struct txn *txn, const struct resource *version, enum need need)
 {
-    json_auto_t *classes = version_classes(version);
-
-    return json_has_text(json_object_get(classes, kind), name);
-}
-
-static bool meets(struct txn *txn, const struct resource *version, enum need need,
-                  const char *class_name)
-{
-    if (need == NEED_ACTOR || need == NEED_WORKFLOW)
-        return has_class(version, need == NEED_ACTOR ? "actors" : "workflows", class_name);
-
     json_auto_t *spec = json_from_store(txn, version->spec);
+
     if (need == NEED_HTTP)
         return declares(spec, "fetch") || json_object_get(spec, "assets");
     return declares(spec, need == NEED_QUEUE ? "queue" : "scheduled");
 }
 
+static int require_class(const struct resource *version, enum need need, const char *class_name,
+                         const char *needer, struct problem *problem)
+{
+    json_auto_t *classes = version_classes(version);
+    AUTO_FREE char *fault = class_fault(classes, need == NEED_ACTOR, class_name);
+
+    if (!fault)
+        return 0;
+    return refuse(problem, DEPENDENCY_CONFLICT,
+                  "as long as it exists, %s needs its class in every deployed Version, and %s %s",
+                  needer, version->name, fault);
+}
+
 static int require(struct txn *txn, const json_t *versions, enum need need, const char *class_name,
                    const char *needer, struct problem *problem)
 {
+    bool is_class = need == NEED_ACTOR || need == NEED_WORKFLOW;
     const json_t *item;
     size_t i;
 
     json_array_foreach(versions, i, item) {
         struct resource version;
 
-        if (resource_load(txn, json_get_text(item, "resourceUid"), &version) &&
-            !meets(txn, &version, need, class_name))
+        if (!resource_load(txn, json_get_text(item, "resourceUid"), &version))
+            continue;
+        if (is_class && require_class(&version, need, class_name, needer, problem) < 0)
+            return -1;
+        if (!is_class && !meets(txn, &version, need))
             return refuse(problem, DEPENDENCY_CONFLICT,
-                          "%s needs every deployed Version to have %s%s, and %s does not", needer,
-                          lacks[need], class_name ? class_name : "", version.name);
+                          "%s needs every deployed Version to have %s, and %s does not", needer,
+                          lacks[need], version.name);
     }
     return 0;
 }
@@ -170,6 +176,8 @@ void show_deployment(struct txn *txn, const char *worker, const char *deployment
                            json_pack("{sb}", dependents[row].readiness, ready));
         if (row >= 0 && dependents[row].need == NEED_WORKFLOW && ready)
             workflow_resume(txn, json_get_text(referrer, "uid"));
+        if (row >= 0 && dependents[row].need == NEED_ACTOR && ready)
+            duties_hasten(txn, &begun_alarm_duty, json_get_text(referrer, "uid"));
         if (row >= 0 && dependents[row].need == NEED_QUEUE)
             consumer_follow(txn, referrer, deployment != NULL);
     }

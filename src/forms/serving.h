@@ -15,7 +15,7 @@ enum need {
     NEED_WORKFLOW
 };
 
-/* A new {"actors", "workflows"} of its classes' names, or null if no trial of it has succeeded. */
+/* A new object as in wire/classes.h, or null if no trial of it has succeeded. */
 json_t *version_classes(const struct resource *version);
 
 /* Refuses unless every Version of the active Deployment meets it. Passes if there is none. */

@@ -83,6 +83,14 @@ int64_t store_drop_timers(struct txn *txn, const char *kind, const char *owner, 
                      V(kind), V(owner), V(limit));
 }
 
+void store_hasten_timers(struct txn *txn, const char *kind, const char *owner, int64_t now)
+{
+    sql_exec(txn,
+             "UPDATE timers SET attempts = 1, wake = CASE WHEN wake > ?3 THEN ?3 ELSE wake END"
+             " WHERE kind = ?1 AND owner = ?2 AND attempts > 1",
+             V(kind), V(owner), V(now));
+}
+
 #define RELEASE "UPDATE timers SET wake = owed, node = 0, claim = 0 WHERE node > 0 AND node <> ?"
 
 void store_release_orphaned_timers(struct txn *txn, int64_t this_node)

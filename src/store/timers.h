@@ -28,5 +28,7 @@ int64_t store_count_timers(struct txn *txn, const char *kind, const char *owner)
 int64_t store_count_owed_timers(struct txn *txn, const char *kind);
 /* Returns how many of the owner's it removed. */
 int64_t store_drop_timers(struct txn *txn, const char *kind, const char *owner, int64_t limit);
+/* Has the owner's that have failed before wake by `now`, with their attempts counted anew. */
+void store_hasten_timers(struct txn *txn, const char *kind, const char *owner, int64_t now);
 /* Wakes those that were taken by a node that has gone. */
 void store_release_orphaned_timers(struct txn *txn, int64_t this_node);

@@ -146,9 +146,9 @@ def test_a_throw_or_another_result_is_a_bare_500(api):
     ("export default () => {}", [], "plain object"),
     ("export default new (class { fetch = () => {} })()", ["fetch"], "plain object"),
     ("export default new Proxy({ fetch() {} }, {})", ["fetch"], "plain object"),
-    ("export default { fetch() {} }", ["fetch", "queue"], "`handlers` has queue"),
-    ("export default { fetch: 1 }", ["fetch"], "`handlers` has fetch"),
-    ("export default { get fetch() { return () => {} } }", ["fetch"], "`handlers` has fetch"),
+    ("export default { fetch() {} }", ["fetch", "queue"], "the handler queue"),
+    ("export default { fetch: 1 }", ["fetch"], "the handler fetch"),
+    ("export default { get fetch() { return () => {} } }", ["fetch"], "the handler fetch"),
     ("export default { fetch() {}, scheduled() {} }", ["fetch"], "the function scheduled"),
 ])
 def test_the_default_export_must_have_exactly_the_declared_handlers(api, code, handlers, cause):

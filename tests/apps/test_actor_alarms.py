@@ -7,8 +7,9 @@ import pytest
 
 from lib.actors import Stage, table
 from lib.api import unique
+from lib.data import query
 from lib.host import Host
-from lib.queues import now
+from lib.queues import now, timers
 from lib.waiting import eventually
 
 FAR = 4 * 10**12
@@ -21,10 +22,11 @@ ALARMS = {
     "alarm.clear().then(alarm.get)": None,
 }
 PLAYS = table("alarms", "alarm", ALARMS) + """
-hooks.alarm = async ({ alarm, storage }) => {
+hooks.alarm = async ({ alarm, storage, env }) => {
   const { rows: [{ plan, at, n }] } = await storage.execute("UPDATE a SET n = n + 1 RETURNING *");
   const [kind] = plan.split("-");
   note(plan, Date.now() >= at ? await alarm.get() : "early");
+  if (kind === "fails" && env.VERSION === 1) throw new Error("on purpose");
   if (n > 1) return;
   if (kind === "again") await alarm.set(0);
   if (kind === "clears") await alarm.clear();
@@ -72,3 +74,18 @@ def test_an_alarm_waits_for_a_deployment(host):
     stage.redeploy()
     eventually(lambda: stage.observed()["pendingAlarmCount"] == 0)
     assert stage.act("a", "rung") == 1
+
+
+def test_a_deployment_cuts_the_pause_of_a_failing_alarm_short(host):
+    stage = Stage(host.api, PLAYS)
+    uid = stage.namespace["uid"]
+
+    def pause_for_long():
+        query(host, f"UPDATE timers SET attempts = 20, wake = {FAR} WHERE owner = '{uid}'"
+                    " AND kind = 'begun alarm' AND wake > 0 AND owed > 0")
+        return timers(host, uid, "wake") == [str(FAR)]
+
+    stage.act("a", "plan", "fails")
+    eventually(pause_for_long)
+    stage.redeploy()
+    eventually(lambda: timers(host, uid) == [])

@@ -86,6 +86,14 @@ def test_broken_code_leaves_the_old_version_serving(shop):
         assert sorted(shop.resources()) == sorted(before)
 
 
+def test_handlers_that_cannot_be_read_get_a_remedy(shop):
+    handlers = "const h = { fetch: () => new Response('a'), scheduled() {} };\n"
+    assert "Name each one" in shop.code(handlers + "export default (() => h)()").refusal()
+    assert "Name each one" not in shop.code(handlers + "export default nothing()").refusal()
+    shop.code(handlers + "export default { ...h }").deploy()
+    assert shop.answer() == "a"
+
+
 def test_migrations_run_once_and_only_for_code_that_loads(shop):
     counting = """export default { fetch: async (_, env) => new Response(
         "%s " + (await env.DB.query("SELECT group_concat(n) AS n FROM t")).rows[0].n) };"""
@@ -102,6 +110,10 @@ def test_migrations_run_once_and_only_for_code_that_loads(shop):
     shop.write({"sql/12_bad.sql": "INSERT INTO t VALUES (3);"}).deploy()
     assert shop.answer() == "b 1,2,3"
     assert sum(name.startswith("shop.db-") for name in shop.resources()) == 2
+    assert "2_t.sql was applied with CRLF line endings" in shop.write(
+        {"sql/2_t.sql": "CREATE TABLE t (n);\n"}).refusal()
+    shop.write({"sql/2_t.sql": "CREATE TABLE t (n);\r\n", "sql/13.sql": "-- a\n"}).deploy()
+    assert "with LF line endings" in shop.write({"sql/13.sql": "\ufeff-- a\r\n"}).refusal()
 
 
 def test_old_versions_and_their_files_are_pruned(shop, tako):

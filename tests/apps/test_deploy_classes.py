@@ -6,6 +6,7 @@ from lib.apps import ACTORS, WORKFLOW
 from lib.cli import Tako
 from lib.deploy import answering
 from lib.proxy import Proxy, is_change
+from lib.queues import now, timers
 from lib.waiting import eventually
 
 CLASSES = """
@@ -46,7 +47,12 @@ def test_no_request_meets_new_code_without_its_bindings(shop, tako, shared_host,
     for name in ("shop-flow", "shop-later"):
         tako.run("workflow", "create", name, "--id", "a")
     eventually(lambda: tako.json("workflow", "inspect", "shop-flow", "a")["status"] == "complete")
-    eventually(lambda: "crashes" in tako.json("workflow", "inspect", "shop-later", "a"))
+    later = shop.resources()["shop-later"]["uid"]
+    eventually(lambda: [time for time in timers(shared_host, later, "wake")
+                        if int(time) > now() + 10**10])
+    waiting = tako.json("workflow", "inspect", "shop-later", "a")
+    assert waiting["status"] == "queued" and "crashes" not in waiting
+    assert not [entry for entry in tako.json("logs", "shop") if entry["level"] == "error"]
     tako.run("rollback", "shop", "--to", "v3")
     eventually(lambda: tako.json("workflow", "inspect", "shop-later", "a").get("output"))
 
@@ -98,18 +104,26 @@ def test_a_class_that_cannot_join_changes_no_traffic_and_no_schema(shop, tako):
     shop.write({"sql/2.sql": "CREATE TABLE t (n)"})
     code = CLASSES + "export class Half { fetch() {} }" + answering("new")
     for actors, flow, cause in (
-        ({"ROOM": "Room", "HALF": "Half"}, "Flow", "class Half with the methods fetch, alarm,"),
-        ({"ROOM": "Room"}, "Flwo", "index.js must export a class Flwo with the method run"),
+        ({"ROOM": "Room", "HALF": "Half"}, "Flow", "of an Actor; add `alarm() {} socketMessage"),
+        ({"ROOM": "Room"}, "Flwo", "index.js exports no class Flwo; write `export class Flwo`"),
         ({"ROOMS": "Room"}, "Flow", "the Actors of Room are stored in shop-room"),
     ):
         assert cause in shop.code(code, actors=actors, workflows={"FLOW": flow}).refusal()
         assert deployed() == before and not shop.resources(WORKFLOW)
+    for source, actors, cause in (
+        (code.replace("export class Room", "class Room"), {"ROOM": "Room"}, "`export class Room`"),
+        (code.replace("alarm() {}", ""), {"ROOM": "Room"}, "add `alarm() {}`"),
+        (code.replace("alarm", "get start() {} alarm"), {"ROOM": "Room"}, "`start` is no method"),
+        (answering("new"), None, "`tako undeploy shop --unused` then deletes"),
+    ):
+        assert cause in shop.code(source, actors=actors, workflows=None).refusal()
+        assert deployed() == before
     assert shop.answer() == "old"
 
 
 def test_a_class_mistyped_in_the_first_deploy_can_be_put_right(shop, tako):
     shop.code(CLASSES + answering("plain"), actors={"ROOM": "Rom"}, workflows={"FLOW": "Flwo"})
-    assert "class" in shop.refusal()
+    assert "shop.v1 exports no class" in shop.refusal()
     shop.write(actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"}).deploy()
     assert shop.answer() == "plain" and shop.traffic() == {"v1": 100}
 
@@ -123,6 +137,9 @@ def test_only_readers_see_the_classes_of_a_version(shop, api):
     shop.code(CLASSES + answering("plain")).deploy()
     worker, version = (f"/resources/{shop.resources()[name]['uid']}/classes"
                        for name in ("shop", "shop.v1"))
-    assert api.user("read").ext("GET", version).ok() == {"actors": ["Room"], "workflows": ["Flow"]}
+    assert api.user("read").ext("GET", version).ok() == {
+        "actors": ["Room"], "workflows": ["Flow"],
+        "methods": {"Room": ["fetch", "alarm", "socketMessage", "socketClose", "socketError"],
+                    "Flow": ["run"]}}
     assert api.new_space().user("read").ext("GET", version).status == 404
     assert api.ext("GET", worker).status == 400

@@ -44,26 +44,41 @@ static int check_default(const struct version *version, const json_t *report, st
     for (size_t i = 0; i < COUNT(handlers); i++) {
         if (json_has_text(declared, handlers[i]) && !json_has_text(exported, handlers[i]))
             return fault_set(fault, WRONG_EXPORTS,
-                             "`handlers` has %s, but the default export has no such function",
+                             "the Version declares the handler %s, but the default export has no "
+                             "such function",
                              handlers[i]);
         if (json_has_text(exported, handlers[i]) && !json_has_text(declared, handlers[i]))
             return fault_set(fault, WRONG_EXPORTS,
-                             "the default export has the function %s, but `handlers` does not",
+                             "the default export has the function %s, which the Version does not "
+                             "declare as a handler",
                              handlers[i]);
     }
     return 0;
 }
 
 /* The code may have tampered with the report, so only its strings are taken. */
-static json_t *names_of(const json_t *report, const char *pointer)
+static json_t *names_of(const json_t *list)
 {
-    json_t *list = json_pointer_get(report, pointer), *names = json_array(), *name;
+    json_t *names = json_array(), *name;
     size_t i;
 
     json_array_foreach(list, i, name)
         if (json_is_string(name) && strlen(json_string_value(name)) == json_string_length(name))
             json_array_append(names, name);
     return names;
+}
+
+/* As in wire/classes.h. */
+static json_t *classes_of(const json_t *report)
+{
+    json_t *methods = json_object(), *list;
+    const char *name;
+
+    json_object_foreach(json_object_get(report, "methods"), name, list)
+        json_object_set_new(methods, name, names_of(list));
+    return json_pack("{so so so}", "actors", names_of(json_pointer_get(report, "/classes/actors")),
+                     "workflows", names_of(json_pointer_get(report, "/classes/workflows")),
+                     "methods", methods);
 }
 
 static int try_code(struct version *version, json_t **classes, struct fault *fault)
@@ -81,8 +96,7 @@ static int try_code(struct version *version, json_t **classes, struct fault *fau
         worker_alert(version, fault->error.message);
         return -1;
     }
-    *classes = json_pack("{so so}", "actors", names_of(report, "/classes/actors"), "workflows",
-                         names_of(report, "/classes/workflows"));
+    *classes = classes_of(report);
     return 0;
 }
 

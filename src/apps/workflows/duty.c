@@ -141,6 +141,16 @@ static void retry(struct txn *txn, struct turn *turn, struct instance *instance)
     instance_move(txn, instance, INSTANCE_QUEUED, clock_now() + turn->pause * 1000);
 }
 
+/* It waits for workflow_resume(), unless another Version may be picked already. */
+static void await_class(struct txn *txn, const struct context *context, struct instance *instance)
+{
+    json_auto_t *versions = selected_versions(txn, context->worker);
+    bool has_choice = json_array_size(versions) > 1 || is_outdated(txn, context);
+
+    instance_move(txn, instance, INSTANCE_QUEUED,
+                  has_choice ? clock_now() + FIRST_PAUSE_SECONDS * INT64_C(1000) : NEVER);
+}
+
 static void publish(struct txn *txn, void *argument)
 {
     struct turn *turn = argument;
@@ -161,6 +171,8 @@ static void publish(struct txn *txn, void *argument)
         retry(txn, turn, &instance);
     } else if (context->ending == ENDING_PAUSE) {
         rest(txn, &instance);
+    } else if (context->ending == ENDING_STAND_IN) {
+        await_class(txn, context, &instance);
     } else {
         instance_move(txn, &instance, INSTANCE_QUEUED, clock_now());
     }

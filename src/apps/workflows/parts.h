@@ -50,6 +50,7 @@ enum ending {
     ENDING_RETURN,      /* with `output` */
     ENDING_FAILURE,     /* with `reason` and `message` */
     ENDING_CRASH,       /* with `message` */
+    ENDING_STAND_IN,    /* its Version has only a stand-in for the class */
     ENDING_INTERRUPTED, /* by the Host, which holds nothing against it */
 };
 

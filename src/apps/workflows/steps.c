@@ -292,6 +292,8 @@ static void end_run(struct binding_call *call, struct context *context)
         context_end(context, ENDING_FAILURE, MISMATCH, message);
     } else if (is_unsettled) {
         stop_run(context, MISMATCH, "run() settled before its step had");
+    } else if (str_equal(how, STR("stand_in"))) {
+        context_end(context, ENDING_STAND_IN, NULL, (struct str){0});
     } else if (!str_equal(how, STR("return"))) {
         bool is_steps = str_equal(how, STR("step_failed")) && context->saw_step_fail;
 

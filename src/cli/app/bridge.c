@@ -9,13 +9,13 @@
 
 #include <inttypes.h>
 
-/* An event that reaches one, after a rollback, does not begin or does not end. So it is kept. */
+/* An event that reaches one, after a rollback, does not begin, and so is kept. */
 static const struct {
     const char *key, *methods;
 } stand_ins[] = {
     {"actors", "  start() { throw new Error(\"this Version is older than the Actor's class\"); }\n"
                "  fetch() {} alarm() {} socketMessage() {} socketClose() {} socketError() {}\n"},
-    {"workflows", "  run() { return new Promise(() => {}); }\n"},
+    {"workflows", "  static [Symbol.for(\"tako.standIn\")] = true; run() {}\n"},
 };
 
 json_t *version_classes(const struct app *app, const json_t *version)

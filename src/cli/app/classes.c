@@ -1,5 +1,22 @@
-/* The Actors and Workflows that a deploy adds. */
+/* The Actors and Workflows that a deploy adds, and those whose classes it must keep. */
+#include "wire/classes.h"
 #include "cli/app/expand.h"
+
+static const char *class_of(const json_t *resource)
+{
+    return tako_json_text(resource, "/spec/className");
+}
+
+bool app_has_class(const struct app *app)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (class_of(resource))
+            return true;
+    return false;
+}
 
 bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding)
 {
@@ -25,8 +42,7 @@ static const char *namespace_of(const struct app *app, const char *class_name)
     json_t *resource;
 
     json_object_foreach(app->resources, name, resource)
-        if (resource_is(resource, FORM_ACTORS) &&
-            streq(tako_json_text(resource, "/spec/className"), class_name))
+        if (resource_is(resource, FORM_ACTORS) && streq(class_of(resource), class_name))
             return name;
     return NULL;
 }
@@ -39,17 +55,42 @@ static int check_class(const struct expansion *expansion, const json_t *exported
     bool is_actor = streq(kind->form, FORM_ACTORS);
     const char *holder = is_actor ? namespace_of(expansion->app, class_name) : NULL;
 
-    if (holder)
+    if (holder && is_new_class(expansion->app, kind, binding))
         return config_fault(config, origin,
                             "the Actors of %s are stored in %s, so its binding must keep its name",
                             class_name, holder);
-    if (json_has_text(json_object_get(exported, kind->key), class_name))
-        return 0;
-    return config_fault(config, origin, "%s must export a class %s with the %s",
-                        json_get_text(config->root, "main"), class_name,
-                        is_actor
-                            ? "methods fetch, alarm, socketMessage, socketClose and socketError"
-                            : "method run");
+
+    AUTO_FREE char *fault = class_fault(exported, is_actor, class_name);
+
+    return fault ? config_fault(config, origin, "%s %s", json_get_text(config->root, "main"), fault)
+                 : 0;
+}
+
+/* Those in tako.yaml have been checked. */
+static int check_unbound_classes(const struct expansion *expansion, const json_t *exported)
+{
+    const struct app *app = expansion->app;
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource) {
+        const char *class_name = class_of(resource);
+        AUTO_FREE char *fault =
+            class_name ? class_fault(exported, resource_is(resource, FORM_ACTORS), class_name)
+                       : NULL;
+
+        if (!fault)
+            continue;
+        error_set(&app->session->error,
+                  "%s has left " CONFIG_FILE
+                  ", but its data needs the class %s until it is deleted",
+                  name, class_name);
+        return hint(app->session,
+                    "deploy with the class still exported; `tako undeploy %s --unused` then "
+                    "deletes the data, and the class may go",
+                    app->name);
+    }
+    return 0;
 }
 
 /* In the shape of version_classes(). */
@@ -71,7 +112,7 @@ static json_t *new_classes_lacking(const struct expansion *expansion, const json
     return lacking;
 }
 
-static int check_new_classes(const struct expansion *expansion, const char *name)
+static int check_classes(const struct expansion *expansion, const char *name)
 {
     const struct app *app = expansion->app;
     const json_t *version = json_object_get(app->resources, name);
@@ -87,14 +128,13 @@ static int check_new_classes(const struct expansion *expansion, const char *name
         return -1;
     for (const struct data_kind *kind = data_kinds; kind->key; kind++)
         json_object_foreach(json_object_get(expansion->config->root, kind->key), binding, given)
-            if (is_new_class(app, kind, binding) &&
+            if (kind->is_class &&
                 check_class(expansion, exported, kind, binding, json_string_value(given)) < 0)
                 return -1;
-    return 0;
+    return check_unbound_classes(expansion, exported);
 }
 
-/* Makes a Version of the new code, which gets no traffic, and asks for its classes. */
-static int try_classes(struct expansion expansion)
+int try_classes(struct expansion expansion)
 {
     struct share trial = {0};
     AUTO_PLAN plan;
@@ -104,7 +144,7 @@ static int try_classes(struct expansion expansion)
     expansion.is_trial = true;
     if (expand_version(&trial, &expansion) < 0 || plan_from_manifest(&plan) < 0)
         return -1;
-    return traffic_run(expansion.app, &plan) ?: check_new_classes(&expansion, trial.name);
+    return traffic_run(expansion.app, &plan) ?: check_classes(&expansion, trial.name);
 }
 
 int introduce_classes(const struct expansion *expansion)
@@ -148,7 +188,7 @@ int withdraw_classes(struct app *app, const struct plan *failed)
         const json_t *made = json_object_get(app->resources, step->name);
 
         if (made && step->verb == VERB_CREATE && step->outcome == OUTCOME_SUCCEEDED &&
-            json_pointer_get(made, "/spec/className") && !data_is_served(app, made))
+            class_of(made) && !data_is_served(app, made))
             doom_class(app, &plan, made);
     }
     return app_tidy(app, &plan);

@@ -97,6 +97,7 @@ static int read_handlers(struct code *code, const struct config *config, const c
     const json_t *root = config->root;
 
     code->place = place_in(config, path, source, found.place);
+    code->has_guessed_handlers = !found.is_known;
     if (!found.is_known) {
         found.has[HANDLER_FETCH] = true;
         found.has[HANDLER_SCHEDULED] |= json_array_size(json_object_get(root, "crons")) > 0;

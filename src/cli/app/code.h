@@ -8,6 +8,7 @@ struct code {
     json_t *paths;    /* from the app's folder: `main`, then what it imports; none without `main` */
     json_t *handlers; /* as in a WorkerVersion */
     const char *place; /* FILE:LINE of the default export, or FILE */
+    bool has_guessed_handlers;
 };
 
 #define AUTO_CODE CLEANUP(code_free) struct code
@@ -37,6 +38,7 @@ struct default_export {
     const char *place; /* in the source; NULL if none was seen */
     bool has[HANDLER_COUNT];
     bool is_known; /* it has no handlers but those */
+    int spreads;   /* that have been followed */
 };
 
 struct default_export default_export_read(struct str source);

@@ -100,7 +100,7 @@ static void note_postponed(const struct plan *whole)
 }
 
 /* The whole plan comes first in any case, since it checks all of tako.yaml. */
-static int make_plan(const struct expansion *expansion, int64_t weight)
+static int make_plan(const struct expansion *expansion, int64_t weight, bool explains)
 {
     struct share wanted;
 
@@ -111,15 +111,14 @@ static int make_plan(const struct expansion *expansion, int64_t weight)
 
     const json_t *stable = version_stable(expansion->app, wanted.name);
 
-    if (!stable) {
+    if (explains && stable)
+        note_postponed(expansion->plan);
+    else if (explains)
         note(STYLE_YELLOW, "No other Version serves, so %s has all the traffic.", wanted.name);
-        return 0;
-    }
-    note_postponed(expansion->plan);
-    return plan_partial(*expansion, stable, weight);
+    return stable ? plan_partial(*expansion, stable, weight) : 0;
 }
 
-/* These two return the exit status of a run, or -1. */
+/* These return the exit status of a run, or -1. */
 static int run_plan(const struct expansion *expansion)
 {
     int status = traffic_run(expansion->app, expansion->plan);
@@ -138,11 +137,21 @@ static int run_with_new_classes(const struct expansion *expansion, const json_t 
 
     const json_t *bridge = version_stable(app, NULL);
 
-    status = make_plan(expansion, ALL_TRAFFIC) < 0 ? -1 : run_plan(expansion);
+    status = make_plan(expansion, ALL_TRAFFIC, false) < 0 ? -1 : run_plan(expansion);
     if (status > 0 && config_has_new_class(expansion->config, app))
         return traffic_give_all(app, *stable) < 0 ? -1 : status;
     *stable = bridge;
     return status;
+}
+
+/* The Host would miss a class only at the switch, after the migrations. */
+static int run_with_old_classes(const struct expansion *expansion, int64_t weight)
+{
+    int status = try_classes(*expansion);
+
+    if (status != 0)
+        return status;
+    return make_plan(expansion, weight, false) < 0 ? -1 : run_plan(expansion);
 }
 
 static void note_unbound_data(const struct app *app, const struct plan *plan)
@@ -158,6 +167,24 @@ static void note_unbound_data(const struct app *app, const struct plan *plan)
                  name, app->name);
 }
 
+/* The Host's words are about a field of the Version, which tako.yaml does not have. */
+static void note_guessed_handlers(const struct app *app, const struct code *code)
+{
+    const json_t *version = version_below(app, INT64_MAX);
+    AUTO_OPERATION operation = NULL;
+
+    if (!code->has_guessed_handlers || !resource_is_in(version, "error") ||
+        tako_operation_get(&operation, app->session->client,
+                           json_get_text(version, "lastOperation"), NULL) < 0)
+        return;
+    if (streq(tako_json_text(operation->json, "/error/code") ?: "", "invalid_exports"))
+        note(STYLE_YELLOW,
+             "The handlers cannot be read from %s, so they were guessed from " CONFIG_FILE
+             ". Name each one there, as in `export default {fetch: app.fetch, scheduled: "
+             "app.scheduled}`.",
+             code->place);
+}
+
 static int deploy_and_prune(struct app *app, const struct config *config, const struct code *code,
                             int64_t weight)
 {
@@ -169,17 +196,21 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     if (weight < ALL_TRAFFIC && (adds_class || version_is_bridge(app, stable)))
         return error_set(&app->session->error, "a new Actor or Workflow needs its class in all the "
                                                "code that serves; deploy without --weight");
-    if (make_plan(&expansion, weight) < 0 || confirm_losses(&expansion) < 0)
+    if (make_plan(&expansion, weight, true) < 0 || confirm_losses(&expansion) < 0)
         return -1;
-
-    int status = adds_class ? run_with_new_classes(&expansion, &stable) : run_plan(&expansion);
-
-    if (status < 0)
-        return -1;
-    if (status == 0 && !plan_has_changes(&plan)) {
+    if (!plan_has_changes(&plan)) {
         note(STYLE_DIM, "Nothing has changed.");
         return traffic_report(app, 0);
     }
+
+    int status = adds_class           ? run_with_new_classes(&expansion, &stable)
+                 : app_has_class(app) ? run_with_old_classes(&expansion, weight)
+                                      : run_plan(&expansion);
+
+    if (status < 0)
+        return -1;
+    if (status > 0)
+        note_guessed_handlers(app, code);
     if (status == 0)
         note_unbound_data(app, &plan);
     app_prune(app, version_number(stable), status == 0 ? &plan : NULL);

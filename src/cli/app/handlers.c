@@ -4,6 +4,10 @@
 
 const char *const handler_names[HANDLER_COUNT] = {"fetch", "scheduled", "queue"};
 
+enum {
+    MAX_SPREADS = 16
+};
+
 /* The last tokens, newest first. */
 struct window {
     struct js_scanner scanner;
@@ -39,6 +43,21 @@ static int handler_named(struct js_token key)
     return str_index(buf_str(&name), handler_names, HANDLER_COUNT);
 }
 
+static void read_variable(struct default_export *out, struct str source, struct str name);
+
+/* From just after the dots. Only a bare variable is followed, and not for ever. */
+static void read_spread(struct default_export *out, struct window *window)
+{
+    const struct js_token *at = window->at;
+    bool was_known = out->is_known;
+
+    out->is_known = false;
+    if (slide(window) && at[0].kind == JS_NAME && slide(window) &&
+        (js_is(at[0], ",") || js_is(at[0], "}")) && out->spreads++ < MAX_SPREADS)
+        read_variable(out, window->scanner.source, at[1].text);
+    out->is_known &= was_known;
+}
+
 /* From just after its opening brace. A key is what comes before one of ( : , } in a member. */
 static void read_object(struct default_export *out, struct window *window)
 {
@@ -48,9 +67,10 @@ static void read_object(struct default_export *out, struct window *window)
 
     out->is_known = true;
     while (depth(window) >= inside && slide(window)) {
-        bool ends_member = js_is(at[0], ",") && depth(window) == inside;
-
-        if (in_key && (js_is(at[0], "...") || js_is(at[0], "["))) {
+        if (in_key && js_is(at[0], "...")) {
+            read_spread(out, window);
+            in_key = false;
+        } else if (in_key && js_is(at[0], "[")) {
             out->is_known = in_key = false;
         } else if (in_key && at[0].kind == JS_PUNCTUATOR && !js_is(at[0], "*")) {
             int handler = handler_named(at[1]);
@@ -59,7 +79,7 @@ static void read_object(struct default_export *out, struct window *window)
                 out->has[handler] = true;
             in_key = false;
         }
-        in_key |= ends_member;
+        in_key |= js_is(at[0], ",") && depth(window) == inside;
     }
 }
 
