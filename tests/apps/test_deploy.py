@@ -230,6 +230,8 @@ def test_attachments_and_settings_wait_for_all_the_traffic(shop, tako, api):
     shop.code(answering("old", both), crons=["0 0 1 1 *"], queues={"JOBS": {"consume": True}})
     shop.deploy()
     before = settings()
+    defaults = before["shop.jobs-consumer"][1]
+    assert (defaults["maxRetries"], defaults["retryDelaySeconds"]) == (100, 60)
     shop.write(crons=None, queues=["JOBS"])
     with api.unchanged():
         for code in (answering("new"), f"export default {{ {both} }}"):
