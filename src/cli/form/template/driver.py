@@ -2,6 +2,7 @@
 """This Form's driver: driver.py VERB. Its target is a SQLite file; replace that with yours."""
 
 import json
+import os
 import sqlite3
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
+STATE = Path(os.environ.get("STATE_DIRECTORY", HERE))  # the service may write only there
 
 
 def describe() -> Json:
@@ -43,7 +45,7 @@ def change(target: sqlite3.Connection, verb: str, call: Json) -> Json:
 def main(verb: str, call: Json) -> Json:
     if verb == "describe":
         return describe()
-    with sqlite3.connect(HERE / "target.db", timeout=30) as target:  # commits before the answer
+    with sqlite3.connect(STATE / "target.db", timeout=30) as target:  # commits before the answer
         target.execute("CREATE TABLE IF NOT EXISTS records (uid TEXT PRIMARY KEY, fence, spec)")
         if verb == "observe":
             return observe(target, call["resource"]["uid"])
