@@ -43,19 +43,14 @@ data "tako_artifact" "migrations" {
 }
 
 locals {
-  release = "visits.${substr(terraform_data.release.id, 0, 8)}"
+  parts   = [data.tako_artifact.code.artifact, data.tako_artifact.migrations.artifact, local.version]
+  release = "visits.${substr(sha256(jsonencode(local.parts)), 0, 12)}"
   version = {
     worker         = { resourceUid = tako_resource.worker.uid }
     handlers       = ["fetch"]
     vars           = { GREETING = var.greeting }
     sqliteBindings = [{ name = "DB", resource = { resourceUid = tako_resource.database.uid } }]
   }
-}
-
-resource "terraform_data" "release" {
-  triggers_replace = [
-    data.tako_artifact.code.artifact, data.tako_artifact.migrations.artifact, local.version,
-  ]
 }
 
 resource "tako_resource" "code" {

@@ -229,6 +229,15 @@ bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool folder_contains(const char *folder, const char *path)
+{
+    AUTO_FREE char *root = realpath(folder, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *rest = root && real ? after_prefix(real, root) : NULL;
+
+    return rest && (!*rest || *rest == '/' || streq(root, "/"));
+}
+
 char *folder_of(const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);

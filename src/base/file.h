@@ -10,6 +10,8 @@ void close_pointer(const int *fd);
 /* A link counts, wherever it leads. */
 bool path_exists(const char *path);
 bool is_folder(const char *path);
+/* Whether `path` exists, and is that folder or lies below it, once links are followed. */
+bool folder_contains(const char *folder, const char *path);
 /* The folder that holds it, for the caller to free. */
 char *folder_of(const char *path);
 /* `path` as it is meant in a file of `folder`, for the caller to free. */

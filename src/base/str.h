@@ -42,6 +42,13 @@ static inline const char *after_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, len) == 0 ? text + len : NULL;
 }
 
+static inline bool ends_with(const char *text, const char *ending)
+{
+    size_t len = strlen(text), tail = strlen(ending);
+
+    return len >= tail && streq(text + len - tail, ending);
+}
+
 static inline bool str_starts_with(struct str text, struct str start)
 {
     return text.len >= start.len && memcmp(text.ptr, start.ptr, start.len) == 0;

@@ -3,12 +3,15 @@
  *
  *   header   {"journal": 1, "origin", "baseUrl", "salt", "credential", "store"?, "principal"?}
  *   intent   as in intent.c; synced before the request is sent
- *   update   {"key", "operation", "resourceUid", "ended"} or {"key", "forgotten": true}
+ *   update   {"key", "operation", "resourceUid", "ended"}, {"key", "delivered": time} or
+ *            {"key", "forgotten": true}
  *
  * 1. A line that is torn or damaged is skipped. If it was an intent, it was never synced, and so
  *    never sent.
  * 2. Updates are not synced: losing one costs a replay under the same key.
  * 3. A segment without open intents is deleted by whoever holds it.
+ * 4. A segment with an owner, whose hash is in its name, is taken over by that owner alone. Several
+ *    of the owner's processes may hold it at once, and each sees the updates made before it came.
  */
 #include "client/journal.h"
 
@@ -16,7 +19,6 @@
 #include "client/intent.h"
 #include "client/segment.h"
 
-#include <fnmatch.h>
 #include <sodium.h>
 
 enum {
@@ -24,6 +26,12 @@ enum {
     SALT_BYTES = 16,
     RESTART_BYTES = 1 << 20, /* so that a process that lives long does not fill the disk */
 };
+
+#define PLAIN ".intents"
+#define OWNED ".owned"
+#define DELIVERED_MS                                                                               \
+    (30 * 24 * 3600 * INT64_C(1000)) /* after that, its owner is not coming back                   \
+                                      */
 
 struct held {
     SLIST_ENTRY(held) link;
@@ -43,6 +51,7 @@ struct journal {
     tako_intent_cb visit; /* set for one that is only browsed, which takes any caller's intents */
     void *payload;
     char *folder;
+    char *suffix; /* of its segments; NULL if it is browsed */
     json_t *header;
     SLIST_HEAD(, held) segments;
     struct held *own; /* NULL until the first change */
@@ -86,9 +95,11 @@ static struct entry *find(const struct journal *journal, const char *key)
     return index ? journal->entries[json_integer_value(index)] : NULL;
 }
 
-bool journal_holds(const struct journal *journal, const char *key)
+const tako_intent *journal_find(const struct journal *journal, const char *key)
 {
-    return find(journal, key);
+    const struct entry *entry = find(journal, key);
+
+    return entry ? &entry->intent : NULL;
 }
 
 static void write_update(struct entry *entry, const json_t *update)
@@ -111,7 +122,7 @@ static int write_batch(struct journal *journal, struct error *error)
     size_t i;
 
     if (!journal->own) {
-        struct segment *segment = segment_create(journal->folder, error);
+        struct segment *segment = segment_create(journal->folder, journal->suffix, error);
 
         if (!segment)
             return -1;
@@ -158,6 +169,20 @@ void journal_accepted(struct journal *journal, const char *key, const tako_opera
     entry->intent.operation_id = json_get_text(entry->record, "operation");
     entry->intent.resource_uid = json_get_text(entry->record, "resourceUid");
     entry->intent.ended = ended;
+}
+
+void journal_delivered(struct journal *journal, const char *key)
+{
+    struct entry *entry = find(journal, key);
+    json_auto_t *update = json_pack("{ss sI}", "key", key, "delivered", (json_int_t)clock_now());
+
+    if (entry)
+        write_update(entry, update);
+}
+
+bool journal_was_delivered(const tako_intent *intent)
+{
+    return json_object_get(journal_record(intent), "delivered");
 }
 
 static void forget(struct journal *journal, struct entry *entry)
@@ -246,6 +271,11 @@ static bool is_same_caller(const tako_client *client, const json_t *ours, const 
     return json_same(credential, json_object_get(theirs, "credential"));
 }
 
+static bool is_long_ago(int64_t time)
+{
+    return time > 0 && time < clock_now() - DELIVERED_MS;
+}
+
 /* The records that are still open, by key and in order, with their updates merged in. */
 static json_t *open_records(const json_t *lines)
 {
@@ -255,7 +285,8 @@ static json_t *open_records(const json_t *lines)
     json_array_foreach(lines, i, line) {
         const char *key = json_get_text(line, "key");
 
-        if (key && json_object_get(line, "forgotten"))
+        if (key && (json_object_get(line, "forgotten") ||
+                    is_long_ago(json_int(json_object_get(line, "delivered")))))
             json_object_del(records, key);
         else if (key && json_object_get(line, "action"))
             json_object_set(records, key, line);
@@ -276,19 +307,26 @@ static void take_over(struct journal *journal, struct segment *segment, const js
         add_entry(journal, held, record, true);
         struct entry *entry = journal->entries[journal->count - 1];
 
-        if (journal->visit && entry->open &&
+        if (journal->visit && entry->open && !journal_was_delivered(&entry->intent) &&
             journal->visit(&entry->intent, json_get_text(header, "principal"), journal->payload))
             forget(journal, entry);
     }
 }
 
-static int inherit(struct journal *journal, const tako_client *client, const char *path,
+static bool is_within_reach(const struct journal *journal, const char *name)
+{
+    return journal->suffix ? ends_with(name, journal->suffix)
+                           : ends_with(name, PLAIN) || ends_with(name, OWNED);
+}
+
+static int inherit(struct journal *journal, const tako_client *client, const char *name,
                    struct error *error)
 {
+    AUTO_FREE char *path = xasprintf("%s/%s", journal->folder, name);
     json_auto_t *lines = json_array();
     struct segment *segment = NULL;
 
-    if (segment_take(&segment, lines, path, error) < 0)
+    if (segment_take(&segment, lines, path, ends_with(name, OWNED), error) < 0)
         return -1;
     if (!segment)
         return 0;
@@ -302,7 +340,8 @@ static int inherit(struct journal *journal, const tako_client *client, const cha
     }
     if (json_object_size(records) == 0) {
         segment_remove(segment);
-    } else if (!same_member(header, journal->header, journal->visit ? "origin" : "baseUrl")) {
+    } else if (!is_within_reach(journal, name) ||
+               !same_member(header, journal->header, journal->visit ? "origin" : "baseUrl")) {
         segment_close(segment);
     } else if (!journal->visit && !is_same_caller(client, journal->header, header)) {
         journal->foreign += json_object_size(records);
@@ -320,9 +359,11 @@ static int inherit_all(struct journal *journal, const tako_client *client, struc
     size_t i;
 
     json_array_foreach(names, i, name) {
-        AUTO_FREE char *path = xasprintf("%s/%s", journal->folder, json_string_value(name));
+        const char *text = json_string_value(name);
+        bool may_be_spent = ends_with(text, OWNED) && is_long_ago(strtoll(text, NULL, 10));
 
-        if (fnmatch("*.intents", path, 0) == 0 && inherit(journal, client, path, error) < 0)
+        if ((may_be_spent || is_within_reach(journal, text)) &&
+            inherit(journal, client, text, error) < 0)
             return -1;
     }
     return names ? 0 : -1;
@@ -343,7 +384,21 @@ static json_t *new_header(tako_client *client)
                      json_get_text(caller, "host"), "principal", json_get_text(caller, "name"));
 }
 
-int tako_journal_open(tako_client *client, const char *folder, tako_error *error)
+static char *suffix_of(const char *owner)
+{
+    unsigned char hash[crypto_generichash_BYTES_MIN];
+    struct buf suffix = {0};
+
+    if (!owner)
+        return xstrdup(PLAIN);
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)owner, strlen(owner), NULL, 0);
+    buf_putc(&suffix, '.');
+    buf_put_hex(&suffix, hash, sizeof hash);
+    buf_puts(&suffix, OWNED);
+    return buf_take(&suffix);
+}
+
+int journal_open(tako_client *client, const char *folder, const char *owner, tako_error *error)
 {
     struct error cause;
     tako_error undiscovered;
@@ -357,6 +412,7 @@ int tako_journal_open(tako_client *client, const char *folder, tako_error *error
 
     *journal = (struct journal){
         .folder = xstrdup(folder),
+        .suffix = suffix_of(owner),
         .header = new_header(client),
         .batch = json_array(),
         .indexes = json_object(),
@@ -367,6 +423,11 @@ int tako_journal_open(tako_client *client, const char *folder, tako_error *error
     }
     client->journal = journal;
     return 0;
+}
+
+int tako_journal_open(tako_client *client, const char *folder, tako_error *error)
+{
+    return journal_open(client, folder, NULL, error);
 }
 
 int tako_journal_browse(tako_client *client, const char *folder, tako_intent_cb visit,
@@ -409,12 +470,15 @@ void journal_close(struct journal *journal)
     json_decref(journal->batch);
     json_decref(journal->header);
     free(journal->folder);
+    free(journal->suffix);
     free(journal);
 }
 
-void journal_peek(const char *folder, void (*visit)(const tako_intent *, void *), void *payload)
+void journal_peek(const char *folder, const char *owner, void (*visit)(const tako_intent *, void *),
+                  void *payload)
 {
     struct error ignored;
+    AUTO_FREE char *suffix = suffix_of(owner);
     json_auto_t *names = folder_list(folder, &ignored);
     json_t *name, *record;
     const char *key;
@@ -426,14 +490,14 @@ void journal_peek(const char *folder, void (*visit)(const tako_intent *, void *)
         struct segment *segment = NULL;
         tako_intent intent;
 
-        if (fnmatch("*.intents", path, 0) == 0 &&
-            segment_take(&segment, lines, path, &ignored) == 0 && segment)
+        if (ends_with(path, suffix) && segment_take(&segment, lines, path, true, &ignored) == 0 &&
+            segment)
             segment_close(segment);
 
         json_auto_t *records = open_records(lines);
 
         json_object_foreach(records, key, record)
-            if (intent_decode(&intent, record))
+            if (!json_object_get(record, "delivered") && intent_decode(&intent, record))
                 visit(&intent, payload);
     }
 }

@@ -3,18 +3,27 @@
 
 #include "client/client.h"
 
+/* tako_journal_open(), for intents that only the same `owner` takes over, however many at once. */
+int journal_open(tako_client *client, const char *folder, const char *owner, tako_error *error);
+
 /* Adds an intent, which journal_sync() then makes durable along with the rest of its batch. */
 void journal_add(struct journal *journal, json_t *record);
 int journal_sync(struct journal *journal, tako_error *error);
 
 void journal_accepted(struct journal *journal, const char *key, const tako_operation *operation,
                       bool ended);
-bool journal_holds(const struct journal *journal, const char *key);
+/* The open intent with that key, or NULL. */
+const tako_intent *journal_find(const struct journal *journal, const char *key);
+
+/* Its outcome was handed on, but may not have been stored. It stays open, unlisted, for 30 days. */
+void journal_delivered(struct journal *journal, const char *key);
+bool journal_was_delivered(const tako_intent *intent);
+
 void journal_close(struct journal *journal);
 
 /* The record behind an intent from tako_journal_next(). */
 json_t *journal_record(const tako_intent *intent);
 
-/* Visits the open intents of ended processes, for any Host and caller, as far as it can read them.
- */
-void journal_peek(const char *folder, void (*visit)(const tako_intent *, void *), void *payload);
+/* Visits what the owner's ended processes left undelivered, for any Host and caller. */
+void journal_peek(const char *folder, const char *owner, void (*visit)(const tako_intent *, void *),
+                  void *payload);

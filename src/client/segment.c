@@ -42,11 +42,11 @@ static json_t *read_line(struct str line)
 }
 
 /* Another process may lock the file, find it finished and delete it, between open() and here. */
-static bool lock(int fd)
+static bool lock(int fd, bool shared)
 {
     struct stat status;
 
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0)
+    if (flock(fd, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) < 0 || fstat(fd, &status) < 0)
         return false;
     errno = EWOULDBLOCK;
     return status.st_nlink > 0;
@@ -60,14 +60,14 @@ static struct segment *segment_new(const char *path, int fd)
     return segment;
 }
 
-struct segment *segment_create(const char *folder, struct error *error)
+struct segment *segment_create(const char *folder, const char *suffix, struct error *error)
 {
     for (;;) {
         AUTO_FREE char *path =
-            xasprintf("%s/%" PRId64 "-%08x.intents", folder, clock_now(), randombytes_random());
+            xasprintf("%s/%" PRId64 "-%08x%s", folder, clock_now(), randombytes_random(), suffix);
         AUTO_FD fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 
-        if (fd >= 0 && lock(fd)) {
+        if (fd >= 0 && lock(fd, false)) {
             if (folder_sync(folder, error) < 0)
                 return NULL;
 
@@ -82,12 +82,13 @@ struct segment *segment_create(const char *folder, struct error *error)
     }
 }
 
-int segment_take(struct segment **out, json_t *lines, const char *path, struct error *error)
+int segment_take(struct segment **out, json_t *lines, const char *path, bool shared,
+                 struct error *error)
 {
     AUTO_FD fd = open(path, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
     AUTO_BUF content = {0};
 
-    if (fd < 0 || !lock(fd))
+    if (fd < 0 || !lock(fd, shared))
         return errno == ENOENT || errno == EWOULDBLOCK ? 0
                                                        : error_errno(error, "cannot open %s", path);
     if (file_read_fd(&content, fd, path, MAX_SEGMENT_BYTES, error) < 0)

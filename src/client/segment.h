@@ -1,5 +1,5 @@
 /*
- * One file of the journal. It belongs to whoever holds its flock(), which ends with the process.
+ * One file of the journal. It belongs to those who hold its flock(), which ends with the process.
  * Each line is a checksum, a space and a JSON object, and the first line is the header.
  */
 #pragma once
@@ -13,14 +13,15 @@ struct segment {
     struct buf pending; /* lines that are not written yet */
 };
 
-/* A new, locked, empty file in `folder`. */
-struct segment *segment_create(const char *folder, struct error *error);
+/* A new, locked, empty file in `folder`. Its name starts with the time. */
+struct segment *segment_create(const char *folder, const char *suffix, struct error *error);
 
 /*
- * Locks a file that nobody holds, and appends its sound lines to `lines`. `out` stays NULL if the
- * file is held or gone.
+ * Locks a file, and appends its sound lines to `lines`. `out` stays NULL if the file is gone, or is
+ * held by another process, unless both take it as `shared`.
  */
-int segment_take(struct segment **out, json_t *lines, const char *path, struct error *error);
+int segment_take(struct segment **out, json_t *lines, const char *path, bool shared,
+                 struct error *error);
 
 void segment_add(struct segment *segment, const json_t *line);
 /* Writes the pending lines, or drops them all. */

@@ -31,7 +31,7 @@ static const struct media {
     {"text/plain", ".txt", 64 * MIB},
 };
 
-static bool ends_with(const char *path, const char *ending)
+static bool has_extension(const char *path, const char *ending)
 {
     return strlen(path) >= strlen(ending) &&
            strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
@@ -42,7 +42,7 @@ static const struct media *media_of(const json_t *file)
 {
     for (const struct media *m = media_types; m < media_types + COUNT(media_types); m++)
         if (member_is(file, "mediaType", m->type) &&
-            ends_with(json_get_text(file, "path"), m->extension))
+            has_extension(json_get_text(file, "path"), m->extension))
             return m;
     return NULL;
 }
@@ -259,10 +259,10 @@ static const char *media_type_for(const char *path, const char *definition_path)
 {
     if (streq(path, definition_path))
         return media_types[MEDIA_DEFINITION].type;
-    if (ends_with(path, ".schema.json"))
+    if (has_extension(path, ".schema.json"))
         return media_types[MEDIA_SCHEMA].type;
     for (size_t i = MEDIA_JSON; i < COUNT(media_types); i++)
-        if (ends_with(path, media_types[i].extension))
+        if (has_extension(path, media_types[i].extension))
             return media_types[i].type;
     return "";
 }

@@ -47,7 +47,7 @@ static int create_anew(struct job *job)
     change.key = key.ptr;
     change.keep = true;
     if (job_send(job, &change) < 0)
-        return report(job, journal_holds(job->rpc->provider->client->journal, key.ptr));
+        return report(job, journal_find(job->rpc->provider->client->journal, key.ptr));
     intents_deliver(job->rpc->provider, job->current, key.ptr);
     return 0;
 }

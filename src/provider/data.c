@@ -1,10 +1,9 @@
 #include "provider/data.h"
 
+#include "base/file.h"
 #include "client/forms.h"
 #include "provider/provider.h"
 #include "provider/state.h"
-
-#include <glob.h>
 
 static const char *space_of(const struct rpc *rpc, const struct values *values)
 {
@@ -99,11 +98,6 @@ static int check_artifact(struct rpc *rpc, const struct values *config)
 
 static int hash_folder(tako_artifact **out, const struct values *values, tako_error *error)
 {
-    /* The folder may be the module's own, and these hold secrets. */
-    CLEANUP(globfree) glob_t excluded = {0};
-
-    glob("*.{tfstate,tfvars,tfplan}{,.*}", GLOB_BRACE, NULL, &excluded);
-
     const json_t *given = values_get(values, "paths");
     AUTO_FREE const char **paths = xcalloc(json_array_size(given) + 1, sizeof *paths);
     AUTO_FREE char *url = form_expand(values_text(values, "form"));
@@ -112,7 +106,6 @@ static int hash_folder(tako_artifact **out, const struct values *values, tako_er
         .form = url,
         .folder = values_text(values, "folder"),
         .paths = given ? paths : NULL,
-        .excluded = (const char *const *)excluded.gl_pathv,
         .entrypoint = values_text(values, "entrypoint"),
     };
 
@@ -127,6 +120,12 @@ static int read_artifact(struct rpc *rpc, struct values *values)
     tako_artifact *artifact;
     tako_error error;
 
+    /* A plan may be saved under any name, and holds the variables' values. */
+    if (!values_get(values, "paths") && folder_contains(values_text(values, "folder"), "."))
+        return rpc_error(
+            rpc, "/folder", summary,
+            "It holds the module's state, variables and plans, which may have secrets. "
+            "Move the files to a folder of their own, or list them in `paths`.");
     if (hash_folder(&artifact, values, &error) < 0)
         return rpc_error(rpc, "/folder", summary, "%s", error.message);
     values_set_text(values, "space", space_of(rpc, values));

@@ -102,11 +102,12 @@ int job_destroy(struct job *job)
         delete_failed_referrers(job);
         referrers_put(&referrers, job->rpc->provider->client, job->current->uid);
         if (referrers.len)
-            return rpc_error(
-                job->rpc, "", UNDELETED,
-                "These still refer to it:%s\n\nTo replace it while they stay, give the "
-                "new Resource another name, and set create_before_destroy.",
-                referrers.ptr);
+            return rpc_error(job->rpc, "", UNDELETED, "These still refer to it:%s\n\n%s",
+                             referrers.ptr,
+                             job->rpc->provider->is_destroying
+                                 ? "Import them, or remove them with `tako delete`."
+                                 : "To replace it while they stay, give the new Resource another "
+                                   "name, and set create_before_destroy.");
         code = delete_once_free(job);
     }
     return code < 0 ? job_report(job, UNDELETED) : 0;

@@ -7,48 +7,35 @@ enum {
     NAMES_SHOWN = 10
 };
 
-json_t *intents_note(const struct provider *provider, const char *inputs_version)
+/* A create is known by its name, and any other change by its UID. */
+static void remember(struct provider *provider, const tako_change *change)
 {
-    return json_pack("{ss ss*}", "workspace", provider->workspace, "inputsVersion", inputs_version);
+    AUTO_FREE char *subject =
+        change->uid ? xstrdup(change->uid) : xasprintf("%s/%s", change->space, change->name);
+
+    if (!json_object_get(provider->left, subject))
+        json_object_set_new(provider->left, subject, json_array());
+    json_array_append_new(json_object_get(provider->left, subject), json_string(change->key));
 }
 
-static bool is_own(const struct provider *provider, const tako_intent *intent)
+static json_t *creates_left(const struct provider *provider, const char *space, const char *name)
 {
-    return member_is(intent->change.note, "workspace", provider->workspace);
-}
+    AUTO_FREE char *subject = xasprintf("%s/%s", space, name);
 
-static const tako_intent *next_own(const struct provider *provider, const tako_intent *intent)
-{
-    while ((intent = tako_journal_next(provider->client, intent)) && !is_own(provider, intent))
-        continue;
-    return intent;
-}
-
-/* The head of a `for` loop over what earlier runs in this workspace left. */
-#define EACH_INTENT(intent, provider)                                                              \
-    const tako_intent *intent = NULL;                                                              \
-    (intent = next_own(provider, intent));
-
-static bool creates(const tako_intent *intent, const char *space, const char *name)
-{
-    const tako_change *change = &intent->change;
-
-    return change->action == TAKO_CREATE && streq(change->name, name) &&
-           streq(change->space, space);
+    return json_object_get(provider->left, subject);
 }
 
 static bool was_deleted(struct provider *provider, const tako_intent *intent)
 {
+    const char *uid = intent->resource_uid ?: intent->change.uid;
     AUTO_RESOURCE resource = NULL;
     tako_error error;
 
-    return intent->resource_uid &&
-           tako_resource_get(&resource, provider->client, intent->resource_uid, &error) < 0 &&
+    return uid && tako_resource_get(&resource, provider->client, uid, &error) < 0 &&
            provider_is_gone(provider, intent->change.space, &error);
 }
 
 struct unfinished {
-    const struct provider *provider;
     struct buf names;
     size_t count;
 };
@@ -58,8 +45,7 @@ static void count_unfinished(const tako_intent *intent, void *payload)
     struct unfinished *unfinished = payload;
     const tako_change *change = &intent->change;
 
-    if (change->action == TAKO_CREATE && is_own(unfinished->provider, intent) &&
-        unfinished->count++ < NAMES_SHOWN)
+    if (change->action == TAKO_CREATE && unfinished->count++ < NAMES_SHOWN)
         buf_printf(&unfinished->names, "\n  %s/%s", change->space, change->name);
 }
 
@@ -79,19 +65,24 @@ static void warn_of(struct rpc *rpc, struct unfinished *unfinished)
 int intents_open(struct rpc *rpc)
 {
     struct provider *provider = rpc->provider;
-    struct unfinished unfinished = {.provider = provider};
+    struct unfinished unfinished = {0};
     struct error homeless;
     AUTO_FREE char *folder = state_folder("journal", &homeless);
     tako_error error;
 
-    if (!folder || tako_journal_open(provider->client, folder, &error) < 0)
+    if (!folder || journal_open(provider->client, folder, provider->workspace, &error) < 0)
         return rpc_error(rpc, "", "Cannot open the journal", "%s",
                          folder ? error.message : homeless.message);
-    for (EACH_INTENT(intent, provider))
+    for (const tako_intent *intent = NULL;
+         (intent = tako_journal_next(provider->client, intent));) {
+        remember(provider, &intent->change);
+        if (journal_was_delivered(intent))
+            continue;
         if (was_deleted(provider, intent))
             tako_journal_forget(provider->client, intent->change.key);
         else
             count_unfinished(intent, &unfinished);
+    }
     warn_of(rpc, &unfinished);
     return 0;
 }
@@ -99,7 +90,7 @@ int intents_open(struct rpc *rpc)
 void intents_warn_before_destroy(struct rpc *rpc)
 {
     struct provider *provider = rpc->provider;
-    struct unfinished unfinished = {.provider = provider};
+    struct unfinished unfinished = {0};
     struct error homeless;
 
     if (!provider->is_destroying || provider->client || provider->has_warned)
@@ -109,18 +100,19 @@ void intents_warn_before_destroy(struct rpc *rpc)
     AUTO_FREE char *folder = state_folder("journal", &homeless);
 
     if (folder)
-        journal_peek(folder, count_unfinished, &unfinished);
+        journal_peek(folder, provider->workspace, count_unfinished, &unfinished);
     warn_of(rpc, &unfinished);
 }
 
 const tako_intent *intents_find_create(struct provider *provider, const char *space,
                                        const char *name)
 {
+    const json_t *keys = creates_left(provider, space, name), *key;
     const tako_intent *latest = NULL;
+    size_t i;
 
-    for (EACH_INTENT(intent, provider))
-        if (creates(intent, space, name))
-            latest = intent;
+    json_array_foreach(keys, i, key)
+        latest = journal_find(provider->client->journal, json_string_value(key)) ?: latest;
     return latest;
 }
 
@@ -130,40 +122,50 @@ const tako_intent *intents_next_referrer(struct provider *provider, const tako_i
     json_auto_t *reference = json_pack("{ss}", "resourceUid", uid);
     const tako_intent *intent = previous;
 
-    while ((intent = next_own(provider, intent)))
+    while ((intent = tako_journal_next(provider->client, intent)))
         if (intent->change.action == TAKO_CREATE && intent->resource_uid &&
             json_holds(intent->change.spec, reference))
             break;
     return intent;
 }
 
-static bool concerns(const tako_intent *intent, const tako_resource *resource)
+static void drop(struct provider *provider, const json_t *keys)
 {
-    return intent->change.uid ? streq(intent->change.uid, resource->uid)
-                              : creates(intent, resource->space, resource->name);
+    const json_t *key;
+    size_t i;
+
+    json_array_foreach(keys, i, key)
+        tako_journal_forget(provider->client, json_string_value(key));
 }
 
-void intents_drop_recorded(struct provider *provider, const tako_resource *resource)
+void intents_drop_recorded(struct provider *provider, const json_t *state)
 {
-    for (EACH_INTENT(intent, provider))
-        if (concerns(intent, resource))
-            tako_journal_forget(provider->client, intent->change.key);
+    const char *space = json_get_text(state, "space"), *name = json_get_text(state, "name");
+    const tako_intent *intent = space && name ? intents_find_create(provider, space, name) : NULL;
+
+    /* With another UID, it is the state's that was being replaced. */
+    if (intent && intent->resource_uid && member_is(state, "uid", intent->resource_uid))
+        drop(provider, creates_left(provider, space, name));
+}
+
+void intents_drop_outdated(struct provider *provider, const tako_resource *resource)
+{
+    drop(provider, json_object_get(provider->left, resource->uid));
+    drop(provider, creates_left(provider, resource->space, resource->name));
 }
 
 void intents_deliver(struct provider *provider, const tako_resource *resource, const char *key)
 {
-    for (EACH_INTENT(intent, provider))
-        if (concerns(intent, resource))
-            json_array_append_new(provider->delivered, json_string(intent->change.key));
-    if (key)
-        json_array_append_new(provider->delivered, json_string(key));
+    drop(provider, json_object_get(provider->left, resource->uid));
+    json_array_extend(provider->delivered, creates_left(provider, resource->space, resource->name));
+    json_array_append_new(provider->delivered, json_string(key));
 }
 
-void intents_drop_delivered(struct provider *provider)
+void intents_mark_delivered(struct provider *provider)
 {
     json_t *key;
     size_t i;
 
     json_array_foreach(provider->delivered, i, key)
-        tako_journal_forget(provider->client, json_string_value(key));
+        journal_delivered(provider->client->journal, json_string_value(key));
 }

@@ -1,9 +1,9 @@
 /*
  * The provider's use of the journal, which is the CLI's.
  *
- * 1. A create stays in it until the tool has the Resource in its state: until the tool shuts the
- *    provider down after receiving it, or a later run reads it from there.
- * 2. Only such an intent, from the same folder and workspace, makes a Resource ours to take over.
+ * 1. A create stays in it until a later run finds the Resource in its state. The tool may shut the
+ *    provider down long before it saves the state, and be killed in between.
+ * 2. Only such an intent, from the same workspace, makes a Resource ours to take over.
  * 3. An update or a delete that was left open is dropped once a later run reads the Resource. The
  *    Host shows what became of it, and the new plan says what is wanted now.
  */
@@ -17,9 +17,6 @@ int intents_open(struct rpc *rpc);
  */
 void intents_warn_before_destroy(struct rpc *rpc);
 
-/* A new value for a change's `note`. */
-json_t *intents_note(const struct provider *provider, const char *inputs_version);
-
 /* The latest create of that name that an earlier run left, or NULL. */
 const tako_intent *intents_find_create(struct provider *provider, const char *space,
                                        const char *name);
@@ -28,9 +25,12 @@ const tako_intent *intents_find_create(struct provider *provider, const char *sp
 const tako_intent *intents_next_referrer(struct provider *provider, const tako_intent *previous,
                                          const char *uid);
 
-/* The tool's state has this Resource. */
-void intents_drop_recorded(struct provider *provider, const tako_resource *resource);
+/* The tool has stored these attributes. It says so even when it refreshes nothing. */
+void intents_drop_recorded(struct provider *provider, const json_t *state);
+/* The tool's state has this Resource, which was just read. */
+void intents_drop_outdated(struct provider *provider, const tako_resource *resource);
 
 /* A create is answered with this Resource; `key` is that of this run's intent, or NULL. */
 void intents_deliver(struct provider *provider, const tako_resource *resource, const char *key);
-void intents_drop_delivered(struct provider *provider);
+/* The tool has all those answers, so no later run warns of them. */
+void intents_mark_delivered(struct provider *provider);

@@ -1,7 +1,5 @@
 #include "provider/job.h"
 
-#include "provider/intents.h"
-
 #include <sys/param.h>
 
 void job_free(struct job *job)
@@ -57,7 +55,7 @@ int job_settle(struct job *job)
 int job_send(struct job *job, tako_change *change)
 {
     struct provider *provider = job->rpc->provider;
-    json_auto_t *note = intents_note(provider, job->wish.inputs_version);
+    json_auto_t *note = json_pack("{ss*}", "inputsVersion", job->wish.inputs_version);
     AUTO_OPERATION operation = NULL;
     tako_watch watch = watch_of(job);
 
@@ -69,7 +67,7 @@ int job_send(struct job *job, tako_change *change)
     return job_refresh(job, operation->resource_uid);
 }
 
-/* A Resource that was never made has no secrets to keep, so it is sent them again. */
+/* What a failed change left of the secrets is unknown, so a repair sends them again. */
 int job_converge(struct job *job, bool rotates)
 {
     const tako_resource *current = job->current;
@@ -80,7 +78,7 @@ int job_converge(struct job *job, bool rotates)
         return 0;
 
     tako_change change = wish_update(wish, current->uid, current->generation,
-                                     rotates || current->observed_generation == 0);
+                                     rotates || current->phase == TAKO_PHASE_ERROR);
     return job_send(job, &change);
 }
 

@@ -267,6 +267,8 @@ static int plan_update(struct plan *plan)
     bool rotates = changes(plan, "private_inputs_version") && plan->wish.inputs;
     bool same = spec_same(plan->wish.form, plan->prior_spec, plan->wish.spec);
 
+    if (same && !values_get(&plan->config, "spec"))
+        values_copy(&plan->next, &plan->prior, "spec"); /* an import gives {} */
     if (!rotates && same && !changes(plan, "phase"))
         return 0;
     expect_results(plan);

@@ -52,6 +52,7 @@ static int open_client(struct rpc *rpc, const struct values *config)
         tako_client_new(&provider->client, &options, &error) < 0)
         return rpc_failed(rpc, "Invalid provider setting", &error, NULL);
     provider->client->wait = fiber_wait;
+    provider->client->reached = options.retry_ms != 0; /* who sets it awaits a Host that is down */
     provider->client->batch_ms = BATCH_MS;
     provider->space = xstrdup(settings.space);
     return 0;
@@ -114,7 +115,7 @@ int provider_stop(struct rpc *rpc)
 
 int provider_shut_down(struct rpc *rpc)
 {
-    intents_drop_delivered(rpc->provider);
+    intents_mark_delivered(rpc->provider);
     return 0;
 }
 
@@ -144,6 +145,7 @@ struct provider provider_new(void)
         .held = json_object(),
         .wished = json_object(),
         .workspace = tool_workspace(),
+        .left = json_object(),
         .delivered = json_array(),
     };
 }
@@ -157,6 +159,7 @@ void provider_end(struct provider *provider)
     json_decref(provider->spaces);
     json_decref(provider->held);
     json_decref(provider->wished);
+    json_decref(provider->left);
     json_decref(provider->delivered);
     free(provider->workspace);
     free(provider->space);

@@ -27,6 +27,7 @@ struct provider {
 
     /* For provider/intents.h. */
     char *workspace;
+    json_t *left; /* the keys of earlier runs' intents, by what they concern */
     json_t *delivered;
     bool has_warned;
 };

@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 
-/* A name for the root module's folder, where the tool starts a provider, and its workspace. To
- * free. */
+/* What tells one state from another: the root module's folder, workspace and backend. To free. */
 char *tool_workspace(void);
 
 /* Whether its command line asks for a destroy. */

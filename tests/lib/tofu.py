@@ -116,9 +116,9 @@ class Tofu:
     def destroy(self, **options: Any) -> Outcome:
         return self.apply("-destroy", **options)
 
-    def assert_settled(self, **options: Any) -> None:
-        plan = self.plan("-detailed-exitcode", **options)
-        assert (plan.actions, plan.warnings) == ({}, "")
+    def assert_settled(self, *args: str, **options: Any) -> None:
+        plan = self.plan("-detailed-exitcode", *args, **options)
+        assert (plan.actions, plan.warnings, self.tako.journal_text()) == ({}, "", "")
 
     @property
     def state_file(self) -> Path:

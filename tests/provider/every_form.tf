@@ -74,7 +74,7 @@ resource "tako_resource" "migrated" {
 # The module's own folder, which has its state in it too.
 data "tako_artifact" "assets" {
   form   = "StaticAssetBundle@0.2.0"
-  folder = "."
+  folder = "public"
 }
 
 resource "tako_resource" "assets" {

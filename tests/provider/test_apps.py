@@ -40,7 +40,7 @@ def test_the_example_serves_through_releases_good_and_broken(tofu, api):
     tofu.apply("-var=greeting=Hi")
     assert site.fetch().text == "Hi, visitor 10\n"
     assert len(api.resources()) == count
-    assert tofu.tako.journal_text() == ""
+    tofu.assert_settled("-var=greeting=Hi")
 
 
 def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
@@ -50,9 +50,8 @@ def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
     shutil.copy(Path(__file__).with_name("every_form.tf"), tofu.folder)
     shutil.copytree(EXAMPLE / "migrations", tofu.folder / "migrations")
     (tofu.folder / "index.js").write_text(CODE)
-    private = "a.auto.tfvars", "b.tfvars.json", "errored.tfstate", "terraform.tfstate.1.backup"
-    for name in private:
-        (tofu.folder / name).write_text("")
+    (tofu.folder / "public").mkdir()
+    (tofu.folder / "public/page.txt").write_text("a page")
     tofu.apply()
 
     served = {form["url"] for form in api.items(EXTENSION + "/forms")}
@@ -64,8 +63,7 @@ def test_every_built_in_form_has_an_empty_second_plan(tofu, api, zone):
 
     site = Site(api, tofu.state["endpoint"]["output"]["hostname"])
     assert site.fetch("/env").json() == [secret, None, 0.1]
-    assert site.fetch("/index.js").text == CODE
-    assert [site.fetch(f"/{name}").json()[0] for name in private] == [secret] * 4  # the Worker's
+    assert site.fetch("/page.txt").text == "a page"
     assert secret not in tofu.state_file.read_text()
     tofu.destroy()
     assert api.resources() == []

@@ -60,6 +60,34 @@ def test_a_plan_tells_of_names_that_are_taken(tofu, api):
     assert set(by_name(api)) == {"theirs", "vague"}
 
 
+def test_the_folder_with_the_state_is_uploaded_only_by_a_list(tofu):
+    def artifact(label, folder, more=""):
+        return (f'data "tako_artifact" "{label}" {{\n  form = "StaticAssetBundle@0.2.0"\n'
+                f'  folder = {folder}\n  {more}\n}}\n')
+
+    (tofu.folder / "index.html").write_text("")
+    tofu.write(artifact("own", "path.module"), artifact("above", '".."'),
+               artifact("listed", '"."', 'paths = ["index.html"]'))
+    errors = tofu.plan(status=1).errors
+    assert set(errors) == {"data.tako_artifact.own", "data.tako_artifact.above"}
+    assert all("list them in `paths`" in error for error in errors.values())
+
+
+def test_retry_for_waits_for_a_host_that_is_down(tmp_path, new_host):
+    host = new_host()
+    tofu = Tofu(Tako(tmp_path / "home", host)).init()
+    host.stop()
+    tofu.write(entry("a"))
+    assert "Cannot use the Host" in tofu.run("plan", status=1)
+
+    tofu.write('provider "tako" { retry_for = "2m" }\n', entry("a"))
+    process = tofu.start("apply", "-auto-approve", env={"TF_LOG": "trace"})
+    next(line for line in process.stdout if "ConfigureProvider" in line)
+    host.start()
+    tofu.finish(process)
+    assert list(by_name(host.api)) == ["a"]
+
+
 def test_validate_needs_no_host(tofu):
     cases = {
         resource("a", "latest"): "form must be Kind@version",

@@ -63,7 +63,55 @@ def test_a_create_an_update_and_a_delete_under_way(tofu, api, shared_target, int
     assert {state["uid"] for state in tofu.state.values()} == {uids[new], uids[changed]}
     assert [actions(shared_target, name) for name in names] == [
         ["create"], ["create", "update"], ["create", "delete"]]
-    assert tofu.tako.journal_text() == ""
+    tofu.assert_settled()
+
+
+def test_a_tool_that_dies_before_it_saves_the_state_orphans_nothing(tofu, api):
+    tofu.write(entry("a"), entry("b"))
+    tofu.apply()
+    uids = by_name(api, "uid")
+    tofu.state_file.unlink()  # it has shut the provider down, which is all that the provider sees
+    tofu.apply()
+    assert {label: state["uid"] for label, state in tofu.state.items()} == uids
+
+    # Once a state is known to have them, they are that state's alone.
+    tofu.assert_settled("-refresh=false")
+    tofu.run("state", "rm", "tako_resource.a")
+    assert "tofu import" in tofu.apply(status=1).errors["a"]
+
+
+def test_another_state_of_the_same_folder_takes_nothing_over(tofu, api):
+    tofu.write(entry("a"), 'terraform {\n  backend "local" {}\n}\n')
+    tofu.run("init", "-backend-config=path=staging.tfstate")
+    tofu.apply()
+    assert "tofu import" in tofu.apply("-state=other.tfstate", status=1).errors["a"]
+    tofu.run("init", "-reconfigure", "-backend-config=path=production.tfstate")
+    assert "tofu import" in tofu.apply(status=1).errors["a"]
+
+
+def test_aliases_recover_together_and_the_cli_carries_nothing_on(proxied, proxy, api):
+    def write(*labels):
+        proxied.write(BRIEF_RETRIES, 'provider "tako" {\n  alias = "b"\n  retry_for = "1ms"\n}\n',
+                      *(entry(label, more="provider = tako.b" if label[0] == "b" else "")
+                        for label in labels))
+
+    write("doomed")
+    proxied.apply()
+    proxy.use(drop_request, when=lambda request: request.method == "DELETE")
+    proxy.use(drop_answer, when=is_change)
+    write("a1", "a2", "b1", "b2")
+    assert len(proxied.apply(status=1).errors) == 5
+    proxy.rules.clear()
+    uids = by_name(api, "uid")
+
+    proxied.tako.run("resume")
+    assert len(proxied.tako.json("resume", "--list")) == 5
+    assert by_name(api, "uid") == uids
+
+    write("a1", "a2", "b1", "b2", "doomed")
+    proxied.apply()
+    assert {label: state["uid"] for label, state in proxied.state.items()} == uids
+    assert proxied.tako.json("resume", "--list") == []
 
 
 def test_a_lost_answer_is_asked_for_again_in_the_same_run(proxied, proxy, api):
@@ -108,7 +156,7 @@ def test_answers_that_stay_lost_are_recovered_by_the_next_run(proxied, proxy, ap
     assert {state["name"] for state in proxied.state.values()} == set(after) - {"raced"}
     assert (after["lost"]["generation"], after["edited"]["spec"]["value"]) == (1, "new")
     assert actions(shared_target, vault) == ["create"]
-    assert proxied.tako.journal_text() == ""
+    assert proxied.tako.json("resume", "--list") == []
 
 
 def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_target):
@@ -132,7 +180,6 @@ def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_targe
 
     for name in slow, moved:
         shared_target.release(name)
-    tofu.tako.run("resume")  # it is the CLI's journal too
     tofu.write(resource("slow", WIDGET, name=slow),
                resource("moved", WIDGET, '{ region = "south" }', name=moved))
     resumed = tofu.apply(status=1)
@@ -171,4 +218,4 @@ def test_failures_are_repaired_on_the_same_uid(tofu, api, shared_target):
     # The Host has the new spec, so only the phase shows that the update is still to be done.
     assert tofu.apply().actions == {"base": "update"}
     assert set(by_name(api, "phase").values()) == {"idle"}
-    assert tofu.tako.journal_text() == ""
+    tofu.assert_settled()

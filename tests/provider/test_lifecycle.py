@@ -34,7 +34,7 @@ def test_a_module_from_its_first_plan_to_its_destroy(tofu, api, shared_host):
     assert first["follower"]["spec"] == {"source": {"resourceUid": first["rekeyed"]["uid"]}}
     for label in "by_name", "by_uid":
         assert state[label].items() <= state["same"].items()
-    assert tofu.tako.journal_text() == ""
+    assert tofu.tako.json("resume", "--list") == []
     tofu.assert_settled()
 
     elsewhere = api.new_space()
@@ -143,6 +143,36 @@ def test_private_inputs_reach_the_host_and_no_file(tofu, shared_target):
     assert {"log", "plan", "terraform.tfstate"} <= {path.name for path in files}
     for text in shown.encode(), *texts, *(path.read_bytes() for path in files):
         assert first.encode() not in text and second.encode() not in text
+
+
+def test_a_rotation_that_failed_or_timed_out_can_be_undone(tofu, shared_target):
+    failing = shared_target.script(unique(), apply=["", "fail-none"])
+    slow = shared_target.script(unique(), apply=["", "pause-before"])
+
+    def write(version, secret, more=""):
+        inputs = f'private_inputs = {{ password = "{secret}" }}\n' \
+                 f"private_inputs_version = {version}\n"
+        tofu.write(resource("failing", VAULT, name=failing, more=inputs),
+                   resource("slow", VAULT, name=slow, more=inputs + more))
+
+    write(1, "good")
+    tofu.apply()
+    write(2, "bad", 'timeouts { update = "50ms" }')
+    assert set(tofu.apply(status=1).errors) == {"failing", "slow"}
+    shared_target.release(slow)
+    write(1, "good")
+    tofu.apply()
+    for name in failing, slow:
+        assert [call["privateInputs"]["password"] for call in shared_target.calls(name, "apply")] \
+            == ["good", "bad", "good"]
+    tofu.assert_settled()
+
+
+def test_an_import_needs_no_empty_spec(tofu, api):
+    api.make(WIDGET, {}, name="bare")
+    tofu.write(f'resource "tako_resource" "bare" {{\n  form = "{WIDGET}"\n  name = "bare"\n}}\n')
+    tofu.run("import", "tako_resource.bare", f"{api.space}/bare")
+    tofu.assert_settled()
 
 
 def test_offerings(tmp_path, new_host, target):

@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -115,7 +116,7 @@ static size_t count_lines(const char *path)
     struct segment *segment = NULL;
     struct error error;
 
-    assert_int_equal(segment_take(&segment, lines, path, &error), 0);
+    assert_int_equal(segment_take(&segment, lines, path, false, &error), 0);
     assert_non_null(segment);
     segment_add(segment, json_array_size(lines) ? json_array_get(lines, 0) : json_null());
     assert_int_equal(segment_write(segment, false, &error), 0);
@@ -130,7 +131,7 @@ static void a_torn_segment_keeps_its_whole_lines(void **folder)
     struct error error;
 
     for (size_t cut = 0, size = 1; cut < size; cut++) {
-        struct segment *segment = segment_create(*folder, &error);
+        struct segment *segment = segment_create(*folder, ".intents", &error);
         AUTO_FREE char *path = xstrdup(segment->path);
 
         for (int i = 0; i < 3; i++)
@@ -149,7 +150,7 @@ static void a_batch_that_fails_to_be_written_is_not_found_later(void **folder)
 {
     json_auto_t *line = json_pack("{ss}", "key", KEY);
     struct error error;
-    struct segment *segment = segment_create(*folder, &error);
+    struct segment *segment = segment_create(*folder, ".intents", &error);
     AUTO_FREE char *path = xstrdup(segment->path);
     struct rlimit usual;
 
@@ -231,11 +232,59 @@ static void a_long_lived_journal_starts_over(void **folder)
     tako_client_free(client);
 }
 
+static tako_client *client_of(const char *folder, const char *owner)
+{
+    tako_client *client = offline_client();
+
+    assert_int_equal(journal_open(client, folder, owner, NULL), 0);
+    return client;
+}
+
+static void an_owner_shares_its_intents_with_itself_alone(void **folder)
+{
+    tako_change change = {TAKO_INIT, .action = TAKO_DELETE, .uid = "u", .key = KEY};
+    json_auto_t *record = intent_encode(&change, NULL);
+    const char *owners[] = {NULL, "other", "own", "own"};
+    tako_client *client = client_of(*folder, "own"), *later[COUNT(owners)];
+
+    journal_add(client->journal, record);
+    assert_int_equal(journal_sync(client->journal, NULL), 0);
+    tako_client_free(client);
+    for (size_t i = 0; i < COUNT(owners); i++)
+        later[i] = client_of(*folder, owners[i]);
+    for (size_t i = 0; i < COUNT(owners); i++) {
+        assert_int_equal(tako_journal_next(later[i], NULL) != NULL, i >= 2);
+        tako_journal_forget(later[i], KEY);
+        tako_client_free(later[i]);
+    }
+}
+
+static void only_what_was_delivered_long_ago_is_dropped_by_others(void **folder)
+{
+    const json_int_t times[] = {0, clock_now(), 1};
+    AUTO_FREE char *path = xasprintf("%s/1-0.gone.owned", (char *)*folder);
+    struct error error;
+
+    for (size_t i = 0; i < COUNT(times); i++) {
+        json_auto_t *intent = json_pack("{ss ss}", "key", KEY, "action", "create");
+        json_auto_t *update = json_pack("{ss sI}", "key", KEY, "delivered", times[i]);
+        struct segment *segment = segment_create(*folder, "", &error);
+
+        segment_add(segment, intent);
+        segment_add(segment, update);
+        assert_int_equal(segment_write(segment, false, &error), 0);
+        assert_int_equal(rename(segment->path, path), 0);
+        segment_close(segment);
+        tako_client_free(client_of(*folder, NULL));
+        assert_int_equal(path_exists(path), times[i] != 1);
+    }
+}
+
 static void a_newer_journal_is_refused_and_kept(void **folder)
 {
     json_auto_t *header = json_pack("{si}", "journal", 2);
     struct error cause;
-    struct segment *segment = segment_create(*folder, &cause);
+    struct segment *segment = segment_create(*folder, ".intents", &cause);
     AUTO_FREE char *path = xstrdup(segment->path);
     tako_client *client = offline_client();
     tako_error error;
@@ -276,6 +325,8 @@ int main(void)
         IN_FOLDER(a_batch_that_fails_to_be_written_is_not_found_later),
         IN_FOLDER(a_kept_intent_stays_until_it_is_forgotten),
         IN_FOLDER(a_long_lived_journal_starts_over),
+        IN_FOLDER(an_owner_shares_its_intents_with_itself_alone),
+        IN_FOLDER(only_what_was_delivered_long_ago_is_dropped_by_others),
         IN_FOLDER(a_newer_journal_is_refused_and_kept),
     };
 
