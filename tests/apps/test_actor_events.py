@@ -193,12 +193,6 @@ def hasty(tmp_path_factory):
     host.close()
 
 
-def begin(stage, target):
-    connection = stage.site.connection()
-    connection.request("GET", target)
-    return connection
-
-
 def test_the_binding(stage):
     assert stage.act("-", "ids") == IDS
     assert any("a secret" in entry["message"] for entry in stage.logs())
@@ -231,9 +225,9 @@ def test_one_id_is_serial_and_each_has_its_own_store(stage):
 
 def test_the_next_event_waits_for_the_body_and_other_ids_do_not(stage):
     name = unique()
-    first = begin(stage, f"/{name}/trickles?{name}").getresponse()
+    first = stage.begin(f"/{name}/trickles?{name}").getresponse()
     assert first.read(1) == b"a"
-    second = begin(stage, f"/{name}/mark?{name}")
+    second = stage.begin(f"/{name}/mark?{name}")
     stage.act("other", "add")
     stage.act("other", "open", name)
     assert (first.read(), second.getresponse().status) == (b"", 200)
@@ -244,7 +238,7 @@ def test_the_next_event_waits_for_the_body_and_other_ids_do_not(stage):
 def test_a_cancelled_event_is_retired_before_the_next(stage, act, seen):
     name = unique()
     life, bystander = stage.act(name, "life"), stage.act("bystander", "life")
-    first = begin(stage, f"/{name}/{act}?{name}")
+    first = stage.begin(f"/{name}/{act}?{name}")
     if seen:
         stage.notes(name, 1)
     else:
@@ -259,7 +253,7 @@ def test_a_cancelled_event_is_retired_before_the_next(stage, act, seen):
 
 def test_a_thousand_events_may_wait_for_one_id(stage):
     name = unique()
-    first = begin(stage, f"/{name}/hangs?{name}")
+    first = stage.begin(f"/{name}/hangs?{name}")
     stage.notes(name, 1)
     assert Counter(stage.act("-", "crowd", name)) == {200: 1000, "backend_unavailable": 1}
     assert first.getresponse().status == 200
@@ -290,9 +284,9 @@ def test_a_context_lasts_until_the_version_changes(api):
     stage = Stage(api, PLAYS)
     life, first = stage.act("a", "life"), stage.version
     assert (stage.act("a", "add"), stage.act("a", "life")) == (1, life)
-    held = begin(stage, "/a/trickles?never").getresponse()
+    held = stage.begin("/a/trickles?never").getresponse()
     stage.redeploy()
-    waiting = begin(stage, "/a/version")
+    waiting = stage.begin("/a/version")
     assert stage.act("b", "version") == 2
     assert api.delete(first["uid"], 1).status == 409
     held.close()
@@ -305,7 +299,7 @@ def test_a_context_lasts_until_the_version_changes(api):
     assert len(runs) == len(set(runs)) > 1, "a context came back after another had run"
     assert stage.act("a", "add") == 2
 
-    held = begin(stage, "/a/trickles?never").getresponse()
+    held = stage.begin("/a/trickles?never").getresponse()
     stage.undeploy()
     with pytest.raises((http.client.IncompleteRead, OSError)):
         held.read()

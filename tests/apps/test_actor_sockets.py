@@ -14,6 +14,7 @@ from lib.actors import Stage, table
 from lib.api import unique
 from lib.apps import App, bind
 from lib.host import Host
+from lib.queues import metric
 from lib.waiting import eventually, together
 from lib.websocket import (BINARY, CLOSE, CONTINUATION, PING, PONG, TEXT, WebSocket, close_frame,
                            frame)
@@ -59,7 +60,7 @@ LIVE = {
 }
 PLAYS = table("reserved", "sockets, request, self", RESERVED) + \
     table("live", "sockets, socket, turn", LIVE) + """
-hooks.end = async ({ socket, sockets, event, turn }) => note(socket.id, {
+const ended = async ({ socket, sockets, event, turn }) => note(socket.id, {
   ...event,
   signal: turn.signal instanceof AbortSignal,
   attachment: [...await socket.getAttachment()],
@@ -67,6 +68,10 @@ hooks.end = async ({ socket, sockets, event, turn }) => note(socket.id, {
   calls: await Promise.all([socket.send(""), socket.close(), socket.setAttachment(null)]
     .map((call) => outcome(() => call))),
 });
+hooks.end = async (scene) => {
+  await ended(scene);
+  if (scene.self.spiteful) throw new Error("out of spite");
+};
 const join = (stub, request) => stub("outer").fetch("https://a/b/join", request);
 const altered = (name, value) => async ({ stub, request }) => {
   const upgrade = await join(stub, request);
@@ -110,6 +115,7 @@ Object.assign(acts, {
   },
   throws() { throw new Error("no"); },
   hangs: forever,
+  spite: ({ self }) => self.spiteful = true,
 
   cookie: altered("Set-Cookie", "a=1"),
   protocol: altered("Sec-WebSocket-Protocol", "a"),
@@ -295,6 +301,28 @@ def test_a_lost_connection(stage):
     client = join(stage)
     client.drop()
     assert stage.notes(client.id, 1) == [{"code": "transport_error", **ENDED}]
+
+
+def test_a_terminal_callback_that_throws_is_the_only_one(stage, host):
+    closer, lost = join(stage), join(stage)
+    assert closer.ask("spite") and lost.ask("spite")
+    others = metric(host, "actor_sockets") - 2
+    closer.socket.sendall(close_frame(4000))
+    lost.drop()
+    eventually(lambda: metric(host, "actor_sockets") <= others, "the Host to forget both")
+    assert stage.notes(closer.id, 1) == [closed(4000, "", True)]
+    assert stage.notes(lost.id, 1) == [{"code": "transport_error", **ENDED}]
+    eventually(lambda: sum("of spite" in entry["message"] for entry in stage.logs()) == 2)
+
+
+def test_a_reconnect_gets_a_new_id(stage):
+    name, ids = unique(), []
+    for _ in range(3):
+        client = join(stage, name)
+        assert client.id not in ids and stage.act(name, "list") == [client.id]
+        ids.append(client.id)
+        client.drop()
+        stage.notes(client.id, 1)
 
 
 def test_a_socket_outlives_contexts_versions_and_deployments(new_host):

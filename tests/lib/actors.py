@@ -1,6 +1,7 @@
 """An app with one class of Actors, whose acts a test supplies; actor_stage.js says how."""
 
 import json
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -51,6 +52,12 @@ class Stage(App):
         page = self.fetch(f"/{name}/{act}?{quote(str(argument))}")
         assert page.status == 200, [entry["message"] for entry in self.logs()[-3:]]
         return page.json()
+
+    def begin(self, target: str) -> HTTPConnection:
+        """Sends a request, and leaves its answer to the caller."""
+        connection = self.site.connection()
+        connection.request("GET", target)
+        return connection
 
     def notes(self, name: str, count: int = 0) -> list[Any]:
         """What the Actors' process has noted under the name, once there are that many."""

@@ -80,14 +80,19 @@ static void check_cpu(struct sandbox *sandbox)
 static void charge_event(struct sandbox *sandbox, int64_t cpu)
 {
     struct invocation *alone = LIST_FIRST(&sandbox->invocations);
+    int64_t seconds = apps_number("/workers/cpuSeconds");
     bool is_steady = sandbox->used_at == sandbox->watchdog.used_at;
 
     sandbox->watchdog.used_at = sandbox->used_at;
     if (sandbox->invocation_count != 1 || !is_steady)
         return;
     alone->cpu += cpu;
-    if (alone->cpu >= apps_milliseconds("/workers/cpuSeconds"))
-        sandbox_end(sandbox, "an Actor's event used up its CPU time (workers.cpuSeconds)");
+    if (alone->cpu >= seconds * 1000) {
+        AUTO_FREE char *reason = xasprintf(
+            "an Actor's event used up its %d s of CPU time (workers.cpuSeconds)", (int)seconds);
+
+        sandbox_end(sandbox, reason);
+    }
 }
 
 static void check_memory(struct sandbox *sandbox)
