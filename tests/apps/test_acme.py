@@ -115,6 +115,7 @@ def test_an_order_that_fails_or_is_cut_keeps_its_claim(new_host, config, pebble,
     for attempt, kill in enumerate([False, True]):
         eventually(lambda: pebble.front.connections > seen + attempt)
         assert api.operation(update["id"])["effect"] == "unknown"
+        api.delete(uid, 2).refused("resource_busy")
         api.create(DOMAIN, spec).refused("dependency_conflict", "claimed")
         host.restart(kill)
     pebble.front.open.set()

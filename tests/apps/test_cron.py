@@ -12,6 +12,7 @@ from lib.api import ref
 from lib.apps import CRON, App
 from lib.artifacts import remove
 from lib.contract import seconds
+from lib.data import query
 from lib.host import Host
 from lib.queues import Bench, change, metric, now, set_timer, timers
 from lib.waiting import eventually
@@ -117,6 +118,23 @@ def test_an_update_that_changes_nothing_loses_no_match(bench):
     set_timer(bench.host, "cron", trigger["uid"], trigger["spec"]["cron"], now() + 3600_000)
     bench.api.wait(change(bench.api, trigger))
     assert timers(bench.host, trigger["uid"]) == ["cron"]
+
+
+def test_after_an_update_only_the_new_expression_fires(bench):
+    old, new = "0 0 29 2 *", "0 1 29 2 *"
+    trigger = bench.api.make(CRON, {"worker": ref(bench.app.worker), "cron": old})
+    assert bench.notes(match(bench, trigger), 1)[0]["cron"] == old
+    eventually(lambda: timers(bench.host, trigger["uid"]) == ["cron"])
+    skipped = metric(bench.host, "cron_matches_total", "skipped")
+    bench.api.wait(change(bench.api, trigger, cron=new))
+    when = now() // 1000 * 1000 - next(distinct)
+    query(bench.host, f"UPDATE timers SET next = {when}, wake = {when}"
+                      f" WHERE owner = '{trigger['uid']}'")
+    bench.poke()
+    bench.notes(when, 1)
+    eventually(lambda: "cron-run" not in timers(bench.host, trigger["uid"]))
+    assert [event["cron"] for event in bench.notes(when)] == [new]
+    assert metric(bench.host, "cron_matches_total", "skipped") == skipped
 
 
 def test_a_failure_is_logged_and_not_retried(bench):

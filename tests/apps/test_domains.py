@@ -64,7 +64,6 @@ def test_a_domain_follows_its_deployment_and_owns_nothing_else(api, zone, name, 
     with api.unchanged():
         api.update(app.deployment["uid"], 2, app.weights((app.version, 9999), (deaf, 1))).refused(
             "dependency_conflict", domain["name"], "fetch")
-        api.delete(app.worker["uid"], 1).refused("dependency_conflict")
 
     others = [each for each in api.resources() if each["uid"] != uid]
     api.wait(api.delete(uid, 1))
@@ -72,6 +71,14 @@ def test_a_domain_follows_its_deployment_and_owns_nothing_else(api, zone, name, 
     assert api.resources() == others
     app.select((deaf, 10000))
     api.create(DOMAIN, spec(app.worker, name)).refused("dependency_conflict", "fetch")
+
+
+def test_a_domain_alone_keeps_its_worker(api, zone, worker, name):
+    domain = api.make(DOMAIN, spec(worker, zone.prove(api, name)))
+    with api.unchanged():
+        api.delete(worker["uid"], 1).refused("dependency_conflict")
+    api.wait(api.delete(domain["uid"], 1))
+    api.wait(api.delete(worker["uid"], 1))
 
 
 def test_a_bad_spec_is_refused_before_any_lookup(api, zone, worker, name):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lib.apps import App, bind
+from lib.apps import KV, App, bind
 from lib.artifacts import remove
 from lib.data import call, query
 from lib.host import Host
@@ -90,6 +90,12 @@ SCRIPTS = {
 }
 
 TELLER = "export default {queue: (it, env) => env.LOG.send(`%s ${it.messages[0].attempts}`)};"
+WITNESS = """export default {async queue({messages: [{id}]}, {LOG, GATE, TAG}) {
+  await LOG.send(`${TAG} began ${id}`);
+  while (GATE && !await GATE.get("open")) await new Promise((go) => setTimeout(go, 20));
+  if (TAG === "bad") throw new Error("on purpose");
+  await LOG.send(`${TAG} ended ${id}`);
+}};"""
 
 
 @pytest.fixture(scope="module")
@@ -392,6 +398,57 @@ def test_messages_wait_for_a_deployment_and_follow_its_weights(bench):
     remove(bench.api, app.deployment)
     queue.send("x")
     assert (queue.counts(), timers(bench.host, queue.consumer["uid"])) == ((1, 0, 0), [])
+
+
+def witness(app, log, tag, **spec):
+    return app.new_version(WITNESS, handlers=["queue"], vars={"TAG": tag},
+                           queueProducerBindings=bind(LOG=log.resource), **spec)
+
+
+def statements(log):
+    return sorted(message["body"].decode() for message in log.peek())
+
+
+def test_a_batch_keeps_its_version_across_a_switch(bench):
+    app, log, gate = App(bench.api), Queue(bench.api), bench.api.make(KV, {})
+    app.select((witness(app, log, "old", kvBindings=bind(GATE=gate)), 10000))
+    queue = Queue(bench.api).attach(app, maxConcurrency=2)
+    [held] = queue.send("a")
+    log.until(ready=1)
+    app.select((witness(app, log, "new"), 10000))
+    [later] = queue.send("b")
+    log.until(ready=3)
+    call(bench.api, gate, "put", b"1", key="open").ok()
+    queue.until()
+    assert statements(log) == [f"new began {later}", f"new ended {later}",
+                               f"old began {held}", f"old ended {held}"]
+
+
+def test_a_batch_that_one_version_fails_goes_to_no_other(bench):
+    app, log, dead = App(bench.api), Queue(bench.api), Queue(bench.api)
+    app.select(*[(witness(app, log, tag), 5000) for tag in ("good", "bad")])
+    queue = Queue(bench.api).attach(app, maxBatchSize=1, maxRetries=0, deadLetterQueue=dead.ref)
+    ids = queue.send(*"x" * 30)
+    queue.until()
+    began = [line.split() for line in statements(log) if "began" in line]
+    assert sorted(id for _, _, id in began) == sorted(ids)
+    assert dead.counts()[0] == sum(tag == "bad" for tag, _, _ in began) > 0
+
+
+def test_a_read_starts_no_delivery(bench):
+    api, queue = bench.api, bench.consumed("return")
+    queue.send("a", delaySeconds=600)
+    age(bench, queue, 600)  # it is ready, and only its timer holds it back
+    due = timers(bench.host, queue.consumer["uid"], "wake")
+    for resource in (queue.resource, queue.consumer):
+        assert [api.get(resource["uid"])] == api.resources(name=resource["name"]) == [resource]
+    assert len(queue.peek()) == 1
+    handled(bench, "return", "the Host has looked at its timers since")
+    assert (queue.counts(), bench.notes(queue.name)) == ((1, 0, 0), [])
+    assert timers(bench.host, queue.consumer["uid"], "wake") == due
+    set_timer(bench.host, "slot", queue.consumer["uid"], "0", 1)
+    bench.poke()
+    assert deliveries(bench.notes(queue.name, 1)) == [("a", 1)]
 
 
 def test_deleting_a_queue_removes_its_messages_and_timers(bench):

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from lib.apps import App, Site, bind
+from lib.apps import CONSUMER, App, Site, bind
 from lib.backup import backup, restored
 from lib.cluster import Cluster
 from lib.data import query
 from lib.database import Database
 from lib.disk import Disk
-from lib.queues import Bench, Queue, metric, now, set_timer, timers
+from lib.queues import Bench, Queue, change, metric, now, set_timer, timers
 from lib.waiting import PATIENCE, eventually
 
 MESSAGES = int(os.environ.get("TAKO_MESSAGES", 2000))
@@ -158,6 +158,26 @@ def test_a_retry_that_a_full_disk_refused_is_not_taken_for_an_acknowledgement(ne
             "backend_unavailable"] * 2
     queue.until(delayed=1)
     assert len(bench.notes(queue.name)) == 1
+
+
+@pytest.mark.sqlite
+def test_a_queue_that_is_being_deleted_is_refused_as_a_target(new_host):
+    host = new_host()
+    api = host.api
+    app, doomed, free = App(api), Queue(api), Queue(api)
+    attached = Queue(api).attach(app)
+    doomed.send("a")
+    query(host, "CREATE TRIGGER stuck BEFORE DELETE ON messages"
+                " BEGIN SELECT RAISE(ABORT, 'stuck'); END")
+    delete = api.wait(api.delete(doomed.uid, 1), "reconciling")
+    for send in (lambda: api.create(CONSUMER, doomed.consumer_spec(app)),
+                 lambda: api.create(CONSUMER, free.consumer_spec(app, deadLetterQueue=doomed.ref)),
+                 lambda: change(api, attached.consumer, deadLetterQueue=doomed.ref)):
+        # One that shares a commit with the purge fails with it.
+        eventually(lambda: (answer := send()).status != 503 and answer).refused(
+            "dependency_conflict", "being deleted")
+    query(host, "DROP TRIGGER stuck")
+    api.wait(delete)
 
 
 @pytest.mark.sqlite

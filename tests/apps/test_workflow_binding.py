@@ -9,7 +9,7 @@ import pytest
 
 from lib.api import unique
 from lib.cli import Tako
-from lib.data import call
+from lib.data import call, query
 from lib.disk import Disk
 from lib.host import Host
 from lib.waiting import eventually, together
@@ -21,7 +21,8 @@ script = Bodies(
             const got = await step.waitForEvent("w", {type: "go", timeoutSeconds: 999});
             return params?.measure ? {length: got.a.length} : got;""",
     sleep="await step.sleep('a', 999); await mark('woke');",
-    fail="boom();")
+    fail="boom();",
+    keep="globalThis.kept = await flow.get(id);")
 
 
 @pytest.fixture(scope="module")
@@ -240,6 +241,32 @@ def test_a_change_that_the_store_refuses_is_unavailable(new_host, request):
     with disk.being("full"):
         assert lab.ask(request.function.__name__, instance.id) == ["backend_unavailable"] * 3
     assert instance.status() == {"status": "waiting"}
+
+
+@script("return [await fails(flow.get(id)), await fails(kept.status())];")
+def test_a_read_that_the_store_fails_is_unavailable(lab, ask):
+    id = waiting(lab).id
+    lab.ask("keep", id)
+    query(lab.host, "ALTER TABLE workflow_instances RENAME TO away")
+    try:
+        call(lab.api, lab.kv, "put", b"", key=id).ok()  # readers look anew after a commit
+        assert ask(id) == ["backend_unavailable"] * 2
+    finally:
+        query(lab.host, "ALTER TABLE away RENAME TO workflow_instances")
+    eventually(lambda: ask(id) == ["no error"] * 2)
+    lab.host.wait_ready()
+
+
+@script("""const payload = {a: "a".repeat(MiB - params)};
+           return fails(kept.sendEvent({type: "go", payload}));""")
+def test_an_event_that_is_too_large_or_for_a_purged_instance(lab, ask):
+    instance = waiting(lab, {"measure": True})
+    lab.ask("keep", instance.id)
+    assert [ask(params=room) for room in (7, 8)] == ["document_too_large", "no error"]
+    assert instance.output() == {"length": MIB - 8}
+    instance.age(30 * DAY)
+    eventually(lambda: instance.call("get").status != 200, "the purge")
+    assert ask(params=MIB) == "unknown_instance"
 
 
 def test_a_terminal_instance_is_kept_for_thirty_days(lab):

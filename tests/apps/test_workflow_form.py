@@ -15,7 +15,7 @@ from lib.data import call, query
 from lib.host import Host
 from lib.queues import metric
 from lib.sandboxes import is_alive, logged, workerds
-from lib.waiting import eventually
+from lib.waiting import eventually, together
 from lib.workflow_torture import survive_kills
 from lib.workflows import Bodies, Instance, Lab
 
@@ -110,6 +110,20 @@ def test_every_weighted_version_needs_the_class(api):
         api.create(WORKFLOW, spec(app.worker, name)).refused("dependency_conflict")
 
 
+def test_a_create_is_held_to_a_deployment_from_its_acceptance(api):
+    """A Deployment switches in the commit that accepts it, so none is ever pending."""
+    app = App(api).deploy(PLAIN + "export class Flow { run() {} }")
+    lacking = app.weights((app.new_version(files={"a": "a"}), 10000))
+    create, switch = together(lambda: api.create(WORKFLOW, spec(app.worker)),
+                              lambda: api.update(app.deployment["uid"], 1, lacking))
+    if create.status != 409:
+        switch.refused("dependency_conflict", "Flow")
+        remove(api, {"uid": create.ok()["resourceUid"]})
+        switch = api.update(app.deployment["uid"], 1, lacking)
+    assert switch.ok()["status"] == "succeeded"
+    api.create(WORKFLOW, spec(app.worker)).refused("dependency_conflict", "Flow")
+
+
 def test_a_constructor_that_throws_ends_the_run(api):
     app = App(api).deploy(PLAIN + "export class Flow { constructor() { throw 7; } run() {} }")
     workflow = api.make(WORKFLOW, spec(app.worker))
@@ -155,6 +169,18 @@ def test_a_context_keeps_its_version_and_a_wake_picks_again(lab):
     assert resting.output() == {"versions": [1, 2]}
     assert running.open_gate().output() == {"versions": [1, 1]}
     remove(lab.api, old)
+
+
+def test_each_context_picks_one_of_the_weighted_versions(lab):
+    lab.app.select((lab.app.version, 5000), (lab.app.new_version(BODIES.code(2), **lab.spec), 5000))
+
+    def versions():
+        instance = lab.start("waits")
+        instance.until("waiting")
+        instance.send("go").ok()
+        return instance.output()["versions"]
+
+    assert any(sorted(versions()) == [1, 2] for _ in range(40)), "no wake had the other Version"
 
 
 def test_without_a_deployment_nothing_runs_until_there_is_one(lab):
@@ -219,6 +245,7 @@ def test_a_delete_waits_only_for_bindings_and_then_stops_and_purges(lab):
     resting.send("other").ok()
     resting.sql("WITH RECURSIVE slots(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM slots"
                 " WHERE n < 200) INSERT INTO workflow_documents SELECT {seq}, n, {id} FROM slots")
+    lab.start("sleeps").until("sleeping")
     spinning = lab.start("spins").at_gate()
     [pid] = workerds(lab.host)
     remove(api, lab.resource)
@@ -231,6 +258,14 @@ def test_a_delete_waits_only_for_bindings_and_then_stops_and_purges(lab):
     again = api.make(WORKFLOW, lab.resource["spec"], name=lab.resource["name"])
     assert call(api, again, "list").ok()["result"] == {"instances": []}
     api.make(VERSION, lab.app.spec(PLAIN, workflowBindings=bind(FLOW=again)))
+
+
+def test_a_queued_instance_does_not_block_a_delete(lab):
+    call(lab.api, lab.idle, "create", id="a").ok()
+    assert call(lab.api, lab.idle, "status", id="a").ok()["result"] == {"status": "queued"}
+    remove(lab.api, lab.idle)
+    assert query(lab.host, f"SELECT 1 FROM timers WHERE owner = '{lab.idle['uid']}'") == []
+    assert check(lab.host.data, *lab.host.place[2:]) == []
 
 
 def test_a_crash_is_no_attempt_and_its_pause_grows_until_a_step_ends(lab):

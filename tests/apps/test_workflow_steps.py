@@ -148,6 +148,25 @@ def test_a_pending_name_keeps_its_kind_and_its_settings(start):
     assert after["steps"] == before["steps"]
 
 
+@run("""await mark("context");
+        const later = await env.KV.get(id);
+        return await step.waitForEvent("w", later ? {type: "other", timeoutSeconds: 9999}
+                                                  : {type: "first", timeoutSeconds: 999});""")
+def test_a_pending_wait_keeps_its_first_type_and_timeout(start):
+    answered, ignored = instances = start(), start()
+    for instance in instances:
+        instance.until("waiting")
+        instance.send("other", {"n": 1}).ok()
+        steps = instance.inspect()["steps"]
+        instance.open_gate().wake()
+        eventually(lambda: instance.marks("context") == 2)
+        instance.until("waiting")
+        assert instance.inspect()["steps"] == steps and instance.next_in() <= 999
+    answered.send("first", {"n": 2}).ok()
+    assert answered.output() == {"n": 2}
+    assert "wait_timeout" in ignored.age(1000).until("errored")["error"]["message"]
+
+
 @run("""for (let i = 0; i < 1024; i++) await step.sleep(`s${i}`, 0);
         await step.sleep("s0", 0);
         await mark("replayed");
@@ -317,6 +336,18 @@ def test_only_the_hosts_own_error_ends_a_run_as_step_failed(start):
                                            "configurable": False}
     assert ends.pop("rethrow").failure() == "step_failed"
     assert {then: end.failure() for then, end in ends.items()} == dict.fromkeys(ends, "run_threw")
+
+
+@run("""const error = await step.waitForEvent("w", {type: "t", timeoutSeconds: 999})
+          .catch((caught) => caught);
+        return {isError: error instanceof Error,
+                ...Object.getOwnPropertyDescriptor(error, "name")};""")
+def test_a_timeouts_name_is_its_own_fixed_and_hidden(start):
+    instance = start()
+    instance.until("waiting")
+    assert instance.age(1000).output() == {
+        "isError": True, "value": "wait_timeout", "writable": False, "enumerable": False,
+        "configurable": False}
 
 
 @run("""throw new Error(`${env.KEY} \\ud800 ${"é".repeat(99999)}`);""")
