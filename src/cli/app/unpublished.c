@@ -1,4 +1,5 @@
 /* What is for the Host alone stays unpublished. */
+#include "base/file.h"
 #include "cli/app/code.h"
 #include "cli/form/files.h"
 #include "cli/output.h"
@@ -15,11 +16,8 @@ static bool is_among_assets(const struct config *config, const char *path)
 
     AUTO_FREE char *folder = path_from(config->file.folder, given);
     AUTO_FREE char *file = path_from(config->file.folder, path);
-    AUTO_FREE char *root = realpath(folder, NULL);
-    AUTO_FREE char *real = realpath(file, NULL);
-    const char *rest = root && real ? after_prefix(real, root) : NULL;
 
-    return rest && *rest == '/';
+    return folder_contains(folder, file);
 }
 
 int assets_check(const struct config *config)
