@@ -56,7 +56,8 @@ export function table(columns, rows) {
     h("thead", "", h("tr", "", parts.map(([title, kind]) =>
       h("th", { scope: "col", class: kind }, title || h("span", "unseen", "Actions"))))),
     h("tbody", "", rows.map(({ key, cells }) =>
-      h("tr", { "data-key": key }, cells.map((cell, i) => h("td", parts[i][1], cell))))));
+      h("tr", { "data-key": key }, cells.map((cell, i) =>
+        h("td", { class: parts[i][1], "data-title": parts[i][0] }, cell))))));
 }
 
 /** @param {([string, Child] | false | undefined)[]} pairs */

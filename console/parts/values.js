@@ -20,6 +20,14 @@ function folded(text) {
 }
 
 /**
+ * Lets a name that is too long for its line break after a dot, and not within a word.
+ * @param {string} name
+ */
+function breakable(name) {
+  return name.split(/(?<=\.)/).map((part, i) => [i > 0 && h("wbr", ""), part]);
+}
+
+/**
  * A short form of nested values: a line for each member, with references by name.
  * @param {Json} value
  * @param {Known} names
@@ -41,9 +49,9 @@ function nested(value, names) {
  * @param {string} key one such as `activeDeploymentUid` makes a plain string a reference
  */
 export function shown(value, names, key = "") {
-  if (value === undefined) return h("span", { class: "muted", title: "Not present" }, "—");
+  if (value === undefined) return h("span", { class: "muted absent", title: "Not present" }, "—");
   const resource = names.get(isReference(value) ? value.resourceUid : key.endsWith("Uid") && value);
-  if (resource) return link(toResource(resource), resource.name);
+  if (resource?.name) return link(toResource(resource), breakable(resource.name));
   if (typeof value === "string" && value) return h("span", "value", folded(value));
   if (value && Object.keys(value).length) return nested(value, names);
   return h("span", "value literal", JSON.stringify(value));

@@ -75,6 +75,16 @@ def test_a_queue_shows_what_waits_to_those_who_may_use_it(console, api):
     assert "Messages" not in console.texts("h2")
 
 
+def test_nested_names_and_values_stay_whole(console, api):
+    app = App(api)
+    spec = app.spec(code("a"), vars={"NOT_FOUND_HANDLING": "none", "RUN_WORKER_FIRST": False})
+    app.select((api.make(VERSION, spec, name="guestbook.production"), 10000))
+    for resource in api.resources():
+        if {"vars", "versions"} & set(resource["spec"]):
+            console.open_in(api, f"resources/{resource['uid']}").find(".nested")
+            console.inspect("nested-" + resource["form"].split("/")[-3])
+
+
 def test_a_number_shows_its_range_and_a_delete_its_loss(console, api):
     edge = {form["kind"]: form["url"] for form in api.items(EXTENSION + "/forms")
             if form["url"].startswith("https://edge.")}

@@ -24,6 +24,18 @@ return [...root.querySelectorAll(selector)].find((element) => element.checkVisib
   text === null || [element.ariaLabel, element.innerText.trim().split("\\n")[0]].includes(text)));
 """
 
+# The words in the elements of that selector that run over more than one line.
+BROKEN = """
+return [...document.querySelectorAll(arguments[0])].flatMap((element) => [...element.childNodes])
+  .filter((node) => node instanceof Text)
+  .flatMap((node) => [...node.data.matchAll(/\\w+/g)].filter(({0: word, index}) => {
+    const range = new Range();
+    range.setStart(node, index);
+    range.setEnd(node, index + word.length);
+    return word.length <= 20 && new Set([...range.getClientRects()].map(({y}) => y)).size > 1;
+  }).map(([word]) => word));
+"""
+
 
 class Console:
     def __init__(self, browser):
@@ -118,6 +130,7 @@ class Console:
                 self.browser.save_screenshot(f"{PICTURES}/{name}-{width}-{theme}.png")
             assert self.violations() == [], (name, width, theme)
             assert self.script("return document.documentElement.scrollWidth") <= width, name
+            assert self.script(BROKEN, "td, td :not(.unseen)") == [], (name, width)
         self.set_screen(1280)
 
     def check_sound(self):
