@@ -1,18 +1,13 @@
 // A principal's permissions and tokens: one's own, or anyone's for an admin.
 import { TAKO, get, getAll, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { member } from "../lib/json.js";
 import { go, inSpace } from "../lib/links.js";
 import { live, refresh } from "../lib/live.js";
 import { loadSession, session } from "../lib/session.js";
-import {
-  ask, button, choice, copyButton, dialog, form, messageOf, toast,
-} from "../parts/controls.js";
+import { ask, button, copyButton, dialog, messageOf, toast } from "../parts/controls.js";
+import { grantsEditor } from "../parts/grants.js";
 import { icon } from "../parts/icons.js";
 import { card, empty, heading, link, table, when } from "../parts/layout.js";
-
-const PERMISSIONS = ["read", "write", "use"];
-const OTHER = "Another Space"; // no Space has a blank in its name
 
 /**
  * @param {string} name
@@ -67,53 +62,6 @@ export async function accessPage({ signal }) {
     h("div", "narrow stack", card("Permissions", null, permissions), await tokens(name, signal))];
 }
 
-/**
- * @param {string} space
- * @param {string[]} held
- */
-function permissionChoices(space, held = []) {
-  return h("div", "row", PERMISSIONS.map((permission) => choice({
-    type: "checkbox", name: `in ${space}`, value: permission,
-    "aria-label": `${permission} in ${space}`, checked: held.includes(permission),
-  }, permission)));
-}
-
-/**
- * @param {Principal} principal
- * @param {Page<{name: string}>} first the Spaces to offer; any other is typed
- */
-function grantsForm({ name, admin, grants }, first) {
-  const spaces = [...new Set([...Object.keys(grants), ...first.items.map((space) => space.name)])];
-  /** @type {{key: string, cells: Child[]}[]} */
-  const rows = spaces.map((space) =>
-    ({ key: space, cells: [space, permissionChoices(space, member(grants, space))] }));
-  const other = h("input", { "aria-label": OTHER, placeholder: OTHER, spellcheck: "false" });
-  if (first.nextCursor) rows.unshift({ key: OTHER, cells: [other, permissionChoices(OTHER)] });
-  return form({
-    verb: "Save permissions",
-    async submit(data) {
-      const typed = other.value.trim();
-      if (data.has(`in ${OTHER}`) !== Boolean(typed)) {
-        throw new Error(`${OTHER} needs both a name and a permission.`);
-      }
-      const granted = [...spaces, OTHER].filter((space) => data.has(`in ${space}`));
-      await request("PUT", `${TAKO}/principals/${name}`, {
-        admin: data.has("admin"),
-        grants: Object.fromEntries(granted.map(
-          (space) => [space === OTHER ? typed : space, data.getAll(`in ${space}`)])),
-      });
-      toast(`Saved ${name}`);
-      if (name === session.me.name) go("#/access");
-      else if (typed) go(location.hash);
-    },
-  }, card("Permissions", null,
-    h("div", "pad", choice({ type: "checkbox", name: "admin", checked: admin }, "Admin",
-      "May do everything, in every Space.")),
-    table(["Space|lead", "May|end"], rows),
-    h("footer", "hint", "None implies another. To refer to a Resource from a spec takes ",
-      h("b", "", "use"), ".")));
-}
-
 /** @param {Visit} visit */
 export async function principalPage({ id, signal }) {
   const path = `${TAKO}/principals/${id}`;
@@ -126,5 +74,5 @@ export async function principalPage({ id, signal }) {
   return h("div", "narrow stack",
     heading({ title: id, about: "Principal", back: ["Principals", "#/principals"] },
       button("Delete", remove)),
-    grantsForm(principal, spaces), await tokens(id, signal));
+    grantsEditor(principal, spaces), await tokens(id, signal));
 }

@@ -1,5 +1,5 @@
 // The Host's Spaces and principals, for admins.
-import { Problem, TAKO, get, hasCode, request } from "../lib/api.js";
+import { Problem, TAKO, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { go, inSpace } from "../lib/links.js";
 import { loadSession, session } from "../lib/session.js";
@@ -31,12 +31,8 @@ function deleteSpace(name) {
 
 /** @param {string} name */
 async function createPrincipal(name) {
-  const path = `${TAKO}/principals/${name}`;
-  // A PUT would take the grants of one that exists.
-  const exists = await get(path).catch(
-    (error) => hasCode(error, "not_found") ? null : Promise.reject(error));
-  if (exists) throw new Error(`There is already a principal named ${name}`);
-  await request("PUT", path, {});
+  // Without `expected`, it would take the grants of one that exists.
+  await request("PUT", `${TAKO}/principals/${name}`, { expected: {} });
   go(`#/principals/${name}`);
 }
 

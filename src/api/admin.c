@@ -147,10 +147,33 @@ static int read_grants(struct principal *principal, json_t *grants, struct probl
     return 0;
 }
 
+/* Whoever edits what they have read sends it back, so that no change made since is undone. */
+static int check_expected(struct task *task, const char *name, const json_t *expected)
+{
+    struct principal present;
+
+    if (!expected)
+        return 0;
+    if (task_require_admin(task) < 0)
+        return -1;
+
+    bool exists = store_get_principal(task->txn, name, &present);
+    json_auto_t *document = exists ? principal_document(&present) : json_object();
+    if (json_same(document, expected))
+        return 0;
+    if (json_object_size(expected) == 0)
+        return refuse(&task->problem, GENERATION_CONFLICT, "there is already a principal named %s",
+                      name);
+    return refuse(&task->problem, GENERATION_CONFLICT, "the principal %s %s", name,
+                  exists ? "differs from /expected; read it again" : "no longer exists");
+}
+
 static int put_principal(struct exchange *exchange)
 {
-    static const struct field fields[] = {
-        {"admin", FIELD_BOOLEAN, true}, {"grants", FIELD_OBJECT, true}, {0}};
+    static const struct field fields[] = {{"admin", FIELD_BOOLEAN, true},
+                                          {"grants", FIELD_OBJECT, true},
+                                          {"expected", FIELD_OBJECT, true},
+                                          {0}};
     struct task *task = &exchange->task;
     json_t *grants = json_object_get(exchange->body, "grants");
     AUTO_FREE struct grant *room = xcalloc(json_object_size(grants), sizeof *room);
@@ -162,6 +185,7 @@ static int put_principal(struct exchange *exchange)
 
     if (envelope_check(exchange->body, "", fields, &task->problem) < 0 ||
         read_grants(&principal, grants, &task->problem) < 0 ||
+        check_expected(task, principal.name, json_object_get(exchange->body, "expected")) < 0 ||
         admin_put_principal(task, &principal) < 0)
         return -1;
     return exchange_answer(exchange, principal_document(&principal));

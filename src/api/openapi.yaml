@@ -832,7 +832,17 @@ paths:
       requestBody:
         required: true
         content:
-          application/json: {schema: {<<: *envelope, properties: {admin: *flag, grants: *grants}}}
+          application/json:
+            schema:
+              <<: *envelope
+              properties:
+                admin: *flag
+                grants: *grants
+                expected:
+                  type: object
+                  description: >-
+                    The principal as it was read, or `{}` for none. If it is otherwise now, the
+                    answer is 409 `generation_conflict`.
       responses: *one-principal
     delete:
       tags: [access]

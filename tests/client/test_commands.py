@@ -171,6 +171,23 @@ def test_admin(tako):
     assert {"name": space} not in tako.json("admin", "spaces", "list")
 
 
+@pytest.mark.parametrize("before", [None, {"admin": True, "grants": {"default": ["write"]}}])
+def test_setting_a_principal_keeps_a_change_made_meanwhile(proxied, proxy, api, before):
+    name = unique()
+    if before:
+        api.set_principal(name, **before)
+
+    def overtake(request, forward):
+        api.set_principal(name, grants={"default": ["use"]})
+        return forward(request)
+
+    proxy.use(overtake, lambda request: request.method == "PUT", times=1)
+    done = proxied.run("admin", "principals", "set", name, "--grant", f"{api.space}=read")
+    assert "Updated" in done.stdout and done.stderr == ""
+    assert api.ext("GET", f"/principals/{name}").ok() == {
+        "name": name, "admin": False, "grants": {"default": ["use"], api.space: ["read"]}}
+
+
 def test_resolve(tako, api, shared_target):
     name = shared_target.script(unique(), apply=["unknown-before"],
                                 reconcile=["unknown-before always"])

@@ -120,6 +120,35 @@ def test_a_space_past_the_first_page_can_be_granted_and_entered(console, hasty_h
     console.sees(last, "h1")
 
 
+def test_saving_permissions_undoes_no_change_made_meanwhile(console, hasty_host):
+    api = hasty_host.api.new_space()
+    space, other = api.space, api.new_space().space
+    name = api.user(admin=True, grants={space: ["write", "use"]}).principal
+    path = f"/principals/{name}"
+    console.open(api, "#" + path)
+    theirs = api.set_principal(name, grants={space: ["use"], other: ["read"]})
+
+    def toggle_and_save(*permissions):
+        for permission in permissions:
+            console.find(f"input[aria-label='{permission} in {space}']").click()
+        console.click("Save permissions")
+
+    toggle_and_save("read")
+    console.sees("It changed while you were editing")
+    assert api.ext("GET", path).ok() == theirs
+    assert console.texts("td.term") == ["admin", f"in {space}", f"in {other}"]
+    console.inspect("principal-conflict")
+    toggle_and_save()
+    console.lists("td.term", [])
+    assert api.ext("GET", path).ok() == {
+        "name": name, "admin": False, "grants": {space: ["read", "use"], other: ["read"]}}
+
+    api.ext("DELETE", path).ok()
+    toggle_and_save("use")
+    console.sees("There is no principal")
+    api.ext("GET", path).refused("not_found")
+
+
 def test_an_admin_deletes_a_space_only_once_it_is_empty(console, api):
     api = api.but(space="0" * 9 + unique())
     api.ext("PUT", f"/spaces/{api.space}", {}).ok()

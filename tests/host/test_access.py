@@ -155,6 +155,22 @@ def test_a_change_of_grants_acts_at_once(api):
         assert user.v2("GET", f"/resources/{uid}").code == code
 
 
+def test_a_principal_is_put_only_over_what_was_expected(api):
+    name = unique()
+    path = f"/principals/{name}"
+    first = api.set_principal(name, grants={api.space: ["use", "write"]}, expected={})
+    api.ext("PUT", path, {"expected": {}}).refused("generation_conflict", "already")
+    api.user("read").ext("PUT", path, {"expected": {}}).refused("forbidden")
+    api.ext("PUT", path, {"expected": None}).refused("invalid_request", "expected")
+    revoked = api.set_principal(name, expected=first)
+    stale = {"grants": first["grants"], "expected": first}
+    api.ext("PUT", path, stale).refused("generation_conflict", "differs")
+    assert api.ext("GET", path).ok() == revoked
+    api.ext("DELETE", path).ok()
+    api.ext("PUT", path, {"expected": revoked}).refused("generation_conflict", "no longer")
+    api.ext("GET", path).refused("not_found")
+
+
 def test_a_deleted_principal_leaves_nothing_to_a_namesake(api):
     user, key, spec = api.user("write"), unique(), {"key": "k", "value": ""}
     op = user.create(ENTRY, spec, key, name="n").ok()

@@ -3,6 +3,10 @@
 #include "cli/output.h"
 #include "wire/v1.h"
 
+enum {
+    MAX_ATTEMPTS = 20 /* at changing a principal that others keep changing */
+};
+
 /* "COLLECTION/ARGUMENT", then "/PART" and any second argument; it lives as long as the session. */
 static const char *path_of(struct session *session, const char *collection, const char *part)
 {
@@ -141,17 +145,12 @@ static int put_grant(struct session *session, json_t *grants, const char *text)
     return 0;
 }
 
-static int run_principals_set(struct session *session)
+/* Applies the flags to the principal as it is now. The Host refuses if it changes meanwhile. */
+static int set_principal(struct session *session, const char *path)
 {
-    const char *path = path_of(session, "/principals", NULL);
     json_auto_t *present = NULL, *grants = json_object();
     json_t *given;
     size_t i;
-
-    if (flag_given(session, "admin") && flag_given(session, "no-admin"))
-        return error_set(&session->error, "give --admin or --no-admin, not both");
-    if (!path || session_connect(session) < 0)
-        return -1;
 
     int code =
         tako_call_run(&present, session->client,
@@ -165,10 +164,28 @@ static int run_principals_set(struct session *session)
 
     bool admin = flag_given(session, "admin") || (json_is_true(json_object_get(present, "admin")) &&
                                                   !flag_given(session, "no-admin"));
-    json_auto_t *body = json_pack("{sb sO}", "admin", admin, "grants", grants);
+    json_auto_t *body = json_pack("{sb sO so}", "admin", admin, "grants", grants, "expected",
+                                  present ? json_incref(present) : json_object());
 
     return change(session, "PUT", path, body,
                   present ? "Updated the principal" : "Created the principal");
+}
+
+static int run_principals_set(struct session *session)
+{
+    const char *path = path_of(session, "/principals", NULL);
+
+    if (flag_given(session, "admin") && flag_given(session, "no-admin"))
+        return error_set(&session->error, "give --admin or --no-admin, not both");
+    if (!path || session_connect(session) < 0)
+        return -1;
+    for (int attempt = 1; set_principal(session, path) < 0; attempt++) {
+        if (!streq(session->api.problem, "generation_conflict") || attempt == MAX_ATTEMPTS)
+            return -1;
+        session->api = (tako_error){0};
+        session->hint = (struct error){0};
+    }
+    return 0;
 }
 
 const struct command command_principals_set = {
