@@ -37,9 +37,10 @@ Script = Callable[[World], None]
 @dataclass(frozen=True)
 class Worst(Figure):
     label: str = ""
+    ms: float = 0
 
     def __str__(self) -> str:
-        return f"{super().__str__()}: {self.label}"
+        return f"{super().__str__()}: {self.label} to {self.ms:,.1f} ms"
 
 
 @contextlib.contextmanager
@@ -58,10 +59,11 @@ def _worst(worlds: Sequence[World]) -> Figure:
     steps = []
     for label in usual.seconds:
         first, second = (min(world.seconds[label]) * 1000 for world in worlds)
-        growth = second / max(first * (large.scale if label.endswith(ALL) else 1), LEAST_MS)
-        steps.append(Worst(growth, "×", label=f"{label}, {first:,.1f} to {second:,.1f} ms"))
+        expected = first * (large.scale if label.endswith(ALL) else 1)
+        growth = max(second, LEAST_MS) / max(expected, LEAST_MS)
+        steps.append(Worst(growth, "×", label=f"{label}, {first:,.1f}", ms=second))
         print(f"{first:9.2f} ms{second:9.2f} ms{second / first:6.1f}×  {label}", file=sys.stderr)
-    return max(steps, key=lambda step: step.value)
+    return max(steps, key=lambda step: (step.value, step.ms))
 
 
 def _sweep(scripts: Sequence[Script], rounds: int) -> Iterator[Figure]:

@@ -64,7 +64,8 @@ def _upload(world: World) -> None:
     content = secrets.token_bytes(100)
     digest, path = hashlib.sha256(content).hexdigest(), f"{TAKO}/spaces/uploads/artifacts"
     world.send("ask for missing files", "POST", path, {"digests": [digest]})
-    world.send("upload a file", "PUT", f"{path}/{digest}", content)
+    # An upload that follows no other sums the Space's unused ones.
+    world.send("upload a file" + ALL, "PUT", f"{path}/{digest}", content)
 
 
 def _require_every_route(world: World) -> None:
