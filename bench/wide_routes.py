@@ -154,10 +154,12 @@ def v1(world: World) -> None:
 def spaces(world: World) -> None:
     for who, token in ("admin", ""), ("member", world.token_of("member")):
         world.get(f"{TAKO}/whoami", token=token)
-        for path in f"{TAKO}/spaces", f"{TAKO}/operations", f"{RESOURCES}?space=space-7":
+        for path in f"{TAKO}/spaces", f"{TAKO}/operations?space=space-7", \
+                f"{RESOURCES}?space=space-7":
             world.get(path, f"{_label(path)} as {who}", token)
-        # These look into each Space that the caller may read.
-        for path in RESOURCES, f"{RESOURCES}?form={NODE}", f"{TAKO}/operations?status=failed":
+        # Where few rows match, these look into each Space that the caller may read.
+        for path in RESOURCES, f"{RESOURCES}?form={NODE}", f"{TAKO}/operations", \
+                f"{TAKO}/operations?status=failed":
             world.get(path, f"{_label(path)} as {who}" + ALL, token)
 
 
