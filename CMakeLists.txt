@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
 
 add_compile_definitions(_GNU_SOURCE TAKO_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -fstack-protector-strong)
 add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
 include_directories(src include)
@@ -19,6 +19,10 @@ set(TAKO_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 if(TAKO_SANITIZE)
   add_compile_options(-fsanitize=${TAKO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TAKO_SANITIZE})
+endif()
+# A new compiler's new warning must not stop a user's build.
+if(TAKO_SANITIZE OR DEFINED ENV{CI})
+  add_compile_options(-Werror)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -8,11 +8,12 @@ if(${PROJECT_SOURCE_DIR}/src/provider/plugin.proto IS_NEWER_THAN ${messages}/plu
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/src/provider COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
-pkg_search_module(msgpack REQUIRED IMPORTED_TARGET msgpack-c msgpack) # renamed in version 6
+# Version 6 renamed it, and its pkg-config file has a path that CMake refuses.
+find_library(MSGPACK NAMES msgpack-c msgpackc REQUIRED)
 tako_library(tako_provider FOLDERS provider PACKAGES gnutls libnghttp2 libprotobuf-c)
 target_sources(tako_provider PRIVATE ${messages}/plugin.pb-c.c)
 target_include_directories(tako_provider SYSTEM PUBLIC ${messages})
-target_link_libraries(tako_provider PUBLIC tako_client PkgConfig::msgpack)
+target_link_libraries(tako_provider PUBLIC tako_client ${MSGPACK})
 
 add_executable(terraform-provider-tako src/provider/main.c)
 target_link_libraries(terraform-provider-tako PRIVATE tako_provider)

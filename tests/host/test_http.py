@@ -3,6 +3,7 @@
 import gzip
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,10 +93,10 @@ def test_an_enormous_length_is_refused_without_waiting_for_the_body(api):
 
 def test_an_endless_body_is_cut_off(api):
     chunk = b"%x\r\n%s\r\n" % (MIB, b" " * MIB)
-    with Wire(api) as wire, pytest.raises(OSError) as broken:
+    # Python 3.13 would report a failed write again, at its thread's next read of any connection.
+    with Wire(api) as wire, ThreadPoolExecutor(1) as apart, pytest.raises(OSError) as broken:
         wire.send(create_head(api, "Transfer-Encoding: chunked"))
-        for _ in range(256):
-            wire.send(chunk)
+        list(apart.map(wire.send, [chunk] * 256))
     assert broken.type is not TimeoutError
 
 

@@ -90,7 +90,7 @@ def query(host: Host, sql: str) -> list[str]:
     """The first column of a statement on the Host's store."""
     if host.database:
         return [row[0] for row in host.database.query(f"SET search_path = tako; {sql}")]
-    with closing(sqlite3.connect(host.data / "tako.db", PATIENCE)) as store, store:
+    with closing(sqlite3.connect(host.data / "tako.db", timeout=PATIENCE)) as store, store:
         return [str(row[0]) for row in store.execute(sql)]
 
 
