@@ -141,5 +141,5 @@ int file_replace_together(const char *folder, const char *path, struct str conte
     if (!entry.done)
         lead(folder);
     sem_destroy(&entry.roused);
-    return entry.result;
+    return entry.result; // NOLINT(clang-analyzer-core.StackAddressEscape): a leader has taken it
 }
