@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lib.actors import Stage
+from lib.actors import LINGERING, Stage
 from lib.api import ref
 from lib.apps import ACTORS, KV, App
 from lib.data import query
@@ -23,21 +23,13 @@ export class OddStart extends Good {{}}
 OddStart.prototype.start = 1;
 export const Arrow = () => new Good();
 """ + "".join(f"export class No_{name} {{ {METHODS.replace(name, 'other')} }}" for name in NAMES)
-PLAYS = """
+PLAYS = LINGERING + """
 acts.fill = async ({ storage, alarm }) => {
   await storage.execute("CREATE TABLE t (a)");
   await alarm.set(Date.now() + 1e9);
 };
 acts.has = async ({ storage, alarm }) =>
   [await outcome(async () => (await storage.query("SELECT * FROM t")).rows), !!await alarm.get()];
-acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
-acts.ring = ({ alarm }) => alarm.set(0);
-hooks.alarm = async ({ env, turn }) => {
-  if (env.ACTORS) throw new Error("wait for a Version without the binding");
-  turn.signal.onabort = () => console.log("aborted");
-  console.log("began");
-  await forever();
-};
 acts.id = ({ id }) => id;
 acts.get = ({ env, argument }) => outcome(() => env.ACTORS.get(argument));
 """

@@ -4,7 +4,7 @@ import os
 import signal
 from contextlib import contextmanager, suppress
 
-from lib.actors import Stage
+from lib.actors import LINGERING, Stage
 from lib.api import ref
 from lib.apps import CONSUMER, CRON, WORKFLOW, App, bind
 from lib.artifacts import remove
@@ -28,16 +28,6 @@ export default {
     await DB.execute("UPDATE t SET running = running - 1");
   },
   scheduled: ({ cron }, { LOG }) => LOG.send(cron),
-};
-"""
-PLAYS = """
-acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
-acts.ring = ({ alarm }) => alarm.set(0);
-hooks.alarm = async ({ env, turn }) => {
-  if (env.ACTORS) throw new Error("wait for a Version without the binding");
-  turn.signal.onabort = () => console.log("aborted");
-  console.log("began");
-  await forever();
 };
 """
 
@@ -111,7 +101,7 @@ def code_frozen(node):
 
 def ringing(api):
     """Actors that no Version binds any more, of which one is in an alarm and one has a socket."""
-    stage = Stage(api, PLAYS)
+    stage = Stage(api, LINGERING)
     client = stage.connect("b")
     stage.act("a", "ring")
     bound = stage.version

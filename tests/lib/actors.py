@@ -23,6 +23,17 @@ export const acts = {
   version: ({ env }) => env.VERSION,
 };
 """
+# What a delete has to end: a socket, and an alarm that runs once the binding has gone.
+LINGERING = """
+acts.join = async ({ sockets, request }) => (await sockets.accept(request)).response;
+acts.ring = ({ alarm }) => alarm.set(0);
+hooks.alarm = async ({ env, turn }) => {
+  if (env.ACTORS) throw new Error("wait for a Version without the binding");
+  turn.signal.onabort = () => console.log("aborted");
+  console.log("began");
+  await forever();
+};
+"""
 
 
 class Stage(App):
