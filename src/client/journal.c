@@ -3,8 +3,8 @@
  *
  *   header   {"journal": 1, "origin", "baseUrl", "salt", "credential", "store"?, "principal"?}
  *   intent   as in intent.c; synced before the request is sent
- *   update   {"key", "operation", "resourceUid", "ended"}, {"key", "delivered": time} or
- *            {"key", "forgotten": true}
+ *   update   {"key", "operation", "resourceUid", "ended"}, {"key", "forgotten": true} or
+ *            {"key", "delivered": {"at", "stamp"} or null}
  *
  * 1. A line that is torn or damaged is skipped. If it was an intent, it was never synced, and so
  *    never sent.
@@ -102,12 +102,12 @@ const tako_intent *journal_find(const struct journal *journal, const char *key)
     return entry ? &entry->intent : NULL;
 }
 
-static void write_update(struct entry *entry, const json_t *update)
+static void write_update(struct segment *segment, const json_t *update)
 {
     struct error ignored; /* by rule 2 */
 
-    segment_add(entry->held->segment, update);
-    segment_write(entry->held->segment, false, &ignored);
+    segment_add(segment, update);
+    segment_write(segment, false, &ignored);
 }
 
 void journal_add(struct journal *journal, json_t *record)
@@ -164,25 +164,37 @@ void journal_accepted(struct journal *journal, const char *key, const tako_opera
     json_auto_t *update = json_pack("{ss ss ss sb}", "key", key, "operation", operation->id,
                                     "resourceUid", operation->resource_uid, "ended", ended);
 
-    write_update(entry, update);
+    write_update(entry->held->segment, update);
     json_object_update_missing(entry->record, update); /* callers hold the present strings */
     entry->intent.operation_id = json_get_text(entry->record, "operation");
     entry->intent.resource_uid = json_get_text(entry->record, "resourceUid");
     entry->intent.ended = ended;
 }
 
-void journal_delivered(struct journal *journal, const char *key)
+static json_t *delivery(const char *key, const char *stamp)
 {
-    struct entry *entry = find(journal, key);
-    json_auto_t *update = json_pack("{ss sI}", "key", key, "delivered", (json_int_t)clock_now());
-
-    if (entry)
-        write_update(entry, update);
+    return stamp ? json_pack("{ss s{sI ss}}", "key", key, "delivered", "at",
+                             (json_int_t)clock_now(), "stamp", stamp)
+                 : json_pack("{ss sn}", "key", key, "delivered");
 }
 
-bool journal_was_delivered(const tako_intent *intent)
+void journal_delivered(struct journal *journal, const char *key, const char *stamp)
 {
-    return json_object_get(journal_record(intent), "delivered");
+    struct entry *entry = find(journal, key);
+    json_auto_t *update = delivery(key, stamp);
+
+    if (entry)
+        write_update(entry->held->segment, update);
+}
+
+static const char *stamp_of(const json_t *record)
+{
+    return json_string_value(json_pointer_get(record, "/delivered/stamp"));
+}
+
+const char *journal_stamp(const tako_intent *intent)
+{
+    return stamp_of(journal_record(intent));
 }
 
 static void forget(struct journal *journal, struct entry *entry)
@@ -190,7 +202,7 @@ static void forget(struct journal *journal, struct entry *entry)
     const char *key = entry->intent.change.key;
     json_auto_t *update = json_pack("{ss sb}", "key", key, "forgotten", true);
 
-    write_update(entry, update);
+    write_update(entry->held->segment, update);
     json_object_del(journal->indexes, key);
     entry->open = false;
     entry->held->open--;
@@ -286,7 +298,7 @@ static json_t *open_records(const json_t *lines)
         const char *key = json_get_text(line, "key");
 
         if (key && (json_object_get(line, "forgotten") ||
-                    is_long_ago(json_int(json_object_get(line, "delivered")))))
+                    is_long_ago(json_int(json_pointer_get(line, "/delivered/at")))))
             json_object_del(records, key);
         else if (key && json_object_get(line, "action"))
             json_object_set(records, key, line);
@@ -307,7 +319,7 @@ static void take_over(struct journal *journal, struct segment *segment, const js
         add_entry(journal, held, record, true);
         struct entry *entry = journal->entries[journal->count - 1];
 
-        if (journal->visit && entry->open && !journal_was_delivered(&entry->intent) &&
+        if (journal->visit && entry->open && !stamp_of(record) &&
             journal->visit(&entry->intent, json_get_text(header, "principal"), journal->payload))
             forget(journal, entry);
     }
@@ -474,30 +486,42 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
-void journal_peek(const char *folder, const char *owner, void (*visit)(const tako_intent *, void *),
-                  void *payload)
+static void peek(const char *path, journal_peek_cb *visit, void *payload)
+{
+    json_auto_t *lines = json_array();
+    struct segment *segment = NULL;
+    struct error ignored;
+    tako_intent intent;
+    const char *key;
+    json_t *record;
+
+    if (segment_take(&segment, lines, path, true, &ignored) < 0 || !segment)
+        return;
+
+    json_auto_t *records = open_records(lines);
+
+    json_object_foreach(records, key, record) {
+        json_auto_t *undelivered = delivery(key, NULL);
+
+        if (intent_decode(&intent, record) && visit(&intent, stamp_of(record), payload) &&
+            stamp_of(record))
+            write_update(segment, undelivered);
+    }
+    segment_close(segment);
+}
+
+void journal_peek(const char *folder, const char *owner, journal_peek_cb *visit, void *payload)
 {
     struct error ignored;
     AUTO_FREE char *suffix = suffix_of(owner);
     json_auto_t *names = folder_list(folder, &ignored);
-    json_t *name, *record;
-    const char *key;
+    json_t *name;
     size_t i;
 
     json_array_foreach(names, i, name) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, json_string_value(name));
-        json_auto_t *lines = json_array();
-        struct segment *segment = NULL;
-        tako_intent intent;
 
-        if (ends_with(path, suffix) && segment_take(&segment, lines, path, true, &ignored) == 0 &&
-            segment)
-            segment_close(segment);
-
-        json_auto_t *records = open_records(lines);
-
-        json_object_foreach(records, key, record)
-            if (!json_object_get(record, "delivered") && intent_decode(&intent, record))
-                visit(&intent, payload);
+        if (ends_with(path, suffix))
+            peek(path, visit, payload);
     }
 }

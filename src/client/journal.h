@@ -15,15 +15,20 @@ void journal_accepted(struct journal *journal, const char *key, const tako_opera
 /* The open intent with that key, or NULL. */
 const tako_intent *journal_find(const struct journal *journal, const char *key);
 
-/* Its outcome was handed on, but may not have been stored. It stays open, unlisted, for 30 days. */
-void journal_delivered(struct journal *journal, const char *key);
-bool journal_was_delivered(const tako_intent *intent);
+/*
+ * Its outcome was handed on, and `stamp` will tell a later run whether that was stored. It stays
+ * open, unlisted, for 30 days. NULL takes this back.
+ */
+void journal_delivered(struct journal *journal, const char *key, const char *stamp);
+const char *journal_stamp(const tako_intent *intent);
 
 void journal_close(struct journal *journal);
 
 /* The record behind an intent from tako_journal_next(). */
 json_t *journal_record(const tako_intent *intent);
 
-/* Visits what the owner's ended processes left undelivered, for any Host and caller. */
-void journal_peek(const char *folder, const char *owner, void (*visit)(const tako_intent *, void *),
-                  void *payload);
+/* Returning true takes back the intent's delivery. */
+typedef bool journal_peek_cb(const tako_intent *intent, const char *stamp, void *payload);
+
+/* Visits what the owner's ended processes left, for any Host and caller. */
+void journal_peek(const char *folder, const char *owner, journal_peek_cb *visit, void *payload);

@@ -2,6 +2,7 @@
 
 #include "client/journal.h"
 #include "client/settings.h"
+#include "provider/tool.h"
 
 enum {
     NAMES_SHOWN = 10
@@ -36,17 +37,27 @@ static bool was_deleted(struct provider *provider, const tako_intent *intent)
 }
 
 struct unfinished {
+    const char *stamp; /* the state's, now */
     struct buf names;
     size_t count;
 };
 
-static void count_unfinished(const tako_intent *intent, void *payload)
+/* Whether the tool has saved a state since it got the answer that `stamp` belongs to. */
+static bool was_saved(const struct unfinished *unfinished, const char *stamp)
+{
+    return stamp && !str_equal(str_of(stamp), str_of(unfinished->stamp));
+}
+
+static bool count_unfinished(const tako_intent *intent, const char *stamp, void *payload)
 {
     struct unfinished *unfinished = payload;
     const tako_change *change = &intent->change;
 
-    if (change->action == TAKO_CREATE && unfinished->count++ < NAMES_SHOWN)
+    if (change->action != TAKO_CREATE || was_saved(unfinished, stamp))
+        return false;
+    if (unfinished->count++ < NAMES_SHOWN)
         buf_printf(&unfinished->names, "\n  %s/%s", change->space, change->name);
+    return true;
 }
 
 static void warn_of(struct rpc *rpc, struct unfinished *unfinished)
@@ -65,7 +76,8 @@ static void warn_of(struct rpc *rpc, struct unfinished *unfinished)
 int intents_open(struct rpc *rpc)
 {
     struct provider *provider = rpc->provider;
-    struct unfinished unfinished = {0};
+    AUTO_FREE char *stamp = tool_state_stamp();
+    struct unfinished unfinished = {.stamp = stamp};
     struct error homeless;
     AUTO_FREE char *folder = state_folder("journal", &homeless);
     tako_error error;
@@ -75,13 +87,14 @@ int intents_open(struct rpc *rpc)
                          folder ? error.message : homeless.message);
     for (const tako_intent *intent = NULL;
          (intent = tako_journal_next(provider->client, intent));) {
-        remember(provider, &intent->change);
-        if (journal_was_delivered(intent))
-            continue;
-        if (was_deleted(provider, intent))
+        if (was_saved(&unfinished, journal_stamp(intent)) || was_deleted(provider, intent)) {
             tako_journal_forget(provider->client, intent->change.key);
-        else
-            count_unfinished(intent, &unfinished);
+            continue;
+        }
+        if (journal_stamp(intent)) /* this run's own saving proves nothing */
+            journal_delivered(provider->client->journal, intent->change.key, NULL);
+        remember(provider, &intent->change);
+        count_unfinished(intent, NULL, &unfinished);
     }
     warn_of(rpc, &unfinished);
     return 0;
@@ -90,7 +103,6 @@ int intents_open(struct rpc *rpc)
 void intents_warn_before_destroy(struct rpc *rpc)
 {
     struct provider *provider = rpc->provider;
-    struct unfinished unfinished = {0};
     struct error homeless;
 
     if (!provider->is_destroying || provider->client || provider->has_warned)
@@ -98,6 +110,8 @@ void intents_warn_before_destroy(struct rpc *rpc)
     provider->has_warned = true;
 
     AUTO_FREE char *folder = state_folder("journal", &homeless);
+    AUTO_FREE char *stamp = tool_state_stamp();
+    struct unfinished unfinished = {.stamp = stamp};
 
     if (folder)
         journal_peek(folder, provider->workspace, count_unfinished, &unfinished);
@@ -138,17 +152,7 @@ static void drop(struct provider *provider, const json_t *keys)
         tako_journal_forget(provider->client, json_string_value(key));
 }
 
-void intents_drop_recorded(struct provider *provider, const json_t *state)
-{
-    const char *space = json_get_text(state, "space"), *name = json_get_text(state, "name");
-    const tako_intent *intent = space && name ? intents_find_create(provider, space, name) : NULL;
-
-    /* With another UID, it is the state's that was being replaced. */
-    if (intent && intent->resource_uid && member_is(state, "uid", intent->resource_uid))
-        drop(provider, creates_left(provider, space, name));
-}
-
-void intents_drop_outdated(struct provider *provider, const tako_resource *resource)
+void intents_drop_recorded(struct provider *provider, const tako_resource *resource)
 {
     drop(provider, json_object_get(provider->left, resource->uid));
     drop(provider, creates_left(provider, resource->space, resource->name));
@@ -159,13 +163,20 @@ void intents_deliver(struct provider *provider, const tako_resource *resource, c
     drop(provider, json_object_get(provider->left, resource->uid));
     json_array_extend(provider->delivered, creates_left(provider, resource->space, resource->name));
     json_array_append_new(provider->delivered, json_string(key));
+    free(provider->last_uid);
+    provider->last_uid = xstrdup(resource->uid);
 }
 
 void intents_mark_delivered(struct provider *provider)
 {
+    AUTO_FREE char *stamp = tool_state_stamp();
     json_t *key;
     size_t i;
 
+    if (!stamp || !provider->last_uid || tool_has_saved(provider->last_uid)) {
+        drop(provider, provider->delivered);
+        return;
+    }
     json_array_foreach(provider->delivered, i, key)
-        journal_delivered(provider->client->journal, json_string_value(key));
+        journal_delivered(provider->client->journal, json_string_value(key), stamp);
 }

@@ -161,6 +161,7 @@ void provider_end(struct provider *provider)
     json_decref(provider->wished);
     json_decref(provider->left);
     json_decref(provider->delivered);
+    free(provider->last_uid);
     free(provider->workspace);
     free(provider->space);
 }

@@ -29,6 +29,7 @@ struct provider {
     char *workspace;
     json_t *left; /* the keys of earlier runs' intents, by what they concern */
     json_t *delivered;
+    char *last_uid; /* of those */
     bool has_warned;
 };
 

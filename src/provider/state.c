@@ -48,7 +48,7 @@ int state_fetch(tako_resource **out, struct rpc *rpc, const struct values *state
         return rpc_error(rpc, "", UNREAD,
                          "The state has %s of the Form %s, and the Host shows %s of the Form %s.",
                          uid, url ? url : "(none)", resource->uid, resource->form);
-    intents_drop_outdated(rpc->provider, resource);
+    intents_drop_recorded(rpc->provider, resource);
     *out = TAKE(resource);
     return 0;
 }
@@ -162,13 +162,6 @@ int resource_upgrade(struct rpc *rpc)
                          "It has schema version %" PRId64 ", and this provider reads those up to "
                          "%d, in JSON. Install the provider that wrote it, or a later one.",
                          request->version, STATE_VERSION);
-    if (json_object_size(rpc->provider->left)) {
-        struct str text = {(char *)request->stored->json.data, request->stored->json.len};
-        json_auto_t *state =
-            json_parse(text, JSON_WRAPPED | JSON_ROUND_NUMBERS, &(struct error){0});
-
-        intents_drop_recorded(rpc->provider, state);
-    }
     response->state = RPC_NEW(rpc, Value, VALUE__INIT);
     response->state->json = request->stored->json;
     return 0;

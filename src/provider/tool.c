@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -37,26 +38,75 @@ static void read_noted(struct buf *out, const char *name)
     file_read(out, path, MAX_FILE_BYTES, &absent);
 }
 
-char *tool_workspace(void)
+static char *chosen_workspace(void)
 {
     const char *chosen = getenv("TF_WORKSPACE");
-    AUTO_FREE char *folder = getcwd(NULL, 0);
-    AUTO_FREE char *state = find_argument("state=");
     AUTO_BUF selected = {0};
-    AUTO_BUF backend = {.secret = true};
-    struct buf name = {0};
-    struct error absent;
 
     read_noted(&selected, "environment");
-    read_noted(&backend, "terraform.tfstate");
-    if (!chosen || !*chosen)
-        chosen = selected.len ? selected.ptr : "default";
+    return xstrdup(chosen && *chosen ? chosen : (selected.len ? selected.ptr : "default"));
+}
 
-    json_auto_t *noted = json_parse(buf_str(&backend), JSON_ROUND_NUMBERS, &absent);
+/* Its `type` and `config`; NULL if the module names none. */
+static json_t *chosen_backend(void)
+{
+    AUTO_BUF text = {.secret = true};
+    struct error absent;
 
-    buf_printf(&name, "%s\n%s\n%s\n", folder ?: "", chosen, state ?: "");
-    json_write_canonical(&name, json_pointer_get(noted, "/backend/config"));
+    read_noted(&text, "terraform.tfstate");
+
+    json_auto_t *noted = json_parse(buf_str(&text), JSON_ROUND_NUMBERS, &absent);
+    return json_incref(json_object_get(noted, "backend"));
+}
+
+char *tool_workspace(void)
+{
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_FREE char *workspace = chosen_workspace();
+    AUTO_FREE char *state = find_argument("state=");
+    json_auto_t *backend = chosen_backend();
+    struct buf name = {0};
+
+    buf_printf(&name, "%s\n%s\n%s\n", folder ?: "", workspace, state ?: "");
+    json_write_canonical(&name, json_object_get(backend, "config"));
     return buf_take(&name);
+}
+
+/* NULL if the state is not a local file, or the command line moves it. */
+static char *state_path(void)
+{
+    AUTO_FREE char *workspace = chosen_workspace();
+    AUTO_FREE char *moved = find_argument("state=") ?: find_argument("state-out=");
+    json_auto_t *backend = chosen_backend();
+    const json_t *config = json_object_get(backend, "config");
+
+    if (moved || (backend && !member_is(backend, "type", "local")))
+        return NULL;
+    if (streq(workspace, "default"))
+        return xstrdup(json_get_text(config, "path") ?: "terraform.tfstate");
+    return xasprintf("%s/%s/terraform.tfstate",
+                     json_get_text(config, "workspace_dir") ?: "terraform.tfstate.d", workspace);
+}
+
+bool tool_has_saved(const char *uid)
+{
+    AUTO_FREE char *path = state_path();
+    AUTO_BUF state = {.secret = true};
+    struct error unread;
+
+    return !path || file_read(&state, path, SIZE_MAX, &unread) < 0 ||
+           strstr(buf_str(&state).ptr, uid);
+}
+
+char *tool_state_stamp(void)
+{
+    AUTO_FREE char *path = state_path();
+    struct stat file;
+
+    if (!path || stat(path, &file) < 0)
+        return NULL;
+    return xasprintf("%jd %jd.%ld", (intmax_t)file.st_size, (intmax_t)file.st_mtim.tv_sec,
+                     file.st_mtim.tv_nsec);
 }
 
 bool tool_is_destroying(void)

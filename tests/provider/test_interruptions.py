@@ -10,7 +10,7 @@ from lib.api import ENTRY, unique
 from lib.manifests import by_name
 from lib.proxy import drop_answer, drop_request, is_change
 from lib.target import VAULT, WIDGET, is_alive
-from lib.tofu import Tofu, entry, provider_of, refer, resource
+from lib.tofu import PROGRAM, Tofu, entry, provider_of, refer, resource
 from lib.waiting import eventually
 
 IMPATIENT = 'timeouts {\n  create = "50ms"\n  update = "50ms"\n  delete = "50ms"\n}'
@@ -66,27 +66,39 @@ def test_a_create_an_update_and_a_delete_under_way(tofu, api, shared_target, int
     tofu.assert_settled()
 
 
+@pytest.mark.skipif(os.path.basename(PROGRAM) == "terraform", reason="it saves after each change")
 def test_a_tool_that_dies_before_it_saves_the_state_orphans_nothing(tofu, api):
+    blocks = entry("a"), entry("b"), 'terraform {\n  backend "local" {}\n}\n'
+    tofu.write(*blocks, 'resource "terraform_data" "slow" {\n'
+                        '  provisioner "local-exec" { command = "sleep 600" }\n}\n')
+    tofu.run("init", "-backend-config=path=staging.tfstate")
+    process = tofu.start("apply", "-auto-approve", env={"TF_STATE_PERSIST_INTERVAL": "3600"})
+    eventually(lambda: tofu.tako.journal_text().count('"stamp"') == 2, "the provider's shutdown")
+    os.killpg(process.pid, signal.SIGKILL)
+    tofu.finish(process, status=None)
+    uids = by_name(api, "uid")
+    tofu.write(*blocks)
+    assert f"{api.space}/a" in tofu.destroy().warnings
+
+    # They belong to that state, and to no other of the same folder.
+    assert "tofu import" in tofu.apply("-state=other.tfstate", status=1).errors["a"]
+    tofu.run("init", "-reconfigure")
+    assert "tofu import" in tofu.apply(status=1).errors["a"]
+
+    tofu.run("init", "-reconfigure", "-backend-config=path=staging.tfstate")
+    tofu.apply("-target=tako_resource.a")
+    tofu.apply()
+    tofu.assert_settled()
+    assert by_name(api, "uid") == uids and len(uids) == 2
+
+
+def test_what_a_state_has_held_is_not_taken_over(tofu):
     tofu.write(entry("a"), entry("b"))
     tofu.apply()
-    uids = by_name(api, "uid")
-    tofu.state_file.unlink()  # it has shut the provider down, which is all that the provider sees
-    tofu.apply()
-    assert {label: state["uid"] for label, state in tofu.state.items()} == uids
-
-    # Once a state is known to have them, they are that state's alone.
-    tofu.assert_settled("-refresh=false")
-    tofu.run("state", "rm", "tako_resource.a")
-    assert "tofu import" in tofu.apply(status=1).errors["a"]
-
-
-def test_another_state_of_the_same_folder_takes_nothing_over(tofu, api):
-    tofu.write(entry("a"), 'terraform {\n  backend "local" {}\n}\n')
-    tofu.run("init", "-backend-config=path=staging.tfstate")
-    tofu.apply()
-    assert "tofu import" in tofu.apply("-state=other.tfstate", status=1).errors["a"]
-    tofu.run("init", "-reconfigure", "-backend-config=path=production.tfstate")
-    assert "tofu import" in tofu.apply(status=1).errors["a"]
+    tofu.run("state", "rm", "tako_resource.b")
+    tofu.write(entry("a"), entry("b"), entry("copy", name="a"))
+    refused = tofu.apply("-target=tako_resource.b", "-target=tako_resource.copy", status=1)
+    assert ["tofu import" in refused.errors[label] for label in ("b", "copy")] == [True, True]
 
 
 def test_aliases_recover_together_and_the_cli_carries_nothing_on(proxied, proxy, api):

@@ -267,7 +267,7 @@ static void only_what_was_delivered_long_ago_is_dropped_by_others(void **folder)
 
     for (size_t i = 0; i < COUNT(times); i++) {
         json_auto_t *intent = json_pack("{ss ss}", "key", KEY, "action", "create");
-        json_auto_t *update = json_pack("{ss sI}", "key", KEY, "delivered", times[i]);
+        json_auto_t *update = json_pack("{ss s{sI}}", "key", KEY, "delivered", "at", times[i]);
         struct segment *segment = segment_create(*folder, "", &error);
 
         segment_add(segment, intent);
