@@ -116,6 +116,16 @@ def test_migrations_run_once_and_only_for_code_that_loads(shop):
     assert "with LF line endings" in shop.write({"sql/13.sql": "\ufeff-- a\r\n"}).refusal()
 
 
+def test_a_deploy_that_fails_leaves_the_versions_as_they_were(shop, tako):
+    shop.write({"sql/1.sql": "CREATE TABLE t (n);"})
+    code = 'export default { fetch: () => new Response("%s") };'
+    for text in "ab":
+        shop.code(code % text, sqlite={"DB": {"migrations": "sql"}}).deploy()
+    tako.run("rollback", "shop")
+    assert "2.sql" in shop.write({"sql/2.sql": "bogus;"}).code(code % "c").refusal()
+    assert shop.traffic() == {"v2": 0, "v1": 100}
+
+
 def test_old_versions_and_their_files_are_pruned(shop, tako):
     for number in range(1, 8):
         shop.page(f"page {number}").deploy()

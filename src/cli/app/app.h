@@ -181,6 +181,7 @@ int prune_versions_above(struct app *app, int64_t number);
 void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage);
 /*
  * Deletes what a deploy has left behind, and never data. What is still in use stays for the next.
- * `stable` is the number of the Version that served before it. `done` is its plan, if it succeeded.
+ * `stable` and `newest` are the numbers of the Version that served before it, and of the last that
+ * there was. `done` is its plan, if it succeeded.
  */
-void app_prune(struct app *app, int64_t stable, const struct plan *done);
+void app_prune(struct app *app, int64_t stable, int64_t newest, const struct plan *done);

@@ -191,6 +191,7 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     AUTO_PLAN plan = {0};
     struct expansion expansion = {.app = app, .config = config, .code = code, .plan = &plan};
     const json_t *stable = version_stable(app, NULL);
+    int64_t newest = version_number(version_below(app, INT64_MAX));
     bool adds_class = stable && config_has_new_class(config, app);
 
     if (weight < ALL_TRAFFIC && (adds_class || version_is_bridge(app, stable)))
@@ -213,7 +214,7 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
         note_guessed_handlers(app, code);
     if (status == 0)
         note_unbound_data(app, &plan);
-    app_prune(app, version_number(stable), status == 0 ? &plan : NULL);
+    app_prune(app, version_number(stable), newest, status == 0 ? &plan : NULL);
     return traffic_report(app, status);
 }
 

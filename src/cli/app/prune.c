@@ -42,19 +42,19 @@ void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage)
             app_doom(app, plan, resource, stage);
 }
 
-static void doom_versions(struct app *app, struct plan *plan, int64_t stable)
+static void doom_versions(struct app *app, struct plan *plan, int64_t stable, int64_t spared)
 {
-    size_t sound = 0, earlier = 0;
+    size_t earlier = 0;
 
     for (const json_t *version = version_below(app, INT64_MAX); version;
          version = version_below(app, version_number(version))) {
         bool is_kept = resource_is_in(version, "idle");
-        bool is_newest = is_kept && sound++ == 0; /* it may wait for a migration to be mended */
+        int64_t number = version_number(version);
 
         if (version_weight(app, version) || !is_settled(version))
             continue;
         if (is_kept)
-            is_kept = version_number(version) <= stable ? earlier++ < KEPT_FOR_ROLLBACK : is_newest;
+            is_kept = number <= stable ? earlier++ < KEPT_FOR_ROLLBACK : number <= spared;
         if (!is_kept)
             app_doom(app, plan, version, STAGE_PREPARE);
     }
@@ -74,7 +74,7 @@ int prune_versions_above(struct app *app, int64_t number)
     return app_tidy(app, &plan);
 }
 
-void app_prune(struct app *app, int64_t stable, const struct plan *done)
+void app_prune(struct app *app, int64_t stable, int64_t newest, const struct plan *done)
 {
     AUTO_PLAN plan;
     const char *name;
@@ -82,7 +82,9 @@ void app_prune(struct app *app, int64_t stable, const struct plan *done)
 
     app_plan(&plan, app);
     plan.is_quiet = true;
-    doom_versions(app, &plan, stable);
+    /* A deploy that failed before the switch takes only its own Versions with it. */
+    doom_versions(app, &plan, stable,
+                  done || version_number(version_stable(app, NULL)) > newest ? 0 : newest);
     /* A database keeps its own list of what has been applied to it. */
     json_object_foreach(app->resources, name, resource)
         if (resource_is(resource, FORM_MIGRATE) && is_settled(resource) &&
