@@ -122,17 +122,16 @@ static int start_over(struct job *job, const char *difference)
     return job_delete(job) < 0 ? report(job, true) : create_anew(job);
 }
 
-static int take_over(struct job *job, const tako_intent *intent)
+static int take_over(struct job *job)
 {
-    const char *sent_version = json_get_text(intent->change.note, "inputsVersion");
-
     if (job_settle(job) < 0)
         return report(job, true);
     if (!job->current)
         return create_anew(job);
     if (obstacle(job))
         return start_over(job, obstacle(job));
-    if (job_converge(job, !str_equal(str_of(sent_version), str_of(job->wish.inputs_version))) < 0)
+    /* A generated secret may have been lost with the state, and made anew. */
+    if (job_converge(job, true) < 0)
         return report(job, true);
     intents_deliver(job->rpc->provider, job->current, NULL);
     return 0;
@@ -154,5 +153,5 @@ int job_create(struct job *job)
         code = came_from(&is_ours, job, intent);
     if (code < 0 && code != TAKO_ENOTFOUND)
         return report(job, true);
-    return is_ours ? take_over(job, intent) : create_anew(job);
+    return is_ours ? take_over(job) : create_anew(job);
 }

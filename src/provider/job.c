@@ -55,11 +55,8 @@ int job_settle(struct job *job)
 int job_send(struct job *job, tako_change *change)
 {
     struct provider *provider = job->rpc->provider;
-    json_auto_t *note = json_pack("{ss*}", "inputsVersion", job->wish.inputs_version);
     AUTO_OPERATION operation = NULL;
     tako_watch watch = watch_of(job);
-
-    change->note = note;
 
     int code = tako_change_run(&operation, provider->client, change, &watch, &job->error);
     if (code < 0 || change->action == TAKO_DELETE)

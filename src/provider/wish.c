@@ -111,7 +111,6 @@ int wish_read(struct wish *out, struct rpc *rpc, const struct values *config)
         .name = values_text(config, "name"),
         .offering = values_text(config, "offering"),
         .inputs = without_nulls(values_get(config, "private_inputs")),
-        .inputs_version = values_text(config, "private_inputs_version"),
     };
     out->spec = spec_to_send(out->form, config);
     result |= values_check_name(rpc, config, "name");

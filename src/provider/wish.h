@@ -9,7 +9,6 @@ struct wish {
     const char *space, *name, *offering;
     json_t *spec; /* as it is sent; it may be or hold unknown_value() */
     json_t *inputs;
-    const char *inputs_version;
 };
 
 #define AUTO_WISH CLEANUP(wish_free) struct wish

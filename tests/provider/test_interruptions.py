@@ -167,7 +167,7 @@ def test_answers_that_stay_lost_are_recovered_by_the_next_run(proxied, proxy, ap
     assert {name: after[name]["uid"] for name in before} == before
     assert {state["name"] for state in proxied.state.values()} == set(after) - {"raced"}
     assert (after["lost"]["generation"], after["edited"]["spec"]["value"]) == (1, "new")
-    assert actions(shared_target, vault) == ["create"]
+    assert actions(shared_target, vault) == ["create", "update"]
     assert proxied.tako.json("resume", "--list") == []
 
 
@@ -198,6 +198,17 @@ def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_targe
     assert list(resumed.errors) == ["moved"] and "have to be replaced" in resumed.errors["moved"]
     assert (by_name(api, "uid"), tofu.state["slow"]["uid"]) == (uids, uids[slow])
     assert [actions(shared_target, name) for name in (slow, moved)] == [["create"], ["create"]]
+
+
+def test_a_secret_that_was_generated_anew_reaches_a_create_that_is_taken_up(tofu, shared_target):
+    name = shared_target.script(unique(), apply=["pause-before"])
+    inputs = 'private_inputs = { password = "%s" }\n'
+    tofu.write(resource("vault", VAULT, name=name, more=inputs % "lost" + IMPATIENT))
+    tofu.apply(status=1)
+    shared_target.release(name)
+    tofu.write(resource("vault", VAULT, name=name, more=inputs % "new"))
+    tofu.apply()
+    assert shared_target.calls(name, "apply")[-1]["privateInputs"] == {"password": "new"}
 
 
 def test_failures_are_repaired_on_the_same_uid(tofu, api, shared_target):
