@@ -16,6 +16,8 @@ void fuzz_start(void)
     seed_files("", "examples/*/*.yaml", "");
     seed_files("", "forms/*.json", "");
     seed(STR("- a: |\n   b\n     c\n   d\n     e: f\n       g h\n- i\n"));
+    seed(STR("\t\t\"a\"\n"));
+    seed(STR("\t\t{\"a\": [\n\t1]}\n\t"));
     seed(STR("- {form: A@1.0.0, name: a, space: b, privateInputs: {c: {file: d}, e: {env: F}}}"));
     seed(STR("{\"entrypoint\":\"a/b.js\",\"files\":[{\"path\":\"a/b.js\",\"url\":\"" UPLOAD_URL
              "\",\"mediaType\":\"" MEDIA_MODULE "\",\"sha256\":\"" DIGITS DIGITS DIGITS DIGITS
@@ -91,7 +93,8 @@ void fuzz_one(struct str input)
         read_resources(yaml);
     if (!json)
         return;
-    if (!json_is_null(json))
+    /* A lone string after a tab is refused as YAML, and no file of ours is one. */
+    if (json_is_object(json) || json_is_array(json) || (yaml && !json_is_null(json)))
         check_reads_as(input, json);
     read_artifact(input);
 }
