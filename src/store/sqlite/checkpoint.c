@@ -16,7 +16,7 @@
 
 enum {
     /* A long log lets a checkpoint write a busy page once; a prompt one keeps recovery short. */
-    LONG_PAGES = 32000,
+    LONG_PAGES = 64000,
     OLD_MILLISECONDS = 2000,
     LAST_PAGES = 600,
     MOST_ROUNDS = 6,
