@@ -162,7 +162,7 @@ TEST(the_writer_goes_on_during_a_round_and_loses_nothing_if_it_fails)
     struct checkpoints *all = checkpoints_start(writer, copier);
 
     spoil_disk(copier);
-    sql_exec(writer, "INSERT INTO t VALUES (1, zeroblob(20e6))");
+    sql_exec(writer, "INSERT INTO t VALUES (1, zeroblob(40e6))");
     checkpoints_advance(all);
     sem_wait(&disk.writing);
     sql_exec(writer, "INSERT INTO t VALUES (2, x'00')");
@@ -175,7 +175,7 @@ TEST(the_writer_goes_on_during_a_round_and_loses_nothing_if_it_fails)
     sql_disconnect(writer);
 
     struct txn *reader = open_with("");
-    assert_int_equal(sql_int(0, reader, "SELECT sum(length(value)) FROM t"), 20000002);
+    assert_int_equal(sql_int(0, reader, "SELECT sum(length(value)) FROM t"), 40000002);
     close_sound(reader);
 }
 
