@@ -19,7 +19,8 @@
 enum {
     EXIT_USAGE = 2,
     KEPT_FREE_BYTES = 8 << 20,
-    CERTIFICATE_CHECK_SECONDS = 3600
+    TRIM_SECONDS = 60,
+    TRIMS_TO_A_CERTIFICATE_CHECK = 60,
 };
 
 /* Before any thread starts, so that only await_stop() receives them. */
@@ -34,13 +35,17 @@ static void hold_signals(sigset_t *signals)
 
 static void await_stop(const sigset_t *signals)
 {
-    for (struct error error;;) {
-        int received =
-            sigtimedwait(signals, NULL, &(struct timespec){CERTIFICATE_CHECK_SECONDS, 0});
+    for (unsigned trims = 0;;) {
+        int received = sigtimedwait(signals, NULL, &(struct timespec){TRIM_SECONDS, 0});
+        struct error error;
 
         if (received == SIGINT || received == SIGTERM)
             return;
         if (received < 0 && errno == EINTR)
+            continue;
+        /* Or the heap would stay as large as the worst burst of connections made it. */
+        malloc_trim(0);
+        if (received != SIGHUP && ++trims % TRIMS_TO_A_CERTIFICATE_CHECK)
             continue;
         if (tls_refresh(&error) < 0)
             log_error("keeping the present certificate", "error", error.message);
