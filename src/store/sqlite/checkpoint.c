@@ -18,6 +18,8 @@ enum {
     /* A long log lets a checkpoint write a busy page once; a prompt one keeps recovery short. */
     LONG_PAGES = 64000,
     OLD_MILLISECONDS = 2000,
+    /* A sync that lengthens the file is slow, so small commits should soon reuse its start. */
+    MANY_COMMITS = 1000,
     LAST_PAGES = 600,
     MOST_ROUNDS = 6,
     LOOK_MILLISECONDS = 10,
@@ -31,7 +33,7 @@ struct checkpoints {
     pthread_t thread;
     struct bell start;
     sem_t ended;
-    int log_pages;
+    int log_pages, commits;
     int due_page;     /* the next checkpoint is at this many pages, */
     int64_t due_time; /* or at this clock_steady() time */
     int rounds;       /* of this checkpoint; if any, the last has not been seen to end */
@@ -86,6 +88,8 @@ static int note_commit(void *context, sqlite3 *db, const char *name, int pages)
     (void)db, (void)name;
     if (all->due_time == NEVER)
         all->due_time = clock_steady() + OLD_MILLISECONDS;
+    if (++all->commits == MANY_COMMITS)
+        all->due_time = clock_steady();
     all->log_pages = pages;
     return SQLITE_OK;
 }
@@ -96,7 +100,7 @@ static int64_t finish(struct checkpoints *all)
 
     if (whole)
         all->log_pages = all->copied = 0;
-    all->rounds = 0;
+    all->rounds = all->commits = 0;
     all->due_page = all->log_pages + LONG_PAGES;
     return all->due_time = whole ? NEVER : clock_steady() + OLD_MILLISECONDS;
 }
