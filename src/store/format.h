@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "base/error.h"
-
-#include <stdint.h>
+#include "store/sql.h"
 
 /* NULL past the present format. */
 const char *format_script(const char *backend, int64_t version);
-/* Refuses a version that is newer than the present one. */
-int format_check(const char *backend, int64_t version, struct error *error);
+/*
+ * Refuses a version that is newer than the present one, and a store without each table and index
+ * of its version. `names` lists those that it has, and is closed here.
+ */
+int format_check(const char *backend, int64_t version, struct rows names, struct error *error);

@@ -91,6 +91,16 @@ def test_a_newer_format_is_refused(new_cluster, database):
     assert node.start().api.get(entry["uid"]) == entry
 
 
+def test_a_store_that_lacks_a_part_of_its_format_is_refused(new_cluster, database):
+    [node] = new_cluster().start(1).nodes
+    node.stop()
+    for kind, name in [("index", "timers_taken"), ("table", "items")]:
+        database.query(f"DROP {kind} tako.{name}")
+        before = database.dump()
+        assert f"lacks the {kind} {name} of store format 1" in node.refusal()
+        assert database.dump() == before
+
+
 def test_a_running_node_stops_writing_once_the_format_is_newer(new_cluster, database):
     [node] = new_cluster().start(1).nodes
     database.query("UPDATE tako.format SET version = version + 1")

@@ -70,7 +70,7 @@ def data(sound, tmp_path):
     ("DELETE FROM resources WHERE name = 'entry'", "Space default: it has an entry whose"),
     ("DELETE FROM spaces", "Space default: it is missing, but has grants"),
     ("DELETE FROM principals", "principal admin: it is missing, but has tokens"),
-    ("DROP TABLE entries", "tako.db: no such table: entries"),
+    ("ALTER TABLE entries DROP COLUMN owner", "tako.db: no such column: owner"),
 ])
 def test_a_broken_rule_is_named(sound, data, damage, fault):
     sql(data / "tako.db", damage)

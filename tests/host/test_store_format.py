@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from lib.backup import refusal
+
 pytestmark = pytest.mark.sqlite
 
 
@@ -34,6 +36,25 @@ def test_a_newer_format_is_refused(new_host):
     execute(store, f"PRAGMA user_version = {version + 1}")
     check_refused(host, "newer")
     execute(store, f"PRAGMA user_version = {version}")
+    assert host.start().api.get(entry["uid"]) == entry
+
+
+@pytest.mark.parametrize("kind, name", [
+    ("table", "meta"), ("table", "timers"), ("index", "items_by_key"), ("index", "timers_taken")])
+def test_a_store_that_lacks_a_part_of_its_format_is_refused(new_host, tmp_path, kind, name):
+    host = new_host()
+    host.stop()
+    execute(host.data / "tako.db", f"DROP {kind} {name}")
+    check_refused(host, f"lacks the {kind} {name} of store format 1", "tako export")
+    assert f"lacks the {kind} {name}" in refusal("backup", host.data, tmp_path / "backup")
+
+
+def test_an_operators_own_table_and_index_do_no_harm(new_host):
+    host = new_host()
+    entry = host.api.entry()
+    host.stop()
+    execute(host.data / "tako.db", "CREATE TABLE notes (text)")
+    execute(host.data / "tako.db", "CREATE INDEX mine ON resources (fence)")
     assert host.start().api.get(entry["uid"]) == entry
 
 

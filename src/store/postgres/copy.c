@@ -1,7 +1,6 @@
 /* Copying a whole store between SQLite and PostgreSQL, whose catalogue says what there is. */
 #include "store/copy.h"
 
-#include "store/format.h"
 #include "store/postgres/postgres.h"
 
 enum {
@@ -95,11 +94,8 @@ struct txn *server_inspect(const struct store_options *options, struct pool *poo
         "SELECT set_config('work_mem', '512MB', true), set_config('enable_seqscan', 'on', true),"
         " set_config('enable_hashjoin', 'on', true)");
 
-    int64_t version = postgres_stored_format(txn);
-    if (version == 0)
+    if (postgres_stored_format(txn) == 0)
         txn_break(txn, "no Host has run on it; check the URL in --store");
-    else if (format_check("postgres", version, error) < 0)
-        txn_break(txn, error->message);
     if (!txn_has_failed(txn))
         return txn;
     store_let_go(txn, error);

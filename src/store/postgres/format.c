@@ -15,15 +15,22 @@ static void run_script(struct txn *txn, const char *script)
 
 int64_t postgres_stored_format(struct txn *txn)
 {
+    struct error error;
+
     if (!sql_int(0, txn, "SELECT to_regclass('tako.format') IS NOT NULL"))
         return 0;
-    return sql_int(0, txn, "SELECT version FROM format");
+
+    int64_t version = sql_int(0, txn, "SELECT version FROM format");
+    struct rows names = sql_query(
+        txn, "SELECT relname::text FROM pg_class WHERE relnamespace = 'tako'::regnamespace");
+    if (format_check(FOLDER, version, names, &error) < 0)
+        txn_break(txn, error.message);
+    return version;
 }
 
 static void migrate(struct postgres *pg)
 {
     struct txn *txn = &pg->txn;
-    struct error error;
 
     if (!sql_int(1, txn, "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')"))
         txn_break(txn, "the database's encoding must be UTF8");
@@ -32,8 +39,6 @@ static void migrate(struct postgres *pg)
     sql_exec(txn, "SELECT pg_advisory_xact_lock(x'54616b6f'::bigint)");
 
     int64_t version = postgres_stored_format(txn);
-    if (format_check(FOLDER, version, &error) < 0)
-        txn_break(txn, error.message);
     if (version == 0 && pg->options->if_missing)
         txn_break(txn, pg->options->if_missing);
     pg->format = version;

@@ -61,7 +61,7 @@ void postgres_drop_answers(struct postgres *pg);
 
 /* format.c */
 
-/* 0 if there is no store. */
+/* 0 if there is no store. Breaks the transaction if format_check() refuses it. */
 int64_t postgres_stored_format(struct txn *txn);
 /* Creates or migrates the tables, or refuses a format that this version doesn't know. */
 int postgres_migrate(struct postgres *pg, struct error *error);

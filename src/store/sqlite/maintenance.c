@@ -280,9 +280,10 @@ static int verify(struct txn *archive, const char *path, struct error *error)
     store_check_storage(archive, break_with, archive);
 
     enum store_result result = sql_end(archive, error);
-    if (result == STORE_OK)
-        return 0;
-    return error_prefix(error, result == STORE_BROKEN ? "%s is damaged" : "cannot read %s", path);
+    if (result != STORE_OK)
+        return error_prefix(error, result == STORE_BROKEN ? "%s is damaged" : "cannot read %s",
+                            path);
+    return sqlite_check_tables(archive, error) < 0 ? error_prefix(error, "cannot use %s", path) : 0;
 }
 
 struct txn *archive_open(const char *path, struct pool *pool, struct error *error)

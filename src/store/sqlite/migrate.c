@@ -11,17 +11,21 @@ static int64_t stored_version(struct txn *txn)
     return sql_int(0, txn, "PRAGMA user_version");
 }
 
-int sqlite_check_format(struct txn *txn, struct error *error)
+int sqlite_check_tables(struct txn *txn, struct error *error)
 {
     int64_t version = stored_version(txn);
+
+    return format_check("sqlite", version, sql_query(txn, "SELECT name FROM sqlite_master"), error);
+}
+
+int sqlite_check_format(struct txn *txn, struct error *error)
+{
     bool ours = sql_int(0, txn, "PRAGMA application_id") == APPLICATION_ID;
     bool empty = sql_int(0, txn, "SELECT count(*) FROM sqlite_master") == 0;
+    int result = ours || empty ? sqlite_check_tables(txn, error)
+                               : error_set(error, "it is another program's database");
 
-    if (sql_end(txn, error) != STORE_OK)
-        return -1;
-    if (format_check("sqlite", version, error) < 0)
-        return -1;
-    return ours || empty ? 0 : error_set(error, "it is another program's database");
+    return sql_end(txn, error) == STORE_OK ? result : -1;
 }
 
 int sqlite_migrate(struct txn *txn, struct error *error)

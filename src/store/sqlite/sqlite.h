@@ -67,7 +67,9 @@ void checkpoints_stop(struct checkpoints *all);
 /* Only for a connection whose every commit syncs. */
 void sqlite_register_gathering(void);
 
-/* Refuses a format that this version doesn't know. Changes nothing. */
+/* Refuses what is no whole store of a format that this version knows. Changes nothing. */
 int sqlite_check_format(struct txn *txn, struct error *error);
+/* The part of that which holds for a backup too. */
+int sqlite_check_tables(struct txn *txn, struct error *error);
 /* Brings the store to the present format. */
 int sqlite_migrate(struct txn *txn, struct error *error);
