@@ -47,6 +47,7 @@ IDS = {
 }
 BLOB = "{encoding: 'base64', data: 'AP8='}"
 SQL = {
+    "storage.query('SELECT * FROM sqlite_master')": {"rows": [], "rowsWritten": 0},
     "storage.execute('CREATE TABLE t (k PRIMARY KEY, v)')": {"rows": [], "rowsWritten": 0},
     f"storage.execute('INSERT INTO t VALUES (?, ?), (?, ?)', [1, {BLOB}, 'é', null])":
         {"rows": [], "rowsWritten": 2},

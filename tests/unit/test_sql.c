@@ -39,7 +39,8 @@ static int make_database(__attribute__((unused)) void **state)
     struct db_failure failure;
 
     database = db_new(path, &(struct db_limits){500, 60000, 32 << 20, 64 << 20});
-    if (db_create(database, &failure) < 0 || run_script(schema, MIGRATION, &failure))
+    if (db_create(database, DB_WITH_LEDGER, &failure) < 0 ||
+        run_script(schema, MIGRATION, &failure))
         fail_msg("%s", failure.error.message);
     /* So that each test starts with no virtual table connected. */
     db_close(database);

@@ -37,7 +37,8 @@ int stores_make(const char *namespace, struct error *error)
     CLEANUP(db_free_pointer) struct database *mark = db_new(path, &limits);
     struct db_failure failure;
 
-    return db_create(mark, &failure) < 0 ? error_set(error, "%s", failure.error.message) : 0;
+    return db_create(mark, DB_BARE, &failure) < 0 ? error_set(error, "%s", failure.error.message)
+                                                  : 0;
 }
 
 int stores_are_there(const char *namespace, struct error *error)
@@ -105,7 +106,7 @@ static void create_if_new(struct database *database, void *context, struct db_fa
     if (db_exists(opening->path, &cause) == 1)
         return;
     if (stores_are_there(opening->namespace, &cause) == 1)
-        db_create(database, failure);
+        db_create(database, DB_BARE, failure);
     else
         db_unavailable(failure, &cause);
 }

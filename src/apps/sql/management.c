@@ -37,7 +37,7 @@ void sqlite_exists(struct binding_call *call)
 static void create(struct database *database, void *context, struct db_failure *failure)
 {
     (void)context;
-    db_create(database, failure);
+    db_create(database, DB_WITH_LEDGER, failure);
 }
 
 static void remove_database(struct database *database, void *context, struct db_failure *failure)

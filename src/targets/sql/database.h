@@ -72,8 +72,13 @@ void db_stop_all(void);
 
 /* files.c */
 
-/* With an empty ledger. One that exists is left as it is. */
-int db_create(struct database *database, struct db_failure *failure);
+enum db_content {
+    DB_BARE,
+    DB_WITH_LEDGER /* an empty one, which migrations, exports and loads need */
+};
+
+/* One that exists is left as it is. */
+int db_create(struct database *database, enum db_content content, struct db_failure *failure);
 /* One that is not there counts as removed. */
 int db_remove(struct database *database, struct db_failure *failure);
 

@@ -48,14 +48,14 @@ static int remove_files(const char *path, struct error *error)
     return 0;
 }
 
-static int write_empty(const char *path, struct error *error)
+static int write_empty(const char *path, enum db_content content, struct error *error)
 {
     AUTO_FREE char *sql =
         xasprintf("PRAGMA page_size = %d;"
                   "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; BEGIN;"
-                  "PRAGMA application_id = %d;"
-                  "CREATE TABLE " LEDGER_DEFINITION "; COMMIT",
-                  DB_PAGE_BYTES, DB_APPLICATION_ID);
+                  "PRAGMA application_id = %d; %s; COMMIT",
+                  DB_PAGE_BYTES, DB_APPLICATION_ID,
+                  content == DB_WITH_LEDGER ? "CREATE TABLE " LEDGER_DEFINITION : "");
     AUTO_HANDLE handle = NULL;
 
     if (connect_new(&handle, path, error) < 0)
@@ -66,7 +66,7 @@ static int write_empty(const char *path, struct error *error)
 }
 
 /* It gets its name only once it is whole. */
-static int create(const char *path, struct error *error)
+static int create(const char *path, enum db_content content, struct error *error)
 {
     AUTO_FREE char *folder = folder_of(path);
     AUTO_FREE char *draft = xasprintf("%s.tmp", path);
@@ -76,7 +76,7 @@ static int create(const char *path, struct error *error)
         return -1;
     if (!exists) {
         if (folder_create(folder, error) < 0 || remove_files(path, error) < 0 ||
-            write_empty(draft, error) < 0)
+            write_empty(draft, content, error) < 0)
             return -1;
         if (rename(draft, path) < 0)
             return error_errno(error, "cannot create %s", path);
@@ -84,11 +84,11 @@ static int create(const char *path, struct error *error)
     return folder_sync(folder, error);
 }
 
-int db_create(struct database *database, struct db_failure *failure)
+int db_create(struct database *database, enum db_content content, struct db_failure *failure)
 {
     struct error cause;
 
-    return create(database->path, &cause) < 0 ? db_unavailable(failure, &cause) : 0;
+    return create(database->path, content, &cause) < 0 ? db_unavailable(failure, &cause) : 0;
 }
 
 int db_remove(struct database *database, struct db_failure *failure)
