@@ -6,7 +6,7 @@ import { call, namedError } from "../host.js";
 import { logError } from "../log.js";
 
 const MISMATCH = "step_definition_mismatch";
-const STAND_IN = Symbol.for("tako.standIn"); // marks a class of src/cli/app/bridge.c
+const STAND_IN = Symbol.for("tako.standIn"); // see docs/forms/durable-workflow.md
 const POLICY_KEYS = ["maxAttempts", "initialDelaySeconds", "backoff", "maxDelaySeconds"];
 const MAX_TEXT_LENGTH = 2048; // more than the Host keeps, and little enough for a URL
 

@@ -183,6 +183,20 @@ def test_each_context_picks_one_of_the_weighted_versions(lab):
     assert any(sorted(versions()) == [1, 2] for _ in range(40)), "no wake had the other Version"
 
 
+def test_an_instance_waits_out_a_stand_in_and_keeps_its_history(lab):
+    stand_in = PLAIN + """export class Flow {
+        static [Symbol.for("tako.standIn")] = true; constructor() { throw 7; } run() {} }"""
+    instance = lab.start("waits")
+    instance.until("waiting")
+    lab.app.deploy(stand_in)
+    instance.send("go").ok()
+    eventually(lambda: instance.next_in() > 10**7, "it to have no timer but its lifetime's")
+    assert instance.status() == {"status": "queued"} and "crashes" not in instance.inspect()
+
+    lab.app.select((lab.app.version, 5000), (lab.app.new_version(BODIES.code(2), **lab.spec), 5000))
+    assert instance.output() == {"versions": [1, 2]} and instance.marks("first") == 1
+
+
 def test_without_a_deployment_nothing_runs_until_there_is_one(lab):
     running, resting = lab.start("gated").at_gate(), lab.start("waits")
     resting.until("waiting")
