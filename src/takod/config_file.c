@@ -129,6 +129,12 @@ static const char *beside_file(const struct source *source, const char *path)
                        path);
 }
 
+/* The same for a command's first word, which without a slash is looked up in PATH. */
+static const char *program_beside_file(const struct source *source, const char *word)
+{
+    return strchr(word, '/') ? beside_file(source, word) : word;
+}
+
 static int read_tls(const struct source *source)
 {
     struct config *config = source->config;
@@ -165,9 +171,20 @@ static int resolve_path(const struct source *source, const char *section, const 
     if (!json_object_get(parent, key))
         return 0;
     const char *path = beside_file(source, text_at(source, pointer));
-    if (!path || access(path, R_OK) < 0)
+    return path ? json_object_set_new(parent, key, json_string_nocheck(path)) : -1;
+}
+
+/* The same for one that must be there from the start. */
+static int resolve_file(const struct source *source, const char *section, const char *key)
+{
+    AUTO_FREE char *pointer = xasprintf("/%s/%s", section, key);
+
+    if (resolve_path(source, section, key) < 0)
+        return -1;
+    const char *path = json_string_value(json_pointer_get(source->root, pointer));
+    if (path && access(path, R_OK) < 0)
         return refuse(source, pointer, "must name a file that can be read");
-    return json_object_set_new(parent, key, json_string_nocheck(path));
+    return 0;
 }
 
 static int read_artifacts(const struct source *source)
@@ -176,7 +193,7 @@ static int read_artifacts(const struct source *source)
                    "must be https://HOST or https://HOST:PORT") < 0 ||
         check_each(source, "/artifacts/networks", is_network, NETWORK_RULE) < 0)
         return -1;
-    return resolve_path(source, "artifacts", "caFile");
+    return resolve_file(source, "artifacts", "caFile");
 }
 
 static int read_applications(const struct source *source)
@@ -189,8 +206,10 @@ static int read_applications(const struct source *source)
                       "must be a DNS name in lower case, such as apps.example.com");
     if (!json_object_get(gateway, "certificate") != !json_object_get(gateway, "key"))
         return refuse(source, "/gateway", "needs both certificate and key, or neither");
-    if (resolve_path(source, "gateway", "certificate") < 0 ||
-        resolve_path(source, "gateway", "key") < 0 || resolve_path(source, "workers", "caFile") < 0)
+    if (resolve_file(source, "gateway", "certificate") < 0 ||
+        resolve_file(source, "gateway", "key") < 0 ||
+        resolve_file(source, "workers", "caFile") < 0 ||
+        resolve_path(source, "workers", "workerd") < 0)
         return -1;
     return check_each(source, "/workers/allowNetworks", is_network, NETWORK_RULE);
 }
@@ -243,7 +262,7 @@ static int read_s3(const struct source *source)
         return refuse(source, "/s3/url",
                       "must be a bucket's URL, such as https://s3.example.com/BUCKET/PREFIX, whose "
                       "path has only letters, digits, '-', '_' and '.'");
-    if (resolve_path(source, "s3", "caFile") < 0 || resolve_path(source, "s3", "secretKeyFile") < 0)
+    if (resolve_file(source, "s3", "caFile") < 0 || resolve_file(source, "s3", "secretKeyFile") < 0)
         return -1;
     s3->url = pool_copy(&source->config->pool, url, strlen(url) - (url[strlen(url) - 1] == '/'));
     s3->region = json_get_text(section, "region");
@@ -274,7 +293,12 @@ static int read_domains(const struct source *source)
                       "needs `acceptTerms: true`, by which you accept that CA's terms of service");
     if (check_each(source, "/acme/command", is_word, "may not be empty") < 0)
         return -1;
-    return resolve_path(source, "gateway", "certificates");
+
+    json_t *command = json_object_get(acme, "command");
+    const char *program = json_string_value(json_array_get(command, 0));
+    if (program)
+        json_array_set_new(command, 0, json_string_nocheck(program_beside_file(source, program)));
+    return resolve_file(source, "gateway", "certificates");
 }
 
 static int read_driver(const struct source *source, size_t index, const json_t *driver)
@@ -295,8 +319,7 @@ static int read_driver(const struct source *source, size_t index, const json_t *
         if (!*command[0])
             return refuse(source, pointer, "must name an executable");
     }
-    if (strchr(command[0], '/'))
-        command[0] = beside_file(source, command[0]);
+    command[0] = program_beside_file(source, command[0]);
     return 0;
 }
 

@@ -186,6 +186,27 @@ TEST(relative_paths_start_from_the_files_folder)
     assert_int_equal(config.drivers[1].concurrency, 2);
 }
 
+#define ACME "acme: {directory: 'https://ca.example/', acceptTerms: true"
+
+static const char *setting(const struct config *config, const char *pointer)
+{
+    return json_string_value(json_pointer_get(config->document, pointer));
+}
+
+TEST(so_do_the_paths_of_the_programs_that_the_host_runs)
+{
+    AUTO_CONFIG given = config_of(ARGS("--config", file_with("workers: {workerd: workerd}\n" ACME
+                                                             ", command: [bin/uacme, a/b]}\n")));
+    AUTO_CONFIG usual = config_of(ARGS("--config", file_with(ACME "}\n")));
+
+    assert_string_equal(after_prefix(setting(&given, "/workers/workerd"), folder) ?: "",
+                        "/workerd");
+    assert_string_equal(after_prefix(setting(&given, "/acme/command/0"), folder) ?: "",
+                        "/bin/uacme");
+    assert_string_equal(setting(&given, "/acme/command/1"), "a/b");
+    assert_string_equal(setting(&usual, "/acme/command/0"), "uacme");
+}
+
 TEST(offerings_get_their_defaults)
 {
     AUTO_CONFIG config =
@@ -256,6 +277,7 @@ int main(void)
         cmocka_unit_test(blank_files_and_sections_mean_the_defaults),
         cmocka_unit_test(each_key_reaches_its_setting),
         cmocka_unit_test(relative_paths_start_from_the_files_folder),
+        cmocka_unit_test(so_do_the_paths_of_the_programs_that_the_host_runs),
         cmocka_unit_test(offerings_get_their_defaults),
         cmocka_unit_test(mistakes_in_the_file_get_their_line),
     };
