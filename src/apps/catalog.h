@@ -7,6 +7,7 @@
 
 #include "apps/apps.h"
 #include "base/id.h"
+#include "targets/needles.h"
 
 #define MODULE_WORKER EDGE_FORM("ModuleWorker", "0.3.0")
 #define WORKER_VERSION EDGE_FORM("WorkerVersion", "0.5.0")
@@ -40,6 +41,8 @@ struct version {
     int service_calls, fetches_under_way;
     bool selected;               /* as far as this node knows, a Deployment weights it */
     struct sandboxes *sandboxes; /* apps/sandbox.h's, NULL while it has none */
+    int log_holders;             /* apps/logs.h's, like the next */
+    struct needles needles;
     struct pool pool;
 };
 

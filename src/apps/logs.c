@@ -79,14 +79,39 @@ static void add(const char *worker, struct log_entry *entry)
         drop_oldest(TAILQ_FIRST(&all)->log);
 }
 
-void put_redacted(struct buf *out, const struct version *version, struct str text, bool cut_short)
+static json_t *secrets_of(const struct version *version)
 {
-    json_auto_t *secrets = json_array();
+    json_t *secrets = json_array(), *value;
     const char *name;
-    json_t *value;
 
     json_object_foreach(version->secrets, name, value)
         json_array_append(secrets, value);
+    return secrets;
+}
+
+void worker_log_hold(struct version *version)
+{
+    if (version->log_holders++ > 0)
+        return;
+
+    json_auto_t *secrets = secrets_of(version);
+    version->needles = redact_prepare(secrets);
+}
+
+void worker_log_release(struct version *version)
+{
+    if (--version->log_holders == 0)
+        needles_free(&version->needles);
+}
+
+void put_redacted(struct buf *out, const struct version *version, struct str text, bool cut_short)
+{
+    if (version->log_holders > 0) {
+        redact_prepared(out, text, &version->needles, cut_short);
+        return;
+    }
+
+    json_auto_t *secrets = secrets_of(version);
     redact_text(out, text, secrets, cut_short);
 }
 

@@ -37,21 +37,21 @@ static void add_lines(struct needles *needles, struct str secret)
     }
 }
 
-static struct search search_for(const json_t *secrets)
+struct needles redact_prepare(const json_t *secrets)
 {
-    struct search search = {0};
+    struct needles needles = {0};
 
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         struct str secret = json_str(json_array_get(secrets, i));
 
-        add_with_digest(&search.needles, secret);
+        add_with_digest(&needles, secret);
         /* A secret from a file often ends with a newline, which its user strips. */
         if (str_trim(secret).len < secret.len)
-            add_with_digest(&search.needles, str_trim(secret));
-        add_lines(&search.needles, secret);
+            add_with_digest(&needles, str_trim(secret));
+        add_lines(&needles, secret);
     }
-    needles_link(&search.needles);
-    return search;
+    needles_link(&needles);
+    return needles;
 }
 
 /* Returns whether it took anything out. */
@@ -72,17 +72,21 @@ static bool redact(struct buf *out, struct str text, const struct search *search
     return true;
 }
 
+void redact_prepared(struct buf *out, struct str text, const struct needles *needles,
+                     bool cut_short)
+{
+    if (needles->nodes.len == 0)
+        buf_put(out, text);
+    else
+        redact(out, text, &(struct search){*needles, {.cut_short = cut_short}});
+}
+
 void redact_text(struct buf *out, struct str text, const json_t *secrets, bool cut_short)
 {
-    if (json_array_size(secrets) == 0) {
-        buf_put(out, text);
-        return;
-    }
-    struct search search = search_for(secrets);
+    struct needles needles = redact_prepare(secrets);
 
-    search.rules.cut_short = cut_short;
-    redact(out, text, &search);
-    needles_free(&search.needles);
+    redact_prepared(out, text, &needles, cut_short);
+    needles_free(&needles);
 }
 
 static json_t *redacted_value(json_t *value, const struct search *search);
@@ -164,7 +168,7 @@ static void shorten(char *text, size_t max)
 void redact_outcome(struct outcome *outcome, const json_t *secrets)
 {
     if (json_array_size(secrets) > 0) {
-        struct search search = search_for(secrets);
+        struct search search = {.needles = redact_prepare(secrets)};
 
         redact_prose(&outcome->code, &search);
         redact_prose(&outcome->message, &search);

@@ -1,9 +1,12 @@
 """What Workers print, as the API gives it."""
 
+import os
+import signal
+
 import pytest
 
 from lib.apps import App
-from lib.sandboxes import logged, refusal, routes
+from lib.sandboxes import logged, refusal, routes, workerds
 from lib.waiting import eventually
 
 SECRET = "tops3cret/with+signs"
@@ -28,6 +31,20 @@ def app(api):
 
 def read(app, after, api=None):
     return (api or app.api).ext("GET", f"/resources/{app.worker['uid']}/logs?after={after}")
+
+
+def test_secrets_stay_out_of_the_log_of_each_process_in_turn(new_host):
+    """The search for them is made as a Version's first process starts, and goes with its last."""
+    host = new_host()
+    app = App(host.api).deploy(routes(tell="console.log('<', env.LARGE.slice(-21), '>')"),
+                               secrets={"LARGE": f"{'ab' * 50000}\n{SECRET}"})
+    for count in (1, 2):
+        app.fetch("/tell")
+        eventually(lambda: [item["message"] for item in app.logs() if item["level"] == "info"]
+                   == ["< \n[redacted] >"] * count)
+        [pid] = workerds(host)
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: sum(item["level"] == "error" for item in app.logs()) == count)
 
 
 def test_entries_come_in_order_and_only_once(app):

@@ -25,6 +25,7 @@ struct sandboxes *sandboxes_of(struct version *version)
 
 void registry_add(struct sandbox *sandbox)
 {
+    worker_log_hold(sandbox->version);
     pthread_mutex_lock(&mutex);
     LIST_INSERT_HEAD(&all, sandbox, link);
     pthread_mutex_unlock(&mutex);
@@ -37,6 +38,7 @@ void registry_remove(struct sandbox *sandbox)
     pthread_mutex_lock(&mutex);
     LIST_REMOVE(sandbox, link);
     pthread_mutex_unlock(&mutex);
+    worker_log_release(sandbox->version);
     waiters_wake_all(&for_removal);
 }
 
