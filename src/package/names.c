@@ -40,6 +40,37 @@ static const char flat_names[] = REGULAR_NOUNS
 static json_t *phrases, *flat_forms;
 static locale_t unicode;
 
+enum sort {
+    OTHER,
+    DIGIT,
+    UPPER,
+    LOWER,
+    CASELESS
+};
+
+struct character {
+    enum sort sort;
+    char folded; /* its lower case, or '?' if that is not ASCII */
+};
+
+static struct character ascii[0x80];
+
+static enum sort sort_of(uint32_t c)
+{
+    if (iswdigit_l(c, unicode))
+        return DIGIT;
+    if (!iswalpha_l(c, unicode))
+        return OTHER;
+    return iswupper_l(c, unicode) ? UPPER : iswlower_l(c, unicode) ? LOWER : CASELESS;
+}
+
+static struct character character_of(uint32_t c)
+{
+    wint_t lower = towlower_l(c, unicode);
+
+    return (struct character){sort_of(c), lower < COUNT(ascii) ? (char)lower : '?'};
+}
+
 /* Adds `start` followed by one word of each list, in every way. A leading space is an empty word.
  */
 static void add_all(json_t *set, const char *start, const char *const *lists)
@@ -71,40 +102,26 @@ static void prepare(void)
     ADD_ALL(flat_forms, flat_names);
     if (!(unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
         abort();
+    for (uint32_t c = 0; c < COUNT(ascii); c++)
+        ascii[c] = character_of(c);
 }
 
-enum sort {
-    OTHER,
-    DIGIT,
-    UPPER,
-    LOWER,
-    CASELESS
-};
-
-/* Takes a character from `rest`. `folded` is its lower case, or '?' if that is not ASCII. */
-static enum sort take_character(struct str *rest, char *folded)
+/* Takes a character from `rest`. */
+static struct character take_character(struct str *rest)
 {
-    uint32_t c = 0;
-    size_t len = utf8_decode(*rest, &c);
-    wint_t lower = towlower_l(c, unicode);
+    uint32_t c = rest->len ? (unsigned char)*rest->ptr : 0;
+    size_t len = c < COUNT(ascii) ? rest->len > 0 : utf8_decode(*rest, &c);
 
     *rest = (struct str){rest->ptr + len, rest->len - len};
-    *folded = lower < 0x80 ? (char)lower : '?';
-    if (iswdigit_l(c, unicode))
-        return DIGIT;
-    if (!iswalpha_l(c, unicode))
-        return OTHER;
-    return iswupper_l(c, unicode) ? UPPER : iswlower_l(c, unicode) ? LOWER : CASELESS;
+    return c < COUNT(ascii) ? ascii[c] : character_of(c);
 }
 
 static bool starts_word(enum sort before, enum sort sort, struct str rest)
 {
-    char unused;
-
     if (before == OTHER || (before == DIGIT) != (sort == DIGIT))
         return true;
     return sort == UPPER &&
-           (before == LOWER || (before == UPPER && take_character(&rest, &unused) == LOWER));
+           (before == LOWER || (before == UPPER && take_character(&rest).sort == LOWER));
 }
 
 struct search {
@@ -124,26 +141,25 @@ static void search_free(struct search *s)
 static bool is_forbidden(struct search *s, struct str name)
 {
     enum sort before = OTHER;
-    char folded;
 
     buf_truncate(&s->flat, 0);
     buf_truncate(&s->words, 0);
     while (name.len) {
-        enum sort sort = take_character(&name, &folded);
+        struct character c = take_character(&name);
 
-        if (sort != OTHER) {
-            if (s->words.len && starts_word(before, sort, name))
+        if (c.sort != OTHER) {
+            if (s->words.len && starts_word(before, c.sort, name))
                 buf_putc(&s->words, '-');
-            buf_putc(&s->words, folded);
-            buf_putc(&s->flat, folded);
+            buf_putc(&s->words, c.folded);
+            buf_putc(&s->flat, c.folded);
         }
-        before = sort;
+        before = c.sort;
     }
     const char *word = buf_str(&s->words).ptr, *previous = word;
     for (const char *end; *word; previous = word, word = end + (*end == '-')) {
         end = strchrnul(word, '-');
         if (json_object_getn(phrases, word, end - word) ||
-            json_object_getn(phrases, previous, end - previous))
+            (previous != word && json_object_getn(phrases, previous, end - previous)))
             return true;
     }
     return json_object_get(flat_forms, buf_str(&s->flat).ptr) != NULL;

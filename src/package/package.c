@@ -166,6 +166,23 @@ static int check_definition(struct package *p, struct error *error)
     return 0;
 }
 
+/*
+ * Jansson frees an object's values in the order of their hashes. For a large one, that takes twice
+ * as long as this way, in the order in which they lie in memory. No part of it may be shared.
+ */
+static void drop_members(json_t *value)
+{
+    json_t *child;
+    size_t i;
+
+    json_array_foreach(value, i, child)
+        drop_members(child);
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        drop_members(json_object_iter_value(at));
+        json_object_iter_set_new(value, at, json_null());
+    }
+}
+
 static int check_content(struct package *p, const json_t *file, struct str content,
                          struct error *error)
 {
@@ -183,10 +200,15 @@ static int check_content(struct package *p, const json_t *file, struct str conte
     json_auto_t *value = document_parse(content, error);
     if (!value)
         return -1;
-    if (media != &media_types[MEDIA_DEFINITION])
-        return definition_check_payload(&p->definition, json_get_text(file, "path"), value, error);
-    p->definition.document = TAKE(value);
-    return check_definition(p, error);
+    if (media == &media_types[MEDIA_DEFINITION]) {
+        p->definition.document = TAKE(value);
+        return check_definition(p, error);
+    }
+
+    int result =
+        definition_check_payload(&p->definition, json_get_text(file, "path"), value, error);
+    drop_members(value);
+    return result;
 }
 
 static int check_payload(struct package *p, const struct inventory *inventory, const json_t *file,
