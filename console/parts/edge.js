@@ -6,7 +6,7 @@ import { plot } from "./plot.js";
 const ROOT = "https://edge.forms.takoform.com/forms/";
 export const WORKER = `${ROOT}ModuleWorker/0.3.0/`;
 export const VERSION = `${ROOT}WorkerVersion/0.5.0/`;
-export const DEPLOYMENT = `${ROOT}WorkerDeployment/0.4.0/`;
+const DEPLOYMENT = `${ROOT}WorkerDeployment/0.4.0/`;
 export const QUEUE = `${ROOT}AtLeastOnceQueue/0.2.0/`;
 export const FULL_WEIGHT = 10_000;
 

@@ -56,7 +56,7 @@ function resolve(schema, root, depth = 0) {
  * @param {string} [placeholder]
  * @returns {Field}
  */
-export function jsonField(value, placeholder = "A JSON value, such as \"text\" or {\"a\": 1}") {
+function jsonField(value, placeholder = "A JSON value, such as \"text\" or {\"a\": 1}") {
   const input = h("textarea", { class: "code", rows: 1, spellcheck: "false", placeholder },
     JSON.stringify(value, null, 2));
   return {

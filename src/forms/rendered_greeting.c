@@ -3,6 +3,7 @@
  * it. When a call begins no earlier one can still write, so what the snapshots show is final.
  */
 #include "base/log.h"
+#include "base/sha256.h"
 #include "forms/examples.h"
 #include "targets/snapshots.h"
 
@@ -36,12 +37,7 @@ const struct behaviour rendered_greeting = {.admit = admit};
 
 static json_t *digest_of(struct str text)
 {
-    unsigned char digest[crypto_hash_sha256_BYTES];
-    AUTO_BUF hex = {0};
-
-    crypto_hash_sha256(digest, (const unsigned char *)text.ptr, text.len);
-    buf_put_hex(&hex, digest, sizeof digest);
-    return json_string(hex.ptr);
+    return json_string(sha256_text(text).text);
 }
 
 /* NULL without a key. */

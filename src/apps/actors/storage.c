@@ -5,9 +5,9 @@
 #include "apps/actors/parts.h"
 #include "apps/sql/door.h"
 #include "base/file.h"
+#include "base/sha256.h"
 
 #include <errno.h>
-#include <sodium.h>
 #include <unistd.h>
 
 #define MARK "namespace" DB_SUFFIX
@@ -113,13 +113,9 @@ static void create_if_new(struct database *database, void *context, struct db_fa
 
 static char *store_path(const struct actor *actor)
 {
-    unsigned char digest[crypto_hash_sha256_BYTES];
-    AUTO_BUF name = {0};
+    AUTO_FREE char *name = xasprintf("%s" DB_SUFFIX, sha256_text(str_of(actor->id)).text);
 
-    crypto_hash_sha256(digest, (const unsigned char *)actor->id, strlen(actor->id));
-    buf_put_hex(&name, digest, sizeof digest);
-    buf_puts(&name, DB_SUFFIX);
-    return path_of(actor->namespace, name.ptr);
+    return path_of(actor->namespace, name);
 }
 
 static void serve(struct binding_call *call, struct actor *actor, enum db_method method)

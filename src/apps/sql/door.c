@@ -276,12 +276,6 @@ static void submit(const char *path, struct ticket *ticket, const char *patience
     }
 }
 
-void door_call(const char *path, struct db_call *call)
-{
-    submit(path, &(struct ticket){.call = call, .failure = &call->failure},
-           "/databases/busySeconds");
-}
-
 void door_run(const char *path, door_work *work, void *context, struct db_failure *failure)
 {
     submit(path, &(struct ticket){.work = work, .context = context, .failure = failure},
@@ -302,7 +296,8 @@ void door_serve(struct binding_call *call, const char *path, enum db_method meth
 
     if (incoming_collect(&call->visit->request, &payload, MAX_ARGUMENTS_MIB << 20) == 0) {
         sql.text = buf_str(&payload);
-        door_call(path, &sql);
+        submit(path, &(struct ticket){.call = &sql, .failure = &sql.failure},
+               "/databases/busySeconds");
     } else {
         db_fail(&sql.failure, DB_BAD_SQL, "the call's SQL and parameters are over %d MiB as JSON",
                 MAX_ARGUMENTS_MIB);

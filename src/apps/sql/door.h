@@ -11,9 +11,6 @@ struct db_limits door_limits(void);
 
 /* Each fails as DB_BUSY if its turn has not come in time, and then has done nothing. */
 
-/* Calls that wait together share a commit. */
-void door_call(const char *path, struct db_call *call);
-
 typedef void door_work(struct database *database, void *context, struct db_failure *failure);
 
 /* Has the database to itself. It waits for its turn as long as a script may run. */
@@ -24,6 +21,9 @@ void door_look(const char *path, door_work *work, void *context, struct db_failu
 /* Returns once no file is open whose path starts so. None of them may get more work. */
 void door_close_under(const char *folder);
 
-/* Runs a binding's call as `method`, and answers it. `names` has each fault's Error.name. */
+/*
+ * Runs a binding's call as `method`, and answers it. `names` has each fault's Error.name. Calls
+ * that wait together share a commit.
+ */
 void door_serve(struct binding_call *call, const char *path, enum db_method method, unsigned rights,
                 const char *const names[DB_FAULT_COUNT]);
