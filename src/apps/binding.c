@@ -123,8 +123,10 @@ static const struct method *method_of(const struct binding_call *call,
                                       const struct binding_kind *kind)
 {
     const char *name = after_prefix(call->visit->request.target.ptr, METHOD_ORIGIN "/");
+    const struct method *method =
+        name ? method_find(kind, (struct str){name, strcspn(name, "?")}) : NULL;
 
-    return name ? method_find(kind, (struct str){name, strcspn(name, "?")}) : NULL;
+    return method && (method->audience == FOR_WORKERS || !call->version) ? method : NULL;
 }
 
 void binding_run(struct binding_call *call, const struct binding_kind *kind)

@@ -24,9 +24,15 @@ struct binding_call {
     struct pool pool;
 };
 
+enum audience {
+    NOT_FOR_WORKERS,
+    FOR_WORKERS
+};
+
 struct method {
     const char *name;
     void (*run)(struct binding_call *call);
+    enum audience audience;
     unsigned permission; /* besides `use`, for a call through the API; 0 allows none */
 };
 

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
-from lib.apps import KV, VERSION, App, bind
+from lib.api import ref
+from lib.apps import ACTORS, DATABASE, KV, VERSION, WORKFLOW, App, bind
 from lib.host import BIN
 from lib.sandboxes import ask, is_alive, logged, refusal, routes, started_by, workerds
 from lib.waiting import eventually, together
@@ -92,6 +93,20 @@ def test_tampering_with_the_shim_reaches_no_other_binding(api):
     assert tamperer.fetch("/tamper", "POST", json.dumps(names)).json() == [
         [[True, name] for name in names], None]
     assert victim.fetch("/get").json() == len("private")
+
+
+def test_a_process_has_none_of_the_methods_that_are_for_people_or_the_host(api, shared_host):
+    others = {"DB": "inspect ledger export download upload run load exists create remove migrate",
+              "FLOW": "list inspect document", "ROOM": "claim attach ring create survey remove"}
+    owner = {"worker": ref(App(api).worker), "className": "Any"}
+    app = App(api).deploy(routes(), sqliteBindings=bind(DB=api.make(DATABASE, {})),
+                          workflowBindings=bind(FLOW=api.make(WORKFLOW, owner)),
+                          actorBindings=bind(ROOM=api.make(ACTORS, owner)))
+    path = Path(f"/proc/{started_by(shared_host, app)}/root/host")
+    for binding, methods in others.items():
+        for method in methods.split():
+            assert ask(path, "GET", f"http://tako.invalid/{method}", {"Tako-Binding": binding}) == (
+                400, {"name": "TypeError", "message": "this binding has no such method"}), method
 
 
 def test_the_callback_socket_itself_serves_only_the_versions_bindings(running):

@@ -1,20 +1,16 @@
 """SQLiteDatabase: the Form, and its binding as a Worker sees it."""
 
 import base64
-import http.client
 import json
 import os
-import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from lib.apps import DATABASE, App, bind
 from lib.data import call
 from lib.disk import Disk
-from lib.sandboxes import routes, started_by
 from lib.sql import (FOREVER, Caller, connect, counting, file_of, make_database, select,
                      start_migration, values)
 from lib.waiting import eventually, together
@@ -244,19 +240,6 @@ def test_the_host_checks_what_the_javascript_did_not(space, database):
     assert call(reader, database, "query", sql="SELECT 1").status == 200
     for method in ("execute", "transaction", "upload", "run", "load"):
         assert call(reader, database, method).status == 403
-
-
-def test_a_sandbox_has_three_methods_only(space, database, shared_host):
-    app = App(space).deploy(routes(), sqliteBindings=bind(DB=database))
-    path = f"/proc/{started_by(shared_host, app)}/root/host"
-    others = "inspect ledger export download upload run load exists create remove migrate"
-    for method in others.split():
-        with closing(http.client.HTTPConnection("tako.invalid")) as connection:
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.connect(path)
-            connection.request("GET", f"http://tako.invalid/{method}",
-                               headers={"Tako-Binding": "DB"})
-            assert "a Worker has execute" in json.load(connection.getresponse())["message"]
 
 
 def test_the_life_of_a_database(api, shared_host):

@@ -59,32 +59,11 @@ static void remove_all(struct binding_call *call)
         call_answer(call, NULL);
 }
 
-/* Defines `name_for_host`, a method that no Worker may call. */
-#define FOR_HOST(name)                                                                             \
-    static void name##_for_host(struct binding_call *call)                                         \
-    {                                                                                              \
-        if (call->version)                                                                         \
-            call_fail(call, "TypeError", "a Worker has fetch only");                               \
-        else                                                                                       \
-            name(call);                                                                            \
-    }
-
-FOR_HOST(actor_claim)
-FOR_HOST(actor_attach)
-FOR_HOST(actor_ring)
-FOR_HOST(create)
-FOR_HOST(survey)
-FOR_HOST(remove_all)
-
 static const struct method actor_methods[] = {
-    {"fetch", actor_fetch, 0},
-    {"claim", actor_claim_for_host, 0},
-    {"attach", actor_attach_for_host, 0},
-    {"ring", actor_ring_for_host, 0},
-    {"create", create_for_host, 0},
-    {"survey", survey_for_host, 0},
-    {"remove", remove_all_for_host, 0},
-    {0},
+    {"fetch", actor_fetch, FOR_WORKERS, 0},       {"claim", actor_claim, NOT_FOR_WORKERS, 0},
+    {"attach", actor_attach, NOT_FOR_WORKERS, 0}, {"ring", actor_ring, NOT_FOR_WORKERS, 0},
+    {"create", create, NOT_FOR_WORKERS, 0},       {"survey", survey, NOT_FOR_WORKERS, 0},
+    {"remove", remove_all, NOT_FOR_WORKERS, 0},   {0},
 };
 
 const struct binding_kind actor_kind = {"actor",       "actorBindings",  ACTOR_NAMESPACE,
@@ -121,6 +100,6 @@ static void serve_turn(struct binding_call *call)
     call_fail(call, "TypeError", "an Actor's context has no such method");
 }
 
-static const struct method turn_methods[] = {{"turn", serve_turn, 0}, {0}};
+static const struct method turn_methods[] = {{"turn", serve_turn, FOR_WORKERS, 0}, {0}};
 
 const struct binding_kind turn_kind = {"turn", .methods = turn_methods};

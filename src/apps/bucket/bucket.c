@@ -178,15 +178,15 @@ static void list(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"get", get, MAY_READ},
-    {"head", head, MAY_READ},
-    {"put", put, MAY_WRITE},
-    {"delete", delete_object, MAY_WRITE},
-    {"list", list, MAY_READ},
-    {"createMultipartUpload", upload_create, MAY_WRITE},
-    {"uploadPart", upload_part, MAY_WRITE},
-    {"completeMultipartUpload", upload_complete, MAY_WRITE},
-    {"abortMultipartUpload", upload_abort, MAY_WRITE},
+    {"get", get, FOR_WORKERS, MAY_READ},
+    {"head", head, FOR_WORKERS, MAY_READ},
+    {"put", put, FOR_WORKERS, MAY_WRITE},
+    {"delete", delete_object, FOR_WORKERS, MAY_WRITE},
+    {"list", list, FOR_WORKERS, MAY_READ},
+    {"createMultipartUpload", upload_create, FOR_WORKERS, MAY_WRITE},
+    {"uploadPart", upload_part, FOR_WORKERS, MAY_WRITE},
+    {"completeMultipartUpload", upload_complete, FOR_WORKERS, MAY_WRITE},
+    {"abortMultipartUpload", upload_abort, FOR_WORKERS, MAY_WRITE},
     {0},
 };
 

@@ -113,9 +113,12 @@ static void list(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"get", get, MAY_READ},   {"getWithMetadata", get_with_metadata, MAY_READ},
-    {"put", put, MAY_WRITE},  {"delete", delete_entry, MAY_WRITE},
-    {"list", list, MAY_READ}, {0},
+    {"get", get, FOR_WORKERS, MAY_READ},
+    {"getWithMetadata", get_with_metadata, FOR_WORKERS, MAY_READ},
+    {"put", put, FOR_WORKERS, MAY_WRITE},
+    {"delete", delete_entry, FOR_WORKERS, MAY_WRITE},
+    {"list", list, FOR_WORKERS, MAY_READ},
+    {0},
 };
 
 const struct binding_kind kv_kind = {

@@ -60,9 +60,7 @@ static void answer(struct binding_call *call, transaction *read, int64_t limit)
 {
     struct look look = {{.uid = call->uid}, clock_now(), .limit = limit};
 
-    if (call->version) {
-        call_fail(call, TYPE_ERROR, "this binding has no such method");
-    } else if (call_check_store(call, await_long_read(&call->pool, read, &look)) == 0) {
+    if (call_check_store(call, await_long_read(&call->pool, read, &look)) == 0) {
         if (look.result)
             call_answer(call, TAKE(look.result));
         else

@@ -124,10 +124,10 @@ static void send_batch(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"send", send_one, MAY_WRITE},
-    {"sendBatch", send_batch, MAY_WRITE},
-    {"status", queue_status, MAY_READ},
-    {"peek", queue_peek, MAY_READ},
+    {"send", send_one, FOR_WORKERS, MAY_WRITE},
+    {"sendBatch", send_batch, FOR_WORKERS, MAY_WRITE},
+    {"status", queue_status, NOT_FOR_WORKERS, MAY_READ},
+    {"peek", queue_peek, NOT_FOR_WORKERS, MAY_READ},
     {0},
 };
 

@@ -28,8 +28,6 @@ void sqlite_exists(struct binding_call *call)
 {
     struct presence presence = {.path = sqlite_path(call)};
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     offload(look_for_file, &presence);
     answer_presence(call, &presence);
 }
@@ -50,8 +48,6 @@ static void change_presence(struct binding_call *call, door_work *work, bool exi
 {
     struct presence presence = {.exists = exists};
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     door_look(sqlite_path(call), work, NULL, &presence.failure);
     answer_presence(call, &presence);
 }
@@ -73,12 +69,9 @@ static void read_ledger(struct database *database, void *result, struct db_failu
 
 void sqlite_ledger(struct binding_call *call)
 {
+    json_t *result = json_object();
     struct db_failure failure;
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
-
-    json_t *result = json_object();
     door_look(sqlite_path(call), read_ledger, result, &failure);
     sqlite_conclude(call, result, &failure);
 }
@@ -161,8 +154,6 @@ void sqlite_migrate_files(struct binding_call *call)
     AUTO_BUF payload = {0};
     struct error error;
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     incoming_collect(&call->visit->request, &payload, DB_MAX_RESULT_BYTES);
 
     json_auto_t *asked = json_parse(buf_str(&payload), 0, &error);

@@ -25,14 +25,6 @@ const char *sqlite_path(struct binding_call *call)
     return pool_printf(&call->pool, "%s/" DB_FOLDER "/%s" DB_SUFFIX, apps.folder, call->uid);
 }
 
-int sqlite_refuse_workers(struct binding_call *call)
-{
-    if (!call->version)
-        return 0;
-    call_fail(call, "TypeError", "a Worker has execute, query and transaction only");
-    return -1;
-}
-
 void sqlite_conclude(struct binding_call *call, json_t *result, const struct db_failure *failure)
 {
     if (failure->fault == DB_OK) {
@@ -61,25 +53,24 @@ static void transact(struct binding_call *call)
 /* A query for people, who may read the catalog, and should hear of a write that would be undone. */
 static void inspect(struct binding_call *call)
 {
-    if (sqlite_refuse_workers(call) == 0)
-        door_serve(call, sqlite_path(call), DB_QUERY, DB_INTROSPECT | DB_READ_ONLY, error_names);
+    door_serve(call, sqlite_path(call), DB_QUERY, DB_INTROSPECT | DB_READ_ONLY, error_names);
 }
 
 static const struct method methods[] = {
-    {"execute", execute, MAY_WRITE},
-    {"query", query, MAY_READ},
-    {"transaction", transact, MAY_WRITE},
-    {"inspect", inspect, MAY_READ},
-    {"ledger", sqlite_ledger, MAY_READ},
-    {"export", sqlite_export, MAY_READ},
-    {"download", sqlite_download, MAY_READ},
-    {"upload", sqlite_upload, MAY_WRITE},
-    {"run", sqlite_run, MAY_WRITE},
-    {"load", sqlite_load, MAY_WRITE},
-    {"exists", sqlite_exists, 0},
-    {"create", sqlite_create, 0},
-    {"remove", sqlite_remove, 0},
-    {"migrate", sqlite_migrate_files, 0},
+    {"execute", execute, FOR_WORKERS, MAY_WRITE},
+    {"query", query, FOR_WORKERS, MAY_READ},
+    {"transaction", transact, FOR_WORKERS, MAY_WRITE},
+    {"inspect", inspect, NOT_FOR_WORKERS, MAY_READ},
+    {"ledger", sqlite_ledger, NOT_FOR_WORKERS, MAY_READ},
+    {"export", sqlite_export, NOT_FOR_WORKERS, MAY_READ},
+    {"download", sqlite_download, NOT_FOR_WORKERS, MAY_READ},
+    {"upload", sqlite_upload, NOT_FOR_WORKERS, MAY_WRITE},
+    {"run", sqlite_run, NOT_FOR_WORKERS, MAY_WRITE},
+    {"load", sqlite_load, NOT_FOR_WORKERS, MAY_WRITE},
+    {"exists", sqlite_exists, NOT_FOR_WORKERS, 0},
+    {"create", sqlite_create, NOT_FOR_WORKERS, 0},
+    {"remove", sqlite_remove, NOT_FOR_WORKERS, 0},
+    {"migrate", sqlite_migrate_files, NOT_FOR_WORKERS, 0},
     {0},
 };
 

@@ -12,8 +12,6 @@ extern const struct binding_kind sqlite_kind;
 /* Both last as long as the call. */
 const char *sqlite_folder(struct binding_call *call);
 const char *sqlite_path(struct binding_call *call);
-/* Fails a Worker's call, for a method that is not a Worker's. */
-int sqlite_refuse_workers(struct binding_call *call);
 /* Answers with the result, which it takes over, unless there is a failure. */
 void sqlite_conclude(struct binding_call *call, json_t *result, const struct db_failure *failure);
 

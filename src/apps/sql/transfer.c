@@ -180,8 +180,6 @@ void sqlite_export(struct binding_call *call)
 {
     struct step step = {.call = call, .path = sqlite_path(call)};
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     if (begin_transfer(&step, false) == 0)
         offload(write_export, &step);
     answer_transfer(&step);
@@ -203,8 +201,6 @@ void sqlite_download(struct binding_call *call)
 {
     struct step step = {.call = call, .path = sqlite_path(call)};
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     if (find_transfer(&step, false) == 0 && read_offset(&step) == 0)
         offload(read_piece, &step);
     if (step.failure.fault == DB_OK)
@@ -235,8 +231,6 @@ void sqlite_upload(struct binding_call *call)
     struct step step = {.call = call, .path = sqlite_path(call)};
     bool is_first = !json_object_get(call->arguments, "transfer");
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     if (incoming_collect(&call->visit->request, &step.bytes, PIECE_BYTES) != 0)
         db_fail(&step.failure, DB_BAD_SHAPE, "a piece may have at most %d bytes", PIECE_BYTES);
     else if ((is_first ? begin_transfer(&step, true) : find_transfer(&step, true)) == 0 &&
@@ -295,8 +289,6 @@ static void use_upload(struct binding_call *call, door_work *work)
     const char *name = json_get_text(call->arguments, "name");
     struct step step = {.call = call, .path = sqlite_path(call), .script.name = name ? name : "-"};
 
-    if (sqlite_refuse_workers(call) < 0)
-        return;
     if (find_transfer(&step, true) == 0)
         door_run(step.path, work, &step, &step.failure);
     release(&step, true);

@@ -175,14 +175,14 @@ static void terminate(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"create", create, MAY_WRITE},
-    {"sendEvent", send_event, MAY_WRITE},
-    {"terminate", terminate, MAY_WRITE},
-    {"get", inquire_get, MAY_READ},
-    {"status", inquire_status, MAY_READ},
-    {"list", inquire_list, MAY_READ},
-    {"inspect", inquire_inspect, MAY_READ},
-    {"document", inquire_document, MAY_READ},
+    {"create", create, FOR_WORKERS, MAY_WRITE},
+    {"sendEvent", send_event, FOR_WORKERS, MAY_WRITE},
+    {"terminate", terminate, FOR_WORKERS, MAY_WRITE},
+    {"get", inquire_get, FOR_WORKERS, MAY_READ},
+    {"status", inquire_status, FOR_WORKERS, MAY_READ},
+    {"list", inquire_list, NOT_FOR_WORKERS, MAY_READ},
+    {"inspect", inquire_inspect, NOT_FOR_WORKERS, MAY_READ},
+    {"document", inquire_document, NOT_FOR_WORKERS, MAY_READ},
     {0},
 };
 
