@@ -46,6 +46,8 @@ void needles_add(struct needles *needles, struct str needle)
     uint32_t at = 0;
 
     needles->nodes.secret = true;
+    if (count_of(needles) == 0 || needle.len < needles->least)
+        needles->least = needle.len;
     if (count_of(needles) == 0)
         buf_add(&needles->nodes, &(struct node){0}, sizeof(struct node));
     for (uint32_t i = 0; i < needle.len; i++) {

@@ -6,6 +6,7 @@
 /* A zeroed one is empty. Add every needle, then link once, then search. */
 struct needles {
     struct buf nodes;
+    size_t least; /* the length of the shortest */
 };
 
 struct needle_rules {

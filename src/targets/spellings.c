@@ -211,6 +211,22 @@ static void decode_base64(struct reading *reading, struct str text, int skip)
     decode_digits(reading, text, 6, skip);
 }
 
+/* Whether it has `count` digits in a row, with nothing between that decode_digits() stops at. */
+static bool has_digits(struct str text, size_t count)
+{
+    size_t run = 0;
+
+    for (size_t at = 0; at < text.len && run < count; at++) {
+        char c = text.ptr[at];
+
+        if (base64_digit(c) >= 0)
+            run++;
+        else if (c != '\n' && c != '\r' && c != ':' && c != '=')
+            run = 0;
+    }
+    return run >= count;
+}
+
 static const struct decoder {
     void (*decode)(struct reading *reading, struct str text, int variant);
     int variant;
@@ -232,6 +248,9 @@ static bool find_decoded(const struct search *search, struct str text, int layer
     decoder->decode(&reading, text, decoder->variant);
 
     AUTO_BUF bytes = reading.bytes;
+    if (decoder->escape && str_equal(buf_str(&bytes), text))
+        return false; /* the caller searches that, and deeper */
+
     AUTO_FREE bool *found = xcalloc(bytes.len, sizeof *found);
     if (decoder->escape ? !find(search, buf_str(&bytes), layers - 1, found)
                         : !needles_find(&search->needles, buf_str(&bytes), search->rules, found))
@@ -248,9 +267,11 @@ static bool find_decoded(const struct search *search, struct str text, int layer
 static bool find(const struct search *search, struct str text, int layers, bool *found)
 {
     bool any = needles_find(&search->needles, text, search->rules, found);
+    /* A byte takes more than one digit, so most text has no run that could spell a needle. */
+    bool may_spell = search->rules.cut_short || has_digits(text, search->needles.least);
 
     for (const struct decoder *decoder = decoders; decoder < decoders + COUNT(decoders); decoder++)
-        if (!decoder->escape || (layers > 0 && memchr(text.ptr, decoder->escape, text.len)))
+        if (decoder->escape ? layers > 0 && memchr(text.ptr, decoder->escape, text.len) : may_spell)
             any |= find_decoded(search, text, layers, decoder, found);
     return any;
 }
