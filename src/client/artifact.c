@@ -59,6 +59,7 @@ static void write_manifest(tako_artifact *artifact, json_t *entries, const char 
     json_auto_t *manifest = json_pack("{sO ss*}", "files", entries, "entrypoint", entrypoint);
 
     json_write_canonical(&artifact->manifest, manifest);
+    artifact->files = json_incref(entries);
     artifact->spec = place_of(sha256_text(buf_str(&artifact->manifest)).text);
 }
 
@@ -163,6 +164,21 @@ int tako_artifact_read(tako_artifact **out, const tako_artifact_source *source, 
     return 0;
 }
 
+bool artifact_starts_with(const tako_artifact *artifact, const json_t *entries)
+{
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach(entries, i, entry) {
+        const json_t *file = json_array_get(artifact->files, i);
+
+        if (!json_equal(json_object_get(file, "path"), json_object_get(entry, "path")) ||
+            !json_equal(json_object_get(file, "sha256"), json_object_get(entry, "sha256")))
+            return false;
+    }
+    return true;
+}
+
 const tako_json *tako_artifact_spec(const tako_artifact *artifact)
 {
     return artifact->spec;
@@ -173,6 +189,7 @@ void tako_artifact_free(tako_artifact *artifact)
     if (!artifact)
         return;
     json_decref(artifact->origins);
+    json_decref(artifact->files);
     json_decref(artifact->spec);
     buf_free(&artifact->main);
     buf_free(&artifact->manifest);

@@ -15,6 +15,7 @@ struct tako_artifact {
     enum artifact_kind kind;
     json_t *origins; /* by SHA-256, the real path of a file that has those bytes; null for `main` */
     struct buf main, manifest;
+    json_t *files; /* as in the manifest */
     json_t *spec;
 };
 
@@ -22,6 +23,9 @@ DEFINE_CLEANUP(tako_artifact, tako_artifact_free)
 
 /* A WorkerBundle of a new main module and of `held`, another's `observed.files` in the Space. */
 tako_artifact *artifact_around(const json_t *held, const char *entrypoint, struct str source);
+
+/* Whether its first files have the `path` and `sha256` of `entries`, in their order. */
+bool artifact_starts_with(const tako_artifact *artifact, const json_t *entries);
 
 /* Appends a file as an artifact of that kind holds it. */
 int artifact_file_read(struct buf *out, enum artifact_kind kind, const char *path,

@@ -286,8 +286,9 @@ def test_a_cycle_of_dead_letters_is_refused_before_any_change(shop, api):
 
     shop.code(answering("a", "queue() {}"))
     with api.unchanged():
-        for dead, cycle in [({"A": "A"}, "A -> A;"), ({"A": "B", "B": "A"}, "A -> B -> A;"),
-                            ({"A": "B", "B": "C", "C": "B"}, "B -> C -> B;")]:
+        for dead, cycle in [({"A": "A"}, "shop-a -> shop-a;"),
+                            ({"A": "B", "B": "A"}, "shop-a -> shop-b -> shop-a;"),
+                            ({"A": "B", "B": "C", "C": "B"}, "shop-b -> shop-c -> shop-b;")]:
             refusal = chain(**dead).refusal()
             assert "tako.yaml:3" in refusal and cycle in refusal
     chain(A="B", B=None).deploy()

@@ -259,11 +259,11 @@ def test_a_bad_setting_is_named(new_host, config, cause):
         new_host(config)
 
 
-def test_deploy_prints_the_record_and_serves_meanwhile(shop, tako, api, zone, name, wildcard):
+def test_deploy_prints_the_record(shop, tako, api, zone, name, wildcard):
     shop.code(answering("shop"), domains=[name.upper()])
     line = tako.run("domain", "record", name).stdout.strip()
-    assert line in shop.refusal()
-    assert shop.answer() == "shop"
+    with api.unchanged():
+        assert line in shop.refusal()
     assert "no TXT record" in tako.error("domain", "check", name)
 
     at, _, value = line.split()

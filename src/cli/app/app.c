@@ -99,6 +99,20 @@ int app_survey(struct app *app)
     return 0;
 }
 
+json_t *app_referrers(const struct app *app, const char *uid)
+{
+    AUTO_FREE char *path = xasprintf("/resources/%s/referrers", uid);
+
+    return extension_list(app->session, path, NULL);
+}
+
+int app_find_dependents(struct app *app)
+{
+    const char *worker = json_get_text(json_object_get(app->resources, app->name), "uid");
+
+    return worker && !(app->dependents = app_referrers(app, worker)) ? -1 : 0;
+}
+
 static int refuse_absent(const struct app *app)
 {
     struct session *session = app->session;
@@ -137,6 +151,7 @@ void app_free(struct app *app)
 {
     json_decref(app->resources);
     json_decref(app->neighbours);
+    json_decref(app->dependents);
     json_decref(app->kept);
 }
 
@@ -224,12 +239,24 @@ struct document artifact_document(const struct app *app, const char *form, const
         .artifact = artifact};
 }
 
-const struct document *plan_document_for(const struct plan *plan, const json_t *resource)
+const struct document *plan_document_named(const struct plan *plan, const char *name)
 {
-    struct resource_key key = resource_key(plan->session->space, json_get_text(resource, "name"));
+    struct resource_key key = resource_key(plan->session->space, name);
     const json_t *index = json_object_get(plan->manifest.indexes, key.text);
 
     return index ? &plan->manifest.documents[json_integer_value(index)] : NULL;
+}
+
+const struct document *plan_document_for(const struct plan *plan, const json_t *resource)
+{
+    return plan_document_named(plan, json_get_text(resource, "name"));
+}
+
+bool plan_dooms(const struct plan *plan, const json_t *resource)
+{
+    const struct document *document = plan_document_for(plan, resource);
+
+    return document && document->is_doomed;
 }
 
 void app_doom(struct app *app, struct plan *plan, const json_t *resource, unsigned stage)

@@ -39,6 +39,7 @@ enum {
 /* The order of a change. Until STAGE_DETACH, a failure leaves the traffic as it was. */
 enum stage {
     STAGE_PREPARE,
+    STAGE_MISFIT, /* migrations that the Host will refuse, so that it says why before others run */
     STAGE_MIGRATE,
     STAGE_DETACH, /* what the coming Versions cannot serve */
     STAGE_SWITCH,
@@ -61,6 +62,7 @@ struct app {
     const char *name;
     json_t *resources;  /* its Resources' documents by name, oldest first, as last surveyed */
     json_t *neighbours; /* the same, with all others whose names start like its own */
+    json_t *dependents; /* all that refer to its Worker, once app_find_dependents() has asked */
     json_t *kept;       /* what its plans borrow */
 };
 
@@ -73,6 +75,9 @@ int app_survey(struct app *app);
 /* The same for the app that the command's first argument names, which must exist. */
 int app_open(struct app *app, struct session *session);
 void app_free(struct app *app);
+/* A new array of the Resources that refer to that one, the app's or not; NULL with the error. */
+json_t *app_referrers(const struct app *app, const char *uid);
+int app_find_dependents(struct app *app);
 
 /* Changes `text`, and returns it. */
 char *lower_case(char *text);
@@ -102,7 +107,9 @@ struct document artifact_document(const struct app *app, const char *form, const
                                   tako_artifact *artifact);
 void app_doom(struct app *app, struct plan *plan, const json_t *resource, unsigned stage);
 /* The document that the plan has for a Resource, or NULL. */
+const struct document *plan_document_named(const struct plan *plan, const char *name);
 const struct document *plan_document_for(const struct plan *plan, const json_t *resource);
+bool plan_dooms(const struct plan *plan, const json_t *resource);
 
 /* Plans, and runs unless there is nothing to do. The app is then surveyed again. */
 int app_tidy(struct app *app, struct plan *plan);
@@ -129,11 +136,15 @@ struct share {
     int64_t weight;
 };
 
+struct share share_of(const json_t *version, int64_t weight);
+
 /* Plans the Deployment and the address, and to detach what one of the Versions cannot serve. */
 void traffic_plan(struct app *app, struct plan *plan, const struct share *shares, size_t count);
 /* plan_run(), after which the app is surveyed again. Returns the exit status, or -1. */
 int traffic_run(struct app *app, struct plan *plan);
-/* Plans and runs a switch to one Version that exists, with the crons and consumers that it had. */
+/* Makes a plan to switch to one Version that exists, with the crons and consumers that it had. */
+int traffic_plan_all(struct app *app, struct plan *plan, const json_t *version);
+/* The same, and runs it. */
 int traffic_give_all(struct app *app, const json_t *version);
 /* "v3", or "v2 (90%) and v3 (10%)", or "nothing". */
 const char *traffic_describe(const struct app *app);
@@ -157,6 +168,13 @@ struct document domain_document(const struct app *app, const char *hostname);
 void attachment_doom(struct app *app, struct plan *plan, const json_t *resource);
 /* Plans the crons and consumers that the Version was deployed with, and to detach all others. */
 void attachments_restore(struct app *app, struct plan *plan, const json_t *version);
+
+/* obstacles.c. Reports what would stop a plan halfway that gives `share` all the traffic. */
+int obstacles_check(const struct app *app, struct plan *plan, const struct share *share);
+
+/* classes.c. One of the dependents whose class is not in version_classes()'s answer, or NULL. */
+const json_t *dependent_lacking_class(const struct app *app, const json_t *exported);
+bool app_has_class(const struct app *app);
 
 /* bridge.c */
 

@@ -10,14 +10,14 @@ struct attaching {
 static int attach(const struct attaching *attaching, const char *origin, struct document document)
 {
     const struct expansion *expansion = attaching->expansion;
-    json_auto_t *spec = document.spec, *named = json_pack("{ss}", "name", document.name);
+    json_auto_t *spec = document.spec;
     const char *handler = handler_lacking(attaching->spec, document.form);
 
     if (handler)
         return config_fault(expansion->config, origin,
                             "this needs a `%s` handler, which the default export at %s lacks",
                             handler, expansion->code->place);
-    if (!plan_document_for(expansion->plan, named)) {
+    if (!plan_document_named(expansion->plan, document.name)) {
         json_incref(spec);
         expand_want(expansion, origin, document);
     }
@@ -34,27 +34,6 @@ static int attach_domain(const struct attaching *attaching, const char *given, c
     return attach(attaching, origin, domain_document(attaching->expansion->app, given));
 }
 
-/* The Host would find a cycle only as the last consumer is made, when the new code serves. */
-static int check_dead_letters(const struct config *config, const char *binding, const char *origin)
-{
-    const json_t *queues = json_object_get(config->root, "queues");
-    const char *at = binding;
-    AUTO_BUF path = {0};
-
-    for (size_t hops = 0; hops < json_object_size(queues); hops++) {
-        at = tako_json_text(json_object_get(queues, at), "/consume/deadLetterQueue");
-        if (!at)
-            break;
-        buf_printf(&path, " -> %s", at);
-        if (streq(at, binding))
-            return config_fault(config, origin,
-                                "dead letters would go round in a cycle, %s%s; end it with a queue "
-                                "that has no deadLetterQueue",
-                                binding, path.ptr);
-    }
-    return 0;
-}
-
 static int attach_consumer(const struct attaching *attaching, const char *binding,
                            const char *queue)
 {
@@ -67,8 +46,6 @@ static int attach_consumer(const struct attaching *attaching, const char *bindin
         return 0;
     if (dead && !json_object_get(json_object_get(config->root, "queues"), dead))
         return config_fault(config, origin, "the deadLetterQueue %s is not among `queues`", dead);
-    if (check_dead_letters(config, binding, origin) < 0)
-        return -1;
     return attach(attaching, origin, consumer_document(attaching->expansion->app, consume));
 }
 

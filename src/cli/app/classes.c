@@ -4,15 +4,17 @@
 
 static const char *class_of(const json_t *resource)
 {
-    return tako_json_text(resource, "/spec/className");
+    const char *form = json_get_text(resource, "form");
+
+    return after_prefix(form, EDGE_FORMS) ? tako_json_text(resource, "/spec/className") : NULL;
 }
 
 bool app_has_class(const struct app *app)
 {
-    const char *name;
-    json_t *resource;
+    const json_t *resource;
+    size_t i;
 
-    json_object_foreach(app->resources, name, resource)
+    json_array_foreach(app->dependents, i, resource)
         if (class_of(resource))
             return true;
     return false;
@@ -38,12 +40,12 @@ bool config_has_new_class(const struct config *config, const struct app *app)
 /* A class has one ActorNamespace at most. Returns its name, or NULL. */
 static const char *namespace_of(const struct app *app, const char *class_name)
 {
-    const char *name;
-    json_t *resource;
+    const json_t *resource;
+    size_t i;
 
-    json_object_foreach(app->resources, name, resource)
+    json_array_foreach(app->dependents, i, resource)
         if (resource_is(resource, FORM_ACTORS) && streq(class_of(resource), class_name))
-            return name;
+            return json_get_text(resource, "name");
     return NULL;
 }
 
@@ -66,31 +68,41 @@ static int check_class(const struct expansion *expansion, const json_t *exported
                  : 0;
 }
 
-/* Those in tako.yaml have been checked. */
-static int check_unbound_classes(const struct expansion *expansion, const json_t *exported)
+const json_t *dependent_lacking_class(const struct app *app, const json_t *exported)
 {
-    const struct app *app = expansion->app;
-    const char *name;
-    json_t *resource;
+    const json_t *resource;
+    size_t i;
 
-    json_object_foreach(app->resources, name, resource) {
+    json_array_foreach(app->dependents, i, resource) {
         const char *class_name = class_of(resource);
         AUTO_FREE char *fault =
             class_name ? class_fault(exported, resource_is(resource, FORM_ACTORS), class_name)
                        : NULL;
 
-        if (!fault)
-            continue;
-        error_set(&app->session->error,
-                  "%s has left " CONFIG_FILE
-                  ", but its data needs the class %s until it is deleted",
-                  name, class_name);
-        return hint(app->session,
-                    "deploy with the class still exported; `tako undeploy %s --unused` then "
-                    "deletes the data, and the class may go",
-                    app->name);
+        if (fault)
+            return resource;
     }
-    return 0;
+    return NULL;
+}
+
+/* Those in tako.yaml have been checked. */
+static int check_unbound_classes(const struct app *app, const json_t *exported)
+{
+    const json_t *needer = dependent_lacking_class(app, exported);
+    const char *name = json_get_text(needer, "name");
+
+    if (!needer)
+        return 0;
+    if (!json_object_get(app->resources, name))
+        return error_set(&app->session->error, "%s needs the class %s until it is deleted", name,
+                         class_of(needer));
+    error_set(&app->session->error,
+              "%s has left " CONFIG_FILE ", but its data needs the class %s until it is deleted",
+              name, class_of(needer));
+    return hint(app->session,
+                "deploy with the class still exported; `tako undeploy %s --unused` then "
+                "deletes the data, and the class may go",
+                app->name);
 }
 
 /* In the shape of version_classes(). */
@@ -131,7 +143,7 @@ static int check_classes(const struct expansion *expansion, const char *name)
             if (kind->is_class &&
                 check_class(expansion, exported, kind, binding, json_string_value(given)) < 0)
                 return -1;
-    return check_unbound_classes(expansion, exported);
+    return check_unbound_classes(app, exported);
 }
 
 int try_classes(struct expansion expansion)

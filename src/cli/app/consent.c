@@ -12,7 +12,7 @@ static int confirm_address_loss(const struct expansion *expansion)
 {
     const json_t *endpoint = app_part(expansion->app, "endpoint");
 
-    if (!endpoint || !plan_document_for(expansion->plan, endpoint)->is_doomed)
+    if (!endpoint || !plan_dooms(expansion->plan, endpoint))
         return 0;
     return confirm(expansion->app->session,
                    "The default export at %s has no `fetch` handler. Give up the address of %s?",

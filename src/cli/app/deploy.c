@@ -76,10 +76,7 @@ static int plan_whole(const struct expansion *expansion, struct share *wanted)
 /* The rest of the traffic stays with the stable Version. */
 static int plan_partial(struct expansion expansion, const json_t *stable, int64_t weight)
 {
-    struct share shares[] = {
-        {json_get_text(stable, "name"), json_object_get(stable, "spec"), ALL_TRAFFIC - weight},
-        {.weight = weight},
-    };
+    struct share shares[] = {share_of(stable, ALL_TRAFFIC - weight), {.weight = weight}};
 
     expansion.is_partial = true;
     plan_free(expansion.plan);
@@ -100,20 +97,21 @@ static void note_postponed(const struct plan *whole)
 }
 
 /* The whole plan comes first in any case, since it checks all of tako.yaml. */
-static int make_plan(const struct expansion *expansion, int64_t weight, bool explains)
+static int make_plan(const struct expansion *expansion, int64_t weight, bool is_first)
 {
     struct share wanted;
 
-    if (plan_whole(expansion, &wanted) < 0)
+    if (plan_whole(expansion, &wanted) < 0 ||
+        (is_first && obstacles_check(expansion->app, expansion->plan, &wanted) < 0))
         return -1;
     if (weight == ALL_TRAFFIC)
         return 0;
 
     const json_t *stable = version_stable(expansion->app, wanted.name);
 
-    if (explains && stable)
+    if (is_first && stable)
         note_postponed(expansion->plan);
-    else if (explains)
+    else if (is_first)
         note(STYLE_YELLOW, "No other Version serves, so %s has all the traffic.", wanted.name);
     return stable ? plan_partial(*expansion, stable, weight) : 0;
 }
@@ -231,7 +229,9 @@ static int run_deploy(struct session *session)
         code_read(&code, &config) < 0 || assets_check(&config) < 0)
         return -1;
     app.name = config.name;
-    return app_survey(&app) < 0 ? -1 : deploy_and_prune(&app, &config, &code, weight);
+    if (app_survey(&app) < 0 || app_find_dependents(&app) < 0)
+        return -1;
+    return deploy_and_prune(&app, &config, &code, weight);
 }
 
 const struct command command_deploy = {

@@ -1,6 +1,8 @@
 #include "cli/app/expand.h"
 
 #include "cli/form/files.h"
+#include "cli/remote.h"
+#include "client/artifact.h"
 
 void expand_want(const struct expansion *expansion, const char *origin, struct document document)
 {
@@ -74,6 +76,21 @@ static int add_assets(json_t *spec, const struct expansion *expansion)
     return json_object_set(spec, "assets", assets);
 }
 
+/* Whether the Set lacks or has changed a file that the database has applied; or -1. */
+static int contradicts_ledger(const struct expansion *expansion, const char *name, const char *set)
+{
+    const json_t *database = json_object_get(expansion->app->resources, name);
+    struct remote remote = {expansion->app->session, name, .uid = json_get_text(database, "uid")};
+    AUTO_REPLY ledger = {0};
+
+    if (!resource_is_in(database, "idle"))
+        return 0;
+    if (remote_call(&remote, "ledger", json_object(), (struct str){0}, &ledger) < 0)
+        return -1;
+    return !artifact_starts_with(plan_document_named(expansion->plan, set)->artifact,
+                                 json_object_get(ledger.result, "entries"));
+}
+
 static int want_migrations(const struct expansion *expansion, const char *binding, const char *path)
 {
     struct app *app = expansion->app;
@@ -85,14 +102,21 @@ static int want_migrations(const struct expansion *expansion, const char *bindin
 
     if (!set)
         return -1;
+
+    const char *database = app_data_name(app, binding);
+    const char *name = app_part_name(app, "%s-schema%s", binding, strrchr(set, '-'));
+    bool is_applied = resource_is_in(json_object_get(app->resources, name), "idle");
+    int is_misfit = is_applied ? 0 : contradicts_ledger(expansion, database, set);
+
+    if (is_misfit < 0)
+        return -1;
     expand_want(
         expansion, origin,
         (struct document){.form = FORM_MIGRATE,
-                          .name = app_part_name(app, "%s-schema%s", binding, strrchr(set, '-')),
-                          .spec = json_pack("{so so}", "database",
-                                            app_reference(app, app_data_name(app, binding)),
+                          .name = name,
+                          .spec = json_pack("{so so}", "database", app_reference(app, database),
                                             "migrationSet", app_reference(app, set)),
-                          .stage = STAGE_MIGRATE});
+                          .stage = is_misfit ? STAGE_MISFIT : STAGE_MIGRATE});
     return 0;
 }
 

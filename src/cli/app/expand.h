@@ -19,7 +19,6 @@ struct expansion {
 /* Whether it is an Actor's or a Workflow's binding for which the app has no Resource yet. */
 bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding);
 bool config_has_new_class(const struct config *config, const struct app *app);
-bool app_has_class(const struct app *app);
 /*
  * Makes a Version of the new code, which gets no traffic, and checks that it has every class that
  * is needed. Returns the exit status of a run, or -1.

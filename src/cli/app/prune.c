@@ -8,13 +8,6 @@ enum {
     KEPT_FOR_ROLLBACK = 4
 };
 
-static bool is_doomed(const struct plan *plan, const json_t *resource)
-{
-    const struct document *document = plan_document_for(plan, resource);
-
-    return document && document->is_doomed;
-}
-
 static bool is_settled(const json_t *resource)
 {
     return resource_is_in(resource, "idle") || resource_is_in(resource, "error");
@@ -26,7 +19,7 @@ static bool is_used(const struct app *app, const struct plan *plan, const json_t
     json_t *resource;
 
     json_object_foreach(app->resources, name, resource)
-        if (!is_doomed(plan, resource) && resource_refers_to(resource, target))
+        if (!plan_dooms(plan, resource) && resource_refers_to(resource, target))
             return true;
     return false;
 }

@@ -71,6 +71,11 @@ bool data_is_served(const struct app *app, const json_t *data)
     return false;
 }
 
+struct share share_of(const json_t *version, int64_t weight)
+{
+    return (struct share){json_get_text(version, "name"), json_object_get(version, "spec"), weight};
+}
+
 static bool all_serve(const struct share *shares, size_t count, const char *form)
 {
     for (size_t i = 0; i < count; i++)
@@ -140,16 +145,21 @@ int traffic_run(struct app *app, struct plan *plan)
     return status;
 }
 
+int traffic_plan_all(struct app *app, struct plan *plan, const json_t *version)
+{
+    struct share all = share_of(version, ALL_TRAFFIC);
+
+    app_plan(plan, app);
+    traffic_plan(app, plan, &all, 1);
+    attachments_restore(app, plan, version);
+    return plan_from_manifest(plan);
+}
+
 int traffic_give_all(struct app *app, const json_t *version)
 {
-    struct share all = {json_get_text(version, "name"), json_object_get(version, "spec"),
-                        ALL_TRAFFIC};
     AUTO_PLAN plan;
 
-    app_plan(&plan, app);
-    traffic_plan(app, &plan, &all, 1);
-    attachments_restore(app, &plan, version);
-    return plan_from_manifest(&plan) < 0 ? -1 : traffic_run(app, &plan);
+    return traffic_plan_all(app, &plan, version) < 0 ? -1 : traffic_run(app, &plan);
 }
 
 const char *traffic_describe(const struct app *app)

@@ -1,6 +1,5 @@
 /* `tako undeploy`: the one command for apps that deletes data. */
 #include "cli/app/app.h"
-#include "cli/catalog.h"
 #include "cli/output.h"
 
 /* The Host would refuse the other way round, and only some of it follows from references. */
@@ -62,14 +61,12 @@ static void doom_unused(struct app *app, struct plan *plan)
 static int check_referrers(const struct app *app, const json_t *target)
 {
     struct session *session = app->session;
-    AUTO_FREE char *path = xasprintf("/resources/%s/referrers", json_get_text(target, "uid"));
-    json_auto_t *referrers =
-        items_fetch(session, &(tako_call){TAKO_INIT, .extension = true, .path = path});
+    json_auto_t *referrers = app_referrers(app, json_get_text(target, "uid"));
     json_t *referrer;
     size_t i;
 
     if (!referrers)
-        return api_failed(session);
+        return -1;
     json_array_foreach(referrers, i, referrer) {
         if (json_object_get(app->resources, json_get_text(referrer, "name")))
             continue;

@@ -74,19 +74,47 @@ static const json_t *choose_version(const struct app *app)
     return NULL;
 }
 
+/* The switch would be refused after it had cost the app what the Version cannot serve. */
+static int check_fit(const struct app *app, const json_t *version)
+{
+    const char *name = json_get_text(version, "name");
+
+    if (!json_is_true(json_pointer_get(version, "/observed/ready")))
+        return error_set(&app->session->error, "%s is not ready to serve; `tako get %s` shows it",
+                         name, name);
+    if (!app_has_class(app))
+        return 0;
+
+    json_auto_t *exported = version_classes(app, version);
+    const json_t *needer = exported ? dependent_lacking_class(app, exported) : NULL;
+
+    if (needer)
+        return error_set(&app->session->error, "%s needs the class %s, which %s lacks",
+                         json_get_text(needer, "name"), tako_json_text(needer, "/spec/className"),
+                         name);
+    return exported ? 0 : -1;
+}
+
 static int run_rollback(struct session *session)
 {
     AUTO_APP app = {0};
+    AUTO_PLAN plan = {0};
     const json_t *version;
 
-    if (app_open(&app, session) < 0 || !(version = choose_version(&app)))
+    if (app_open(&app, session) < 0 || !(version = choose_version(&app)) ||
+        app_find_dependents(&app) < 0 || check_fit(&app, version) < 0)
+        return -1;
+
+    struct share all = share_of(version, ALL_TRAFFIC);
+
+    if (traffic_plan_all(&app, &plan, version) < 0 || obstacles_check(&app, &plan, &all) < 0)
         return -1;
     if (version_is_bridge(&app, version))
         note(STYLE_YELLOW,
              "v%" PRId64 " is from before some of the Actors or Workflows, so their "
              "alarms and instances wait for a later Version.",
              version_number(version));
-    return traffic_report(&app, traffic_give_all(&app, version));
+    return traffic_report(&app, traffic_run(&app, &plan));
 }
 
 const struct command command_rollback = {

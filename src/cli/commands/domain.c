@@ -1,21 +1,6 @@
 /* `tako domain`: the proof that a host name is the caller's. */
+#include "cli/domain_proof.h"
 #include "cli/output.h"
-
-static json_t *ask(struct session *session)
-{
-    json_t *proof = NULL;
-
-    if (session_connect(session) < 0)
-        return NULL;
-
-    AUTO_FREE char *path = xasprintf("/spaces/%s/domain-proof", session->space);
-    tako_call call = {TAKO_INIT, .extension = true, .path = path,
-                      .query = (const char *[]){"hostname", session->args[0], NULL}};
-
-    if (tako_call_run(&proof, session->client, &call, &session->api) < 0)
-        api_failed(session);
-    return proof;
-}
 
 static const char *text_at(const json_t *proof, const char *pointer)
 {
@@ -24,23 +9,20 @@ static const char *text_at(const json_t *proof, const char *pointer)
     return text ? text : "";
 }
 
-static void show_record(const struct session *session, const json_t *proof)
+static void show_record(struct session *session, const json_t *proof)
 {
-    report(session, proof, "%s. TXT \"%s\"", text_at(proof, "/record/name"),
-           text_at(proof, "/record/value"));
+    report(session, proof, "%s", domain_record_line(session, proof));
 }
 
 static void note_if_uncertified(const json_t *proof)
 {
     if (!json_get_text(proof, "certificateSource"))
-        note(STYLE_YELLOW,
-             "The Host has no certificate for %s, and no ACME: its operator must add either.",
-             text_at(proof, "/hostname"));
+        note(STYLE_YELLOW, "The Host has " NO_CERTIFICATE ".", text_at(proof, "/hostname"));
 }
 
 static int run_record(struct session *session)
 {
-    json_auto_t *proof = ask(session);
+    json_auto_t *proof = domain_proof_fetch(session, session->args[0]);
 
     if (!proof)
         return -1;
@@ -54,7 +36,7 @@ static int run_record(struct session *session)
 
 static int run_check(struct session *session)
 {
-    json_auto_t *proof = ask(session);
+    json_auto_t *proof = domain_proof_fetch(session, session->args[0]);
 
     if (!proof)
         return -1;

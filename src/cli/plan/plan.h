@@ -97,6 +97,7 @@ struct step {
     json_t *inputs;         /* its private inputs, once read */
     const char *unread;     /* why they could not be, where they were optional */
     json_t *offering;       /* for a create; borrowed */
+    const char *conflict;   /* with another Resource, by its preview; the run may cure that */
     const char *last_error; /* why its Resource is in `error`, if the Host still knows */
 
     /* Filled by the run. */

@@ -65,6 +65,8 @@ static void on_preview(json_t *preview, const tako_error *error, void *payload)
 
         if (code && message && is_lasting(step, code, message))
             refuse(step, message);
+        else if (code && streq(code, "dependency_conflict"))
+            step->conflict = session_keep(step->plan->session, message);
     }
 }
 
