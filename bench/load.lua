@@ -3,14 +3,15 @@
 --   wrk -t1 ... -- FILE PROOF   sends each once; every answer must be 2xx and contain PROOF
 
 local ffi = require("ffi")
-ffi.cdef("int getpid(void); int kill(int pid, int signal);")
+ffi.cdef("int getpid(void); int kill(int pid, int signal); void *malloc(size_t size);")
 local SIGINT = 2
 
 -- wrk has no way to leave a connection idle, but a request that never ends does it.
 local UNFINISHED = "GET /"
 
-local requests = {}
-local sent, answered = -1, 0 -- wrk calls request() once to check it, and sends nothing
+-- Requests are kept off Lua's heap, where its collector would stop wrk for 20 ms at a time.
+local requests, size
+local at, sent, answered = 0, -1, 0 -- wrk calls request() once to check it, and sends nothing
 local worker
 
 -- Stops the connections, and wakes the main thread, which sleeps for the whole duration.
@@ -19,10 +20,16 @@ local function finish()
   ffi.C.kill(ffi.C.getpid(), SIGINT)
 end
 
+local function take()
+  local text = ffi.string(requests + at)
+  sent = sent + 1
+  if sent > 0 then at = at + #text + 1 end
+  return text
+end
+
 local function send_once(proof)
   function request()
-    sent = sent + 1
-    return requests[math.max(sent, 1)] or UNFINISHED
+    return at < size and take() or UNFINISHED
   end
 
   function response(status, _, body)
@@ -30,7 +37,7 @@ local function send_once(proof)
     if status >= 300 or not body:find(proof, 1, true) then
       fault = fault or ("HTTP %d %s"):format(status, body)
     end
-    if fault or answered == #requests then finish() end
+    if fault or (at == size and answered == sent) then finish() end
   end
 end
 
@@ -38,10 +45,15 @@ function setup(thread)
   worker = thread
 end
 
+local function load(path)
+  local all = assert(io.open(path, "rb")):read("*a")
+  size = #all
+  requests = ffi.cast("char *", ffi.C.malloc(size))
+  ffi.copy(requests, all, size)
+end
+
 function init(args)
-  for text in assert(io.open(args[1], "rb")):read("*a"):gmatch("(%Z+)%z") do
-    requests[#requests + 1] = text
-  end
+  load(args[1])
   if args[2] then send_once(args[2]) end
   collectgarbage()
   print("ready")
@@ -50,8 +62,8 @@ function init(args)
 end
 
 function request()
-  sent = sent + 1
-  return requests[sent % #requests + 1]
+  if at == size then at = 0 end
+  return take()
 end
 
 function done(summary, latency)
