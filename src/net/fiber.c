@@ -27,7 +27,7 @@ struct waiter {
 
 static _Thread_local struct context scheduler;
 static _Thread_local struct fiber *current;
-static _Thread_local STAILQ_HEAD(turns, fiber) ready;
+static _Thread_local STAILQ_HEAD(turns, fiber) ready, deferred;
 static _Thread_local LIST_HEAD(, fiber) live, spare;
 static _Thread_local size_t spare_count;
 static _Thread_local bool all_cancelled;
@@ -35,6 +35,7 @@ static _Thread_local bool all_cancelled;
 void fibers_start(void)
 {
     STAILQ_INIT(&ready);
+    STAILQ_INIT(&deferred);
 }
 
 static void make_ready(struct fiber *fiber)
@@ -160,6 +161,12 @@ void fiber_yield(void)
     context_switch(&current->context, &scheduler);
 }
 
+void fiber_defer(void)
+{
+    STAILQ_INSERT_TAIL(&deferred, current, turn);
+    context_switch(&current->context, &scheduler);
+}
+
 void fiber_cancel(struct fiber *fiber)
 {
     for (; fiber; fiber = fiber->state.joining) {
@@ -220,22 +227,43 @@ void waiters_wake_all(struct waiters *waiters)
         ;
 }
 
+static bool run_first(struct turns *turns)
+{
+    struct fiber *fiber = STAILQ_FIRST(turns);
+
+    if (!fiber)
+        return false;
+    STAILQ_REMOVE_HEAD(turns, turn);
+    current = fiber;
+    context_switch(&scheduler, &fiber->context);
+    current = NULL;
+    if (fiber->state.finished && fiber->state.forked)
+        fiber_wake(fiber->state.joiner);
+    else if (fiber->state.finished)
+        recycle(fiber);
+    return true;
+}
+
+/* At least one runs, and together they get as long as the others had, so neither side starves. */
+static void run_deferred(int64_t round_began)
+{
+    int64_t now = clock_steady_us(), until = now + (now - round_began);
+
+    while (run_first(&deferred) && clock_steady_us() < until)
+        ;
+}
+
 bool fibers_run(void)
 {
     struct turns now = STAILQ_HEAD_INITIALIZER(now);
+    int64_t began = clock_steady_us();
 
     STAILQ_CONCAT(&now, &ready);
-    for (struct fiber *fiber; (fiber = STAILQ_FIRST(&now));) {
-        STAILQ_REMOVE_HEAD(&now, turn);
-        current = fiber;
-        context_switch(&scheduler, &fiber->context);
-        current = NULL;
-        if (fiber->state.finished && fiber->state.forked)
-            fiber_wake(fiber->state.joiner);
-        else if (fiber->state.finished)
-            recycle(fiber);
-    }
-    return !STAILQ_EMPTY(&ready);
+    while (run_first(&now))
+        ;
+    if (!STAILQ_EMPTY(&deferred))
+        run_deferred(began);
+    return !STAILQ_EMPTY(&ready) || !STAILQ_EMPTY(&deferred);
 }
 
 void fibers_cancel_all(void)

@@ -83,6 +83,8 @@ void fiber_wake(struct fiber *fiber);
 bool fiber_sleep(int64_t milliseconds);
 /* Lets sockets and other fibers have a turn. */
 void fiber_yield(void);
+/* Before costly work that may come in bursts: the burst then takes only half of the loop's time. */
+void fiber_defer(void);
 
 void fiber_cancel(struct fiber *fiber);
 bool fiber_is_cancelled(void);

@@ -153,8 +153,12 @@ static int64_t idle_deadline(const struct service *service)
 static bool shake_hands(const struct service *service, struct stream *stream)
 {
     const struct service_options *options = &service->options;
-    int status = stream_secure(stream, options->new_session(), idle_deadline(service));
 
+    /* It costs as much as fifty requests, which should not wait behind a crowd of newcomers. */
+    fiber_defer();
+    if (fiber_is_cancelled())
+        return false;
+    int status = stream_secure(stream, options->new_session(), idle_deadline(service));
     return (!options->end_handshake || options->end_handshake(stream->tls)) && status == 0;
 }
 

@@ -203,6 +203,40 @@ static void waits_end_in_turn_or_by_cancellation(void **state)
     buf_free(&story);
 }
 
+static int64_t burst_began;
+
+/* It outlasts all that went before, and so the round of the others, however slow the machine. */
+static void work_hard(void *name)
+{
+    fiber_defer();
+    buf_puts(&story, name);
+    for (int64_t until = 2 * clock_steady_us() - burst_began; clock_steady_us() <= until;)
+        ;
+}
+
+static void serve_through_a_burst(void *unused)
+{
+    (void)unused;
+    burst_began = clock_steady_us();
+    struct fiber *burst[] = {fiber_fork(work_hard, "a"), fiber_fork(work_hard, "b"),
+                             fiber_fork(work_hard, "c")};
+
+    for (int turn = 0; turn < 4; turn++) {
+        fiber_yield();
+        buf_puts(&story, ".");
+    }
+    for (size_t i = 0; i < COUNT(burst); i++)
+        fiber_join(burst[i]);
+}
+
+static void deferred_work_takes_turns_with_the_rest(void **state)
+{
+    (void)state;
+    loop_call(serve_through_a_burst, NULL);
+    assert_string_equal(story.ptr, ".a.b.c.");
+    buf_free(&story);
+}
+
 static void a_spool_gives_back_what_it_was_given(void **state)
 {
     struct spool spool = SPOOL_INIT;
@@ -253,6 +287,7 @@ int main(void)
         cmocka_unit_test(requests_read_the_same_however_they_are_cut),
         cmocka_unit_test(timers_fire_once_and_in_order),
         cmocka_unit_test(waits_end_in_turn_or_by_cancellation),
+        cmocka_unit_test(deferred_work_takes_turns_with_the_rest),
         cmocka_unit_test(a_spool_gives_back_what_it_was_given),
     };
 
