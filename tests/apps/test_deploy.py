@@ -279,6 +279,33 @@ def test_a_shorter_retention_takes_consent_and_a_deploy_that_succeeds(shop, api,
     assert retention() == 60
 
 
+def test_a_message_that_is_out_of_retries_is_kept_by_default(shop, tako):
+    def held(queue):
+        return [message["body"] for message in tako.json("queue", "peek", queue)]
+
+    shop.code("""export default {
+      fetch: (_, env) => Response.json(Object.keys(env)),
+      async queue(batch, env) {
+        if (batch.queue === "shop-jobs") throw new Error("no");
+        await env.SEEN.send(batch.messages[0].body);
+      } };""", queues={"JOBS": {"consume": {"maxRetries": 0}}}).deploy()
+    assert "DEAD" not in shop.answer()
+    tako.run("queue", "send", "shop-jobs", "precious")
+    eventually(lambda: held("shop-jobs_dead") == ["precious"])
+    tako.run("undeploy", "shop", "--unused", "--yes")
+    assert "Nothing has changed" in tako.run("deploy", "shop").stderr
+    assert "shop-jobs_dead, which is no queue" in shop.write(kv=["jobs_dead"]).refusal()
+
+    shop.write(kv=None, queues={"JOBS": {"consume": {"deadLetterQueue": False}}}).deploy()
+    assert "deadLetterQueue" not in shop.resources()["shop.jobs-consumer"]["spec"]
+    tako.run("rollback", "shop")
+    assert "deadLetterQueue" in shop.resources()["shop.jobs-consumer"]["spec"]
+
+    shop.write(queues={"JOBS": {"consume": True}, "JOBS_DEAD": {"consume": True}, "SEEN": None})
+    shop.deploy()
+    eventually(lambda: held("shop-seen") == ["precious"])
+
+
 def test_a_cycle_of_dead_letters_is_refused_before_any_change(shop, api):
     def chain(**dead):
         return shop.write(queues={name: {"consume": {"deadLetterQueue": to} if to else True}

@@ -10,7 +10,7 @@ const struct data_kind data_kinds[] = {
     {"kv", EDGE("EdgeKVNamespace/0.2.0"), "kvBindings", false},
     {"sqlite", EDGE("SQLiteDatabase/0.2.0"), "sqliteBindings", false},
     {"buckets", EDGE("ObjectBucket/0.2.0"), "bucketBindings", false},
-    {"queues", EDGE("AtLeastOnceQueue/0.2.0"), "queueProducerBindings", false},
+    {"queues", FORM_QUEUE, "queueProducerBindings", false},
     {"actors", FORM_ACTORS, "actorBindings", true},
     {"workflows", EDGE("DurableWorkflow/0.3.0"), "workflowBindings", true},
     {0},

@@ -23,6 +23,7 @@
 #define FORM_DOMAIN EDGE("WorkerCustomDomain/0.3.0")
 #define FORM_ACTORS EDGE("ActorNamespace/0.3.0")
 #define FORM_CRON EDGE("WorkerCronTrigger/0.3.0")
+#define FORM_QUEUE EDGE("AtLeastOnceQueue/0.2.0")
 #define FORM_CONSUMER EDGE("QueueConsumer/0.3.0")
 
 /* The var in which a Version keeps its crons and consumers, for a rollback. */
@@ -126,7 +127,7 @@ json_t *version_stable(const struct app *app, const char *other_than);
 
 /* A name for the next Version. */
 const char *version_next_name(const struct app *app);
-/* Whether a Version that has traffic binds it. */
+/* Whether a Version that has traffic binds it, or sends its dead letters there. */
 bool data_is_served(const struct app *app, const json_t *data);
 
 /* A Version's share of the traffic. */
@@ -166,6 +167,8 @@ struct document consumer_document(const struct app *app, const json_t *consume);
 struct document domain_document(const struct app *app, const char *hostname);
 /* Dooms it, unless the plan has it already. */
 void attachment_doom(struct app *app, struct plan *plan, const json_t *resource);
+/* Whether a consumer that the Version was deployed with has that queue for its dead letters. */
+bool takes_dead_letters(const struct app *app, const json_t *queue, const json_t *version);
 /* Plans the crons and consumers that the Version was deployed with, and to detach all others. */
 void attachments_restore(struct app *app, struct plan *plan, const json_t *version);
 

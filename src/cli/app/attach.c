@@ -37,15 +37,11 @@ static int attach_domain(const struct attaching *attaching, const char *given, c
 static int attach_consumer(const struct attaching *attaching, const char *binding,
                            const char *queue)
 {
-    const struct config *config = attaching->expansion->config;
     AUTO_FREE char *origin = xasprintf("%s/consume", queue);
-    json_auto_t *consume = config_consumer(config, binding);
-    const char *dead = json_get_text(consume, "deadLetterQueue");
+    json_auto_t *consume = config_consumer(attaching->expansion->config, binding);
 
     if (!consume)
         return 0;
-    if (dead && !json_object_get(json_object_get(config->root, "queues"), dead))
-        return config_fault(config, origin, "the deadLetterQueue %s is not among `queues`", dead);
     return attach(attaching, origin, consumer_document(attaching->expansion->app, consume));
 }
 

@@ -82,6 +82,21 @@ void attachment_doom(struct app *app, struct plan *plan, const json_t *resource)
              resource_is(resource, FORM_CONSUMER) ? STAGE_DETACH : STAGE_ATTACH);
 }
 
+bool takes_dead_letters(const struct app *app, const json_t *queue, const json_t *version)
+{
+    const json_t *consumers = json_pointer_get(version, "/spec/vars/" ATTACHMENTS_VAR "/consumers");
+    const json_t *consume;
+    size_t i;
+
+    json_array_foreach(consumers, i, consume) {
+        const char *binding = json_get_text(consume, "deadLetterQueue");
+
+        if (binding && streq(app_data_name(app, binding), json_get_text(queue, "name")))
+            return true;
+    }
+    return false;
+}
+
 void attachments_restore(struct app *app, struct plan *plan, const json_t *version)
 {
     const json_t *record = json_pointer_get(version, "/spec/vars/" ATTACHMENTS_VAR);

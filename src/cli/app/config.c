@@ -144,8 +144,13 @@ json_t *config_consumer(const struct config *config, const char *binding)
     json_t *queue = json_object_get(json_object_get(config->root, "queues"), binding);
     json_t *given = json_object_get(queue, "consume");
     json_t *consume = json_is_object(given) ? json_copy(given) : NULL;
+    const json_t *dead = json_object_get(given, "deadLetterQueue");
 
     json_object_set_new(consume, "queue", json_string(binding));
+    if (json_is_true(dead))
+        json_object_set_new(consume, "deadLetterQueue", json_sprintf("%s_DEAD", binding));
+    else if (json_is_false(dead))
+        json_object_del(consume, "deadLetterQueue");
     return consume;
 }
 

@@ -28,5 +28,8 @@ int config_fault(const struct config *config, const char *pointer, const char *f
 
 /* A new object: the pointer of each name under a key, be that a list or a mapping. */
 json_t *config_names(const struct config *config, const char *key);
-/* A new object: the `consume` of a queue, with the binding as `queue`. NULL if it has none. */
+/*
+ * A new object: the `consume` of a queue, or NULL. `queue` is the binding, and `deadLetterQueue` is
+ * absent or a binding too, which by default need not be among `queues`.
+ */
 json_t *config_consumer(const struct config *config, const char *binding);

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-#define RETENTION "messageRetentionSeconds"
-
 /* A mistyped `fetch` must not take a site down unnoticed. */
 static int confirm_address_loss(const struct expansion *expansion)
 {

@@ -4,6 +4,10 @@
 #include "cli/remote.h"
 #include "client/artifact.h"
 
+enum {
+    LONGEST_RETENTION_SECONDS = 14 * 24 * 3600
+};
+
 void expand_want(const struct expansion *expansion, const char *origin, struct document document)
 {
     document.file = &expansion->config->file;
@@ -193,6 +197,37 @@ static int add_data(json_t *spec, const struct expansion *expansion, const struc
     return 0;
 }
 
+/* The Host discards a message that is out of retries, unless its consumer has a queue for it. */
+static int want_dead_letters(const struct expansion *expansion, const char *binding)
+{
+    const struct config *config = expansion->config;
+    AUTO_FREE char *origin = xasprintf("/queues/%s/consume", binding);
+    json_auto_t *consume = config_consumer(config, binding);
+    const json_t *given = json_pointer_get(config->root, origin);
+    const char *dead = json_get_text(consume, "deadLetterQueue");
+
+    if (!dead || json_object_get(json_object_get(config->root, "queues"), dead))
+        return 0;
+    if (json_get_text(given, "deadLetterQueue"))
+        return config_fault(config, origin, "the deadLetterQueue %s is not among `queues`", dead);
+
+    const char *name = app_data_name(expansion->app, dead);
+    const struct document *bound = plan_document_named(expansion->plan, name);
+
+    if (bound && !streq(bound->form, FORM_QUEUE))
+        return config_fault(config, origin,
+                            "the dead letters of %s would go to %s, which is no queue; name a "
+                            "deadLetterQueue",
+                            binding, name);
+    if (!bound)
+        want_data(
+            expansion, origin,
+            (struct document){.form = FORM_QUEUE,
+                              .name = name,
+                              .spec = json_pack("{si}", RETENTION, LONGEST_RETENTION_SECONDS)});
+    return 0;
+}
+
 static int add_service(json_t *spec, const struct expansion *expansion, const char *binding,
                        const char *target)
 {
@@ -250,6 +285,9 @@ static int fill_spec(json_t *spec, const struct expansion *expansion)
         insert_sorted(spec, "requiredSensitiveVars", "", json_string(name));
     for (const struct data_kind *kind = data_kinds; kind->key; kind++)
         if (add_data(spec, expansion, kind) < 0)
+            return -1;
+    json_object_foreach(json_object_get(root, "queues"), name, value)
+        if (want_dead_letters(expansion, name) < 0)
             return -1;
     json_object_foreach(json_object_get(root, "services"), name, value)
         if (add_service(spec, expansion, name, json_string_value(value)) < 0)

@@ -4,6 +4,8 @@
 #include "cli/app/app.h"
 #include "cli/app/code.h"
 
+#define RETENTION "messageRetentionSeconds"
+
 struct expansion {
     struct app *app;
     const struct config *config;

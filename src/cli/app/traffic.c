@@ -66,7 +66,8 @@ bool data_is_served(const struct app *app, const json_t *data)
     json_t *resource;
 
     json_object_foreach(app->resources, name, resource)
-        if (version_weight(app, resource) && resource_refers_to(resource, data))
+        if (version_weight(app, resource) &&
+            (resource_refers_to(resource, data) || takes_dead_letters(app, data, resource)))
             return true;
     return false;
 }
