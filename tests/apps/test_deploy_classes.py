@@ -1,8 +1,9 @@
 """`tako deploy` of Actors and Workflows, which the Host makes only for code that serves."""
 
 import json
+import re
 
-from lib.apps import ACTORS, WORKFLOW
+from lib.apps import ACTORS, VERSION, WORKFLOW
 from lib.cli import Tako
 from lib.deploy import answering
 from lib.proxy import Proxy, is_change
@@ -70,7 +71,7 @@ def test_a_class_that_serves_already_needs_no_bridge(shop):
     shop.code(CLASSES + answering("old")).deploy()
     shop.code(CLASSES + answering("tried")).deploy("--weight", "10")
     shop.code(CLASSES + answering("new"), actors={"ROOM": "Room"}).deploy()
-    assert shop.traffic() == {"v2": 100, "v1": 0} and shop.answer() == "new"
+    assert shop.traffic() == {"v3": 100, "v1": 0} and shop.answer() == "new"
 
 
 def test_classes_join_and_leave_a_running_app(shop, tako, api):
@@ -119,6 +120,50 @@ def test_a_class_that_cannot_join_changes_no_traffic_and_no_schema(shop, tako):
         assert cause in shop.code(source, actors=actors, workflows=None).refusal()
         assert deployed() == before
     assert shop.answer() == "old"
+
+
+def test_a_renamed_class_is_told_how_to_keep_its_data(shop, api):
+    def counter(name, more=""):
+        return """export class %s {
+          constructor({ storage }) { this.storage = storage; }
+          async fetch() {
+            await this.storage.execute("CREATE TABLE IF NOT EXISTS t (n)");
+            await this.storage.execute("INSERT INTO t VALUES (1)");
+            return Response.json((await this.storage.query("SELECT n FROM t")).rows.length);
+          }
+          alarm() {} socketMessage() {} socketClose() {} socketError() {}
+        }
+        export default { fetch: (r, { ROOM }) => ROOM.get(ROOM.idFromName("a")).fetch(r) };
+        """ % name + more
+
+    shop.code(counter("Room"), actors={"ROOM": "Room"}).deploy()
+    assert shop.answer() == "1"
+    assert "`export { NEW as Room }`" in shop.code(counter("Chat")).refusal()
+    assert "A new binding starts empty" in shop.write(actors={"CHAT": "Chat"}).refusal()
+    with api.unchanged():
+        said = shop.write(actors={"ROOM": "Chat"}).refusal()
+    assert "tako.yaml:3: the data in shop-room belongs to the class Room" in said
+    assert "leave `ROOM: Room` here and write `export { Chat as Room }`" in said
+    shop.code(counter("Chat", "export { Chat as Room };"), actors={"ROOM": "Room"}).deploy()
+    assert shop.answer() == "2" and shop.traffic() == {"v2": 100, "v1": 0}
+
+
+def test_version_numbers_only_go_up(shop, tako):
+    def numbers():
+        run = tako.run("deploy", "shop")
+        return [*dict.fromkeys(re.findall(r"\bv\d+\b", run.stdout + run.stderr))]
+
+    a, b = CLASSES + answering("a"), CLASSES + "export class Late extends Room {}" + answering("b")
+    shop.code(a, actors={"ROOM": "Room"}).deploy()
+    shop.code(b)
+    assert numbers() == ["v2"]
+    shop.code(a)
+    assert numbers() == ["v3"]
+    shop.code(answering("classless")).refusal()
+    shop.code(a + "// tried").deploy("--weight", "1")
+    shop.code(b, actors={"ROOM": "Room", "LATE": "Late"})
+    assert numbers() == ["v5", "v6"]
+    assert [*shop.resources(VERSION)] == ["shop.v1", "shop.v2", "shop.v3", "shop.v5", "shop.v6"]
 
 
 def test_a_class_mistyped_in_the_first_deploy_can_be_put_right(shop, tako):

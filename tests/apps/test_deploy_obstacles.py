@@ -96,7 +96,7 @@ def test_a_class_that_another_resource_needs(served, tako, api):
     assert f"{other['name']} needs the class Room" in served.code(answering("new")).refusal()
     served.code(ROOM + answering("new"), actors={"ROOM": "Room"})
     assert f"stored in {other['name']}" in served.refusal()
-    assert served.answer() == "old" and len(tako.json("sql", "ledger", "shop-db")) == 1
+    assert served.traffic() == {"v1": 100} and len(tako.json("sql", "ledger", "shop-db")) == 1
 
 
 def test_a_changed_migration_stops_those_of_other_databases(served, tako):

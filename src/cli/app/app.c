@@ -5,6 +5,7 @@
 #include "cli/form/files.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 const struct data_kind data_kinds[] = {
     {"kv", EDGE("EdgeKVNamespace/0.2.0"), "kvBindings", false},
@@ -96,6 +97,7 @@ int app_survey(struct app *app)
     json_object_clear(app->neighbours);
     if (tako_call_list(session->client, &call, add_resource, app, &session->api) < 0)
         return extension_failed(session);
+    app->last_number = MAX(app->last_number, version_number(version_below(app, INT64_MAX)));
     return 0;
 }
 

@@ -61,10 +61,11 @@ extern const struct data_kind data_kinds[];
 struct app {
     struct session *session;
     const char *name;
-    json_t *resources;  /* its Resources' documents by name, oldest first, as last surveyed */
-    json_t *neighbours; /* the same, with all others whose names start like its own */
-    json_t *dependents; /* all that refer to its Worker, once app_find_dependents() has asked */
-    json_t *kept;       /* what its plans borrow */
+    json_t *resources;   /* its Resources' documents by name, oldest first, as last surveyed */
+    json_t *neighbours;  /* the same, with all others whose names start like its own */
+    json_t *dependents;  /* all that refer to its Worker, once app_find_dependents() has asked */
+    int64_t last_number; /* of any Version that a survey has seen, so that none is used again */
+    json_t *kept;        /* what its plans borrow */
 };
 
 #define AUTO_APP CLEANUP(app_free) struct app
@@ -127,6 +128,9 @@ json_t *version_stable(const struct app *app, const char *other_than);
 
 /* A name for the next Version. */
 const char *version_next_name(const struct app *app);
+/* One that is made only to see its classes has no number, since it goes before the others come. */
+const char *version_probe_name(const struct app *app, const json_t *spec);
+bool version_is_probe(const struct app *app, const json_t *resource);
 /* Whether a Version that has traffic binds it, or sends its dead letters there. */
 bool data_is_served(const struct app *app, const json_t *data);
 
@@ -183,6 +187,8 @@ bool app_has_class(const struct app *app);
 
 /* What a Version exports, as in wire/classes.h; or NULL, with the error. */
 json_t *version_classes(const struct app *app, const json_t *version);
+/* Fails unless a copy of the Version can be made. */
+int bridge_check(const struct app *app, json_t *version);
 /* Switches to a copy of the Version that also exports `lacking`, which has the same shape. */
 int bridge_serve(struct app *app, json_t *version, const json_t *lacking);
 bool version_is_bridge(const struct app *app, const json_t *version);
@@ -196,7 +202,7 @@ int has_same_secrets(struct session *session, json_t *version);
 
 /* prune.c */
 
-/* Deletes the Versions above that number, which must have no traffic. */
+/* Deletes the probes, and the Versions above that number, which must have no traffic. */
 int prune_versions_above(struct app *app, int64_t number);
 /* Dooms the bundles and migration sets that nothing but doomed Resources refer to. */
 void doom_unused_artifacts(struct app *app, struct plan *plan, unsigned stage);

@@ -93,7 +93,7 @@ static const char *want_bundle(struct app *app, struct plan *plan, const json_t 
     return document.name;
 }
 
-static int check_secrets(const struct app *app, json_t *version)
+int bridge_check(const struct app *app, json_t *version)
 {
     int same = has_same_secrets(app->session, version);
 
@@ -112,8 +112,6 @@ int bridge_serve(struct app *app, json_t *version, const json_t *lacking)
     AUTO_PLAN plan;
 
     app_plan(&plan, app);
-    if (check_secrets(app, version) < 0)
-        return -1;
 
     json_t *spec = json_deep_copy(json_object_get(version, "spec"));
     struct share all = {version_next_name(app), spec, ALL_TRAFFIC};

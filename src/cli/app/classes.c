@@ -37,6 +37,29 @@ bool config_has_new_class(const struct config *config, const struct app *app)
     return false;
 }
 
+int check_class_name(const struct expansion *expansion, const struct data_kind *kind,
+                     const char *binding)
+{
+    const struct app *app = expansion->app;
+    const char *name = app_data_name(app, binding);
+    const json_t *present = json_object_get(app->resources, name);
+    AUTO_FREE char *origin = xasprintf("/%s/%s", kind->key, binding);
+    const char *wanted = tako_json_text(expansion->config->root, origin);
+
+    if (!resource_is(present, kind->form) || resource_is_in(present, "deleting") ||
+        streq(class_of(present), wanted))
+        return 0;
+    config_fault(
+        expansion->config, origin,
+        "the data in %s belongs to the class %s, and cannot move to %s; nothing was changed", name,
+        class_of(present), wanted);
+    return hint(app->session,
+                "to keep it, leave `%s: %s` here and write `export { %s as %s }`. To start empty, "
+                "give %s a binding of another name, and export both classes until `tako undeploy "
+                "%s --unused` has deleted the old data",
+                binding, class_of(present), wanted, class_of(present), wanted, app->name);
+}
+
 /* A class has one ActorNamespace at most. Returns its name, or NULL. */
 static const char *namespace_of(const struct app *app, const char *class_name)
 {
@@ -52,20 +75,29 @@ static const char *namespace_of(const struct app *app, const char *class_name)
 static int check_class(const struct expansion *expansion, const json_t *exported,
                        const struct data_kind *kind, const char *binding, const char *class_name)
 {
+    const struct app *app = expansion->app;
     const struct config *config = expansion->config;
     AUTO_FREE char *origin = xasprintf("/%s/%s", kind->key, binding);
     bool is_actor = streq(kind->form, FORM_ACTORS);
-    const char *holder = is_actor ? namespace_of(expansion->app, class_name) : NULL;
+    const char *holder = is_actor ? namespace_of(app, class_name) : NULL;
 
-    if (holder && is_new_class(expansion->app, kind, binding))
+    if (holder && is_new_class(app, kind, binding))
         return config_fault(config, origin,
                             "the Actors of %s are stored in %s, so its binding must keep its name",
                             class_name, holder);
 
     AUTO_FREE char *fault = class_fault(exported, is_actor, class_name);
 
-    return fault ? config_fault(config, origin, "%s %s", json_get_text(config->root, "main"), fault)
-                 : 0;
+    if (!fault)
+        return 0;
+    config_fault(config, origin, "%s %s", json_get_text(config->root, "main"), fault);
+    if (is_new_class(app, kind, binding) ||
+        json_object_get(json_object_get(exported, "methods"), class_name))
+        return -1;
+    return hint(
+        app->session,
+        "the data in %s belongs to that name, so a renamed class needs `export { NEW as %s }`",
+        app_data_name(app, binding), class_name);
 }
 
 const json_t *dependent_lacking_class(const struct app *app, const json_t *exported)
@@ -99,10 +131,12 @@ static int check_unbound_classes(const struct app *app, const json_t *exported)
     error_set(&app->session->error,
               "%s has left " CONFIG_FILE ", but its data needs the class %s until it is deleted",
               name, class_of(needer));
-    return hint(app->session,
-                "deploy with the class still exported; `tako undeploy %s --unused` then "
-                "deletes the data, and the class may go",
-                app->name);
+    return hint(
+        app->session,
+        "deploy with the class still exported; `tako undeploy %s --unused` then "
+        "deletes the data, and the class may go. A new binding starts empty: to rename only "
+        "the class, keep its old line and write `export { NEW as %s }`",
+        app->name, class_of(needer));
 }
 
 /* In the shape of version_classes(). */
@@ -124,12 +158,24 @@ static json_t *new_classes_lacking(const struct expansion *expansion, const json
     return lacking;
 }
 
-static int check_classes(const struct expansion *expansion, const char *name)
+static int check_classes(const struct expansion *expansion, const json_t *exported)
+{
+    const char *binding;
+    json_t *given;
+
+    for (const struct data_kind *kind = data_kinds; kind->key; kind++)
+        json_object_foreach(json_object_get(expansion->config->root, kind->key), binding, given)
+            if (kind->is_class &&
+                check_class(expansion, exported, kind, binding, json_string_value(given)) < 0)
+                return -1;
+    return check_unbound_classes(expansion->app, exported);
+}
+
+/* A fault ends the deploy as a failed run does, so that its Version is pruned. */
+static int judge_version(const struct expansion *expansion, const char *name)
 {
     const struct app *app = expansion->app;
     const json_t *version = json_object_get(app->resources, name);
-    const char *binding;
-    json_t *given;
 
     if (!version)
         return error_set(&app->session->error, "%s was deleted meanwhile; deploy again", name);
@@ -138,25 +184,23 @@ static int check_classes(const struct expansion *expansion, const char *name)
 
     if (!exported)
         return -1;
-    for (const struct data_kind *kind = data_kinds; kind->key; kind++)
-        json_object_foreach(json_object_get(expansion->config->root, kind->key), binding, given)
-            if (kind->is_class &&
-                check_class(expansion, exported, kind, binding, json_string_value(given)) < 0)
-                return -1;
-    return check_unbound_classes(app, exported);
+    if (check_classes(expansion, exported) == 0)
+        return 0;
+    session_report(app->session);
+    return EXIT_FAILURE;
 }
 
 int try_classes(struct expansion expansion)
 {
-    struct share trial = {0};
+    struct share probe = {0};
     AUTO_PLAN plan;
 
     app_plan(&plan, expansion.app);
     expansion.plan = &plan;
-    expansion.is_trial = true;
-    if (expand_version(&trial, &expansion) < 0 || plan_from_manifest(&plan) < 0)
+    expansion.is_probe = true;
+    if (expand_version(&probe, &expansion) < 0 || plan_from_manifest(&plan) < 0)
         return -1;
-    return traffic_run(expansion.app, &plan) ?: check_classes(&expansion, trial.name);
+    return traffic_run(expansion.app, &plan) ?: judge_version(&expansion, probe.name);
 }
 
 int introduce_classes(const struct expansion *expansion)
@@ -169,11 +213,15 @@ int introduce_classes(const struct expansion *expansion)
         return -1;
 
     json_auto_t *lacking = new_classes_lacking(expansion, exported);
+
+    if (json_object_size(lacking) && bridge_check(app, stable) < 0)
+        return -1;
+
     int status = try_classes(*expansion);
 
     if (status == 0 && version_weight(app, stable) < ALL_TRAFFIC)
         status = traffic_give_all(app, stable);
-    /* No rollback must land on the trial. */
+    /* Below the bridge, they would look as if they had served before it. */
     if (status == 0)
         status = prune_versions_above(app, version_number(stable));
     return status == 0 && json_object_size(lacking) ? bridge_serve(app, stable, lacking) : status;

@@ -165,10 +165,21 @@ static void note_unbound_data(const struct app *app, const struct plan *plan)
                  name, app->name);
 }
 
+static const json_t *last_made_version(const struct app *app)
+{
+    json_t *last = NULL, *resource;
+    const char *name;
+
+    json_object_foreach(app->resources, name, resource)
+        if (resource_is(resource, FORM_VERSION))
+            last = resource;
+    return last;
+}
+
 /* The Host's words are about a field of the Version, which tako.yaml does not have. */
 static void note_guessed_handlers(const struct app *app, const struct code *code)
 {
-    const json_t *version = version_below(app, INT64_MAX);
+    const json_t *version = last_made_version(app);
     AUTO_OPERATION operation = NULL;
 
     if (!code->has_guessed_handlers || !resource_is_in(version, "error") ||

@@ -164,7 +164,7 @@ static void want_data(const struct expansion *expansion, const char *origin,
 
     if (resource_is(present, document.form) && resource_is_in(present, "idle")) {
         document.stage = STAGE_ATTACH;
-        if (expansion->is_trial || expansion->is_partial) {
+        if (expansion->is_probe || expansion->is_partial) {
             json_decref(document.spec);
             document.spec = json_deep_copy(json_object_get(present, "spec"));
         }
@@ -184,13 +184,15 @@ static int add_data(json_t *spec, const struct expansion *expansion, const struc
         const char *name = app_data_name(app, binding),
                    *migrations = json_get_text(given, "migrations");
 
-        if (expansion->is_trial && is_new_class(app, kind, binding))
+        if (kind->is_class && check_class_name(expansion, kind, binding) < 0)
+            return -1;
+        if (expansion->is_probe && is_new_class(app, kind, binding))
             continue;
         want_data(expansion, json_string_value(origin),
                   (struct document){
                       .form = kind->form, .name = name, .spec = data_spec(app, kind, given)});
         add_binding(spec, kind->bindings, binding, app_reference(app, name));
-        if (migrations && !expansion->is_trial &&
+        if (migrations && !expansion->is_probe &&
             want_migrations(expansion, binding, migrations) < 0)
             return -1;
     }
@@ -296,8 +298,9 @@ static int fill_spec(json_t *spec, const struct expansion *expansion)
 }
 
 /* One that serves, or the newest, may do. To go back to any other would confuse a rollback. */
-static int name_version(struct share *out, const struct app *app)
+static int name_version(struct share *out, const struct expansion *expansion)
 {
+    const struct app *app = expansion->app;
     json_t *newest = version_below(app, INT64_MAX);
 
     for (json_t *version = newest; version; version = version_below(app, version_number(version))) {
@@ -312,7 +315,9 @@ static int name_version(struct share *out, const struct app *app)
         if (same)
             return same < 0 ? -1 : 0;
     }
-    out->name = version_next_name(app);
+    bool lacks_bindings = expansion->is_probe && config_has_new_class(expansion->config, app);
+
+    out->name = lacks_bindings ? version_probe_name(app, out->spec) : version_next_name(app);
     return 0;
 }
 
@@ -325,7 +330,7 @@ int expand_version(struct share *out, const struct expansion *expansion)
     expand_want(expansion, "/name",
                 (struct document){.form = FORM_WORKER, .name = app->name, .spec = json_object()});
     out->spec = spec;
-    if (fill_spec(spec, expansion) < 0 || name_version(out, app) < 0)
+    if (fill_spec(spec, expansion) < 0 || name_version(out, expansion) < 0)
         return -1;
     expand_want(expansion, "",
                 (struct document){.form = FORM_VERSION,

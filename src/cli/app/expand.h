@@ -12,7 +12,7 @@ struct expansion {
     const struct code *code;
     struct plan *plan;
     /* Leaves out the Actors and Workflows that do not exist yet, and the migrations. */
-    bool is_trial;
+    bool is_probe;
     /* Another Version keeps some of the traffic, and with it the attachments that there are. */
     bool is_partial;
 };
@@ -21,6 +21,9 @@ struct expansion {
 /* Whether it is an Actor's or a Workflow's binding for which the app has no Resource yet. */
 bool is_new_class(const struct app *app, const struct data_kind *kind, const char *binding);
 bool config_has_new_class(const struct config *config, const struct app *app);
+/* Fails if the binding has stored data under another class. */
+int check_class_name(const struct expansion *expansion, const struct data_kind *kind,
+                     const char *binding);
 /*
  * Makes a Version of the new code, which gets no traffic, and checks that it has every class that
  * is needed. Returns the exit status of a run, or -1.

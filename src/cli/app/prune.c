@@ -62,7 +62,8 @@ int prune_versions_above(struct app *app, int64_t number)
     app_plan(&plan, app);
     plan.is_quiet = true;
     json_object_foreach(app->resources, name, resource)
-        if (version_number(resource) > number && is_settled(resource))
+        if ((version_number(resource) > number || version_is_probe(app, resource)) &&
+            is_settled(resource))
             app_doom(app, &plan, resource, STAGE_PREPARE);
     return app_tidy(app, &plan);
 }
@@ -78,6 +79,9 @@ void app_prune(struct app *app, int64_t stable, int64_t newest, const struct pla
     /* A deploy that failed before the switch takes only its own Versions with it. */
     doom_versions(app, &plan, stable,
                   done || version_number(version_stable(app, NULL)) > newest ? 0 : newest);
+    json_object_foreach(app->resources, name, resource)
+        if (version_is_probe(app, resource) && is_settled(resource))
+            app_doom(app, &plan, resource, STAGE_PREPARE);
     /* A database keeps its own list of what has been applied to it. */
     json_object_foreach(app->resources, name, resource)
         if (resource_is(resource, FORM_MIGRATE) && is_settled(resource) &&

@@ -57,7 +57,20 @@ json_t *version_stable(const struct app *app, const char *other_than)
 
 const char *version_next_name(const struct app *app)
 {
-    return app_part_name(app, "v%" PRId64, version_number(version_below(app, INT64_MAX)) + 1);
+    return app_part_name(app, "v%" PRId64, app->last_number + 1);
+}
+
+const char *version_probe_name(const struct app *app, const json_t *spec)
+{
+    AUTO_FREE char *digest = digest_of(spec);
+
+    return app_part_name(app, "probe-%.8s", digest);
+}
+
+bool version_is_probe(const struct app *app, const json_t *resource)
+{
+    return resource_is(resource, FORM_VERSION) &&
+           after_prefix(json_get_text(resource, "name"), app_part_name(app, "probe-"));
 }
 
 bool data_is_served(const struct app *app, const json_t *data)

@@ -45,7 +45,7 @@ static void doom_unused(struct app *app, struct plan *plan)
     json_t *resource, *other;
 
     json_object_foreach(app->resources, name, resource) {
-        if (version_number(resource) && !version_weight(app, resource))
+        if (resource_is(resource, FORM_VERSION) && !version_weight(app, resource))
             app_doom(app, plan, resource, STAGE_REST);
         if (!resource_is_data(resource) || data_is_served(app, resource))
             continue;
