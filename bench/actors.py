@@ -39,13 +39,13 @@ def _rates(server: apps.Server, runs: int, seconds: int) -> Iterator[Figure]:
             yield Figure(run.rate, "/s", run.p99_ms)
 
 
-def _join(client: Client) -> tuple[socket.socket, bool]:
+def join(client: Client) -> tuple[socket.socket, bool]:
     connection = client.connect()
     connection.sendall(HANDSHAKE.format(client.name).encode())
     return connection, connection.recv(4096).startswith(b"HTTP/1.1 101")
 
 
-def _echoes(connection: socket.socket) -> bool:
+def echoes(connection: socket.socket) -> bool:
     connection.sendall(MESSAGE)
     return connection.recv(4096) == ECHO
 
@@ -57,13 +57,13 @@ def _idle_memory() -> Iterator[Figure]:
     with _host() as (host, client), contextlib.ExitStack() as stack:
         connections = []
         for count in range(SOCKETS + 1):
-            connection, joined = _join(client)
+            connection, joined = join(client)
             connections.append(stack.enter_context(connection))
-            if joined != (count < SOCKETS) or joined and not _echoes(connection):
+            if joined != (count < SOCKETS) or joined and not echoes(connection):
                 raise Void(f"socket {count + 1} was {'' if joined else 'not '}accepted")
         wait_until(lambda: not output("pgrep", "-P", str(host.pid)), "Workers to stop", 600)
         resident = host.resident_mib("VmRSS")
-        if not all(map(_echoes, connections[:SOCKETS])):
+        if not all(map(echoes, connections[:SOCKETS])):
             raise Void("a socket did not outlive its Actor's process")
         yield Figure(resident, " MiB")
 

@@ -8,6 +8,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/bench"
 STORES = WORK / "stores"
+sys.path.append(str(ROOT / "tests"))  # for the PostgreSQL and the DNS server in lib/
 
 
 class Void(Exception):

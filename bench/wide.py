@@ -11,18 +11,20 @@ from dataclasses import dataclass
 from functools import partial
 from threading import Barrier
 
+import cluster
 import console
 import load
 import peers
 import takod
 import wide_commands
 import wide_routes
+import wide_workers
 from host import SMALL, store
 from server import WORK, Client, Void, copy, empty
 from table import Figure, Measure, Row
 from takod import ENTRY, EXTENSIONS, RESOURCES
-from wide_routes import ALL
-from wide_world import World, copier, folder_of, serve
+from wide_store import copier, folder_of
+from wide_world import ALL, World, serve
 
 SCALES = 1, 10
 MOST_GROWTH = 3
@@ -32,6 +34,10 @@ SPENT_OPERATIONS = 100_000
 KV = "https://edge.forms.takoform.com/forms/EdgeKVNamespace/0.2.0/"
 
 Script = Callable[[World], None]
+BINDINGS = wide_routes.keys, wide_routes.messages, wide_routes.methods
+REQUESTS = (wide_routes.routes, wide_routes.v1, wide_routes.loner, wide_routes.spaces,
+            wide_routes.referrers, wide_routes.backlog, wide_routes.large_specs, *BINDINGS,
+            wide_workers.bindings, wide_workers.actors)
 
 
 @dataclass(frozen=True)
@@ -66,13 +72,34 @@ def _worst(worlds: Sequence[World]) -> Figure:
     return max(steps, key=lambda step: (step.value, step.ms))
 
 
+def _play(worlds: list[World], scripts: Sequence[Script], rounds: int) -> None:
+    for world in worlds * rounds:
+        for script in scripts:
+            world.topic = f"{script.__name__}: " if len(scripts) > 1 else ""
+            script(world)
+            world.close()
+        world.topic = ""
+
+
 def _sweep(scripts: Sequence[Script], rounds: int) -> Iterator[Figure]:
     with _worlds() as worlds:
-        for world in worlds * rounds:
-            for script in scripts:
-                script(world)
-            world.close()
+        _play(worlds, scripts, rounds)
         yield _worst(worlds)
+
+
+def _on_postgres(rounds: int) -> Iterator[Figure]:
+    """One size at a time, each on a new server, so that neither takes from the other's cache."""
+    worlds = []
+    for scale in SCALES:
+        folder = copy(folder_of(scale))
+        with cluster.postgres() as server:
+            url, seconds = cluster.migrate(folder / "data", server)
+            with serve(folder, scale, "--store", url) as world:
+                world.note("migrate" + ALL, seconds)
+                _play([world], REQUESTS, rounds)
+            wide_commands.cluster_maintenance(world, url)
+        worlds.append(world)
+    yield _worst(worlds)
 
 
 def _pages(rounds: int) -> Iterator[Figure]:
@@ -171,10 +198,17 @@ def rows(runs: int, seconds: int) -> list[Row]:
         sweep("referrers", "10,000 referrers", wide_routes.referrers),
         sweep("backlog", "100,000 queued Operations", wide_routes.backlog),
         sweep("specs", "specs of 100 KiB", wide_routes.large_specs),
-        sweep("bindings", "bindings, with 100,000 keys, messages, rows or instances",
-              wide_routes.keys, wide_routes.messages, wide_routes.methods),
-        sweep("commands", "tako's commands", wide_commands.commands, rounds=runs),
+        sweep("bindings", "bindings, with 100,000 keys, messages, rows or instances", *BINDINGS),
+        sweep("workers", "the same, from inside a Worker", wide_workers.bindings),
+        sweep("actors", "10,000 Actors, 100,000 alarms, and 100,000 rows in one Actor",
+              wide_workers.actors),
+        sweep("commands", "tako's commands", wide_commands.commands, wide_commands.conform,
+              rounds=runs),
+        sweep("offline", "those that call no Host, with 1,000 fields or files",
+              wide_commands.offline, rounds=runs),
         sweep("takod", "takod's commands", wide_commands.maintenance, rounds=1),
+        Row("routes, bindings, Actors and takod's commands, on PostgreSQL: worst growth",
+            Measure("wide-postgres", partial(_on_postgres, 3 * runs)), MOST_GROWTH),
         Row("the console's pages: worst growth", Measure("wide-console", partial(_pages, runs)),
             MOST_GROWTH),
         Row("restart with 100,000 queued Operations",

@@ -4,12 +4,13 @@ import json
 import secrets
 import shlex
 import shutil
+from collections.abc import Mapping
 from typing import Any
 
 from server import empty, wait_until
-from takod import ENTRY
-from wide_routes import ALL, v1_create
-from wide_world import World
+from takod import ENTRY, EXTENSIONS, RESOURCES
+from wide_routes import v1_create
+from wide_world import ALL, APP, UNSURE, V1_FORM, World
 
 # Those that call a Host. A star marks one that goes through all of something.
 COMMANDS = """
@@ -19,12 +20,12 @@ create {entry} passing --set key=passing --set value=v -s default; get passing -
 update passing --set value=w -s default; wait passing -s default; delete passing -s default -y
 apply -f manifest.json -s default; plan -f manifest.json -s default
 destroy -f manifest.json -s default -y
-deploy app; versions shop; logs shop; deploy other; deploy changed; rollback other
+deploy {app}; versions shop; logs shop; deploy other; deploy changed; rollback other
 undeploy other -y
 queue send --uid {queue} hello; queue peek --uid {queue}; *queue status --uid {queue}
 kv put --uid {kv} passing v; kv get --uid {kv} passing; kv delete --uid {kv} passing
 kv list --uid {kv} --limit 100; *kv list --uid {kv}; kv load --uid {kv} package
-bucket put --uid {bucket} passing fill.sql; bucket get --uid {bucket} passing
+bucket put --uid {bucket} passing change.sql; bucket get --uid {bucket} passing
 bucket delete --uid {bucket} passing; bucket list --uid {bucket} --limit 100
 *bucket list --uid {bucket}; bucket load --uid {bucket} package
 sql query --uid {database} 'SELECT 1'; sql execute --uid {database} 'DELETE FROM notes WHERE id = 0'
@@ -38,9 +39,50 @@ package list; v1 list; v1 get orders; v1 delete orders -y
 admin spaces create passing; *admin spaces list; admin spaces delete passing -y
 admin principals set visitor --grant small=read; *admin principals list
 admin tokens create visitor; admin tokens list visitor; admin principals delete visitor -y
+admin tokens revoke member {token}; admin resolve {unsure} --outcome succeeded -y
+package install fresh --unsigned --target SQLiteDatabase; package revoke {package} -y
+domain record {domain}; domain check {domain}
+login {origin} --ca {ca} --context passing; context list; context use passing; logout passing
 """
+# Those that call none. What grows is their input. The package rows have more of `tako package`.
+OFFLINE = """
+version; help; completion bash; man out/man; provider install; init out/site
+form new out/new; *form lint out/old; *form diff out/old/form.json out/next/form.json
+*form publish out/old --ledger out/ledger.json; *form publish out/next --ledger out/ledger.json
+*ledger record out/package --ledger out/ledger.json; *ledger verify out/ledger.json --no-history
+*ledger retire https://forms.bench.example/note/1.0.0/ --because old --ledger out/ledger.json
+*ledger freeze out/freeze.json {pages}; *ledger verify out/freeze.json --no-history
+*package build out/package; *package verify out/package; *package canonical out/old/form.json
+package checkpoint
+"""
+FIELDS, FILES = 100, 100  # of a Form, and of a folder, at the usual size
 KINDS = {"queue": "AtLeastOnceQueue", "kv": "EdgeKVNamespace", "bucket": "ObjectBucket",
          "database": "SQLiteDatabase", "flow": "DurableWorkflow"}
+
+
+def _type(world: World, script: str, words: Mapping[str, str]) -> None:
+    for line in script.strip().replace("\n", "; ").split("; "):
+        world.run(line[1:] + ALL if line[0] == "*" else line, "tako",
+                  *shlex.split(line.lstrip("*").format(**words)))
+
+
+def _fresh_subjects(world: World) -> dict[str, str]:
+    """What a command uses up: an Operation to resolve, and a token and a package to revoke."""
+    name = secrets.token_hex(8)
+    unsure = world.send("", "POST", RESOURCES, world.creation(UNSURE, "backlog", name, {}))
+    world.settle(unsure, "reconciling")
+    (empty(world.folder / "fresh") / "definition.json").write_text(
+        json.dumps(V1_FORM | {"kind": f"Store{name}"}))
+    built = json.loads(world.run("", "tako", "package", "build", "fresh", "-o", "json"))
+    return {"new": name, "unsure": unsure["id"], "package": built["packageDigest"],
+            "token": world.send("", "POST", f"{EXTENSIONS}/principals/member/tokens", {})["id"]}
+
+
+def _proven_domain(world: World) -> str:
+    name = "shop.example.test"
+    record = world.get(f"{EXTENSIONS}/spaces/small/domain-proof?hostname={name}")["record"]
+    world.zone.texts[record["name"]] = [record["value"]]
+    return name
 
 
 def commands(world: World) -> None:
@@ -52,25 +94,71 @@ def commands(world: World) -> None:
         world.run("", "tako", "sql", "export", "--uid", words["database"]))
     empty(world.folder / "out")
     for folder in "other", "changed":
-        shutil.copy(world.folder / "app/index.js", empty(world.folder / folder))
+        shutil.copy(APP / "index.js", empty(world.folder / folder))
         (world.folder / folder / "tako.yaml").write_text(
             f"name: other\nmain: index.js\nvars: {{FOLDER: {folder}}}\n")
-    v1_create(World(world.host), "orders")
-    words |= {"entry": ENTRY, "new": secrets.token_hex(8)}
-    for line in COMMANDS.strip().replace("\n", "; ").split("; "):
-        world.run(line[1:] + ALL if line[0] == "*" else line, "tako",
-                  *shlex.split(line.lstrip("*").format(**words)))
+    v1_create(World(world.host, world.zone), "orders")
+    _type(world, COMMANDS, words | _fresh_subjects(world) | {
+        "entry": ENTRY, "app": shlex.quote(str(APP)), "domain": _proven_domain(world),
+        "origin": world.host.origin, "ca": shlex.quote(str(world.host.ca))})
+
+
+def conform(world: World) -> None:
+    world.run("conform", "tako", "conform")
+
+
+def offline(world: World) -> None:
+    out = empty(world.folder / "out")
+    world.run("", "tako", "form", "new", "out/old", "--kind", "Note", "--url",
+              "https://forms.bench.example/note/1.0.0/")
+    for path in shutil.copytree(out / "old", out / "next").rglob("*.*"):
+        path.write_text(path.read_text().replace("1.0.0", "1.1.0"))
+    for minor, name in enumerate(("old", "next")):
+        form = json.loads((out / name / "form.json").read_text())
+        form["schema"]["properties"] |= {
+            f"field{number}": {"type": "string", "maxLength": 80 + minor, "description": "A text."}
+            for number in range(FIELDS * world.scale)}
+        (out / name / "form.json").write_text(json.dumps(form))
+    (empty(out / "package") / "definition.json").write_text(json.dumps(V1_FORM))
+    files = [f"out/package/{number}.md" for number in range(FILES * world.scale)]
+    for name in files:
+        (world.folder / name).write_text(f"# {name}\n")
+    shutil.copytree(out / "package", out / "site")
+    (out / "site/index.html").write_text("<p>A page")
+    world.run("", "tako", "package", "build", "out/package")
+    _type(world, OFFLINE, {"pages": " ".join(files)})
+
+
+def _back_up(world: World, *store: str) -> None:
+    """`check` also shows that the copied rows are sound."""
+    world.run("check" + ALL, "takod", "check", "--data", "data", *store)
+    world.run("backup" + ALL, "takod", "backup", "--data", "data", *store,
+              empty(world.folder / "maintenance") / "backup")
+
+
+def _rekey(world: World, data: str, *store: str) -> None:
+    """Both start the engine, which goes through unfinished Operations."""
+    world.run("admin-token" + ALL, "takod", "admin-token", "--data", data, *store)
+    (world.folder / data / "keys/seal.key").unlink()
+    world.run("replace-keys" + ALL, "takod", "replace-keys", "--data", data, *store)
 
 
 def maintenance(world: World) -> None:
-    """`check` also shows that the copied rows are sound."""
-    data, work = world.host.data, empty(world.folder / "maintenance")
-    world.run("check" + ALL, "takod", "check", "--data", data)
-    world.run("backup" + ALL, "takod", "backup", "--data", data, work / "backup")
-    world.run("restore" + ALL, "takod", "restore", "--data", work / "data", work / "backup")
-    # It starts the engine, which goes through what the restore has left reconciling.
-    world.run("admin-token" + ALL, "takod", "admin-token", "--data", work / "data")
-    shutil.rmtree(work)
+    _back_up(world)
+    world.run("restore" + ALL, "takod", "restore", "--data", "maintenance/data",
+              "maintenance/backup")
+    _rekey(world, "maintenance/data")
+    shutil.rmtree(world.folder / "maintenance")
+
+
+def cluster_maintenance(world: World, url: str) -> None:
+    """Of a node that has stopped, and that cannot start afterwards."""
+    store = "--store", url
+    _back_up(world, *store)
+    _rekey(world, "data", *store)
+    home = world.run("homes", "takod", "homes", *store).splitlines()[1].split()[0]
+    world.run("adopt-home", "takod", "adopt-home", "--data", "data", *store)
+    world.run("abandon-home", "takod", "abandon-home", *store, home)
 
 
 def pages(browser: Any, world: World) -> None:

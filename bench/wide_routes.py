@@ -9,11 +9,10 @@ from urllib.parse import urlencode
 
 from server import Void, wait_until
 from takod import ENTRY, EXTENSIONS as TAKO, RESOURCES
-from wide_world import NODE, SLOW, World
+from wide_world import ALL, NODE, SLOW, World
 
 V2, V1 = "/apis/forms.takoform.com/v2", "/apis/forms.takoform.com/v1"
-# Marks work that is rightly in proportion to the size, and so is judged by the unit.
-ALL = " (all)"
+READ, WRITE = "SELECT * FROM notes WHERE id = 7", "UPDATE notes SET body = random() WHERE id = 7"
 
 
 def _label(path: str) -> str:
@@ -69,12 +68,12 @@ def _upload(world: World) -> None:
 
 
 def _require_every_route(world: World) -> None:
-    """Of the OpenAPI document. The proof of a domain is left out, since it asks DNS."""
+    """Of the OpenAPI document."""
     metrics = world.get("/metrics").decode()
     for path, methods in world.get("/openapi.json")["paths"].items():
         route = re.sub(r"{\w+}", "*", path)
         for method in methods.keys() - {"parameters"}:
-            if f'"{method.upper()}",route="{route}"' not in metrics and "domain-proof" not in path:
+            if f'"{method.upper()}",route="{route}"' not in metrics:
                 raise Void(f"no script has {method} {path}")
 
 
@@ -88,6 +87,7 @@ def routes(world: World) -> None:
         f"{RESOURCES}?space=default", f"{RESOURCES}?name=only", f"{TAKO}/operations",
         f"{TAKO}/resources?space=small&prefix=shop", f"{TAKO}/resources?space=default&prefix=a",
         f"{TAKO}/resources?space=small&prefix=a", f"{TAKO}/spaces/small/overview",
+        f"{TAKO}/spaces/small/domain-proof?hostname=shop.example.test",
         *(f"{TAKO}/spaces/{space}/{page}" for space in ("default", "small") for page in (
             "activity", "activity?status=failed", "resources", f"resources?form={ENTRY}",
             "resources?contains=a", "resources?state=busy", "resources?state=error")))
@@ -233,11 +233,9 @@ def messages(world: World) -> None:
 def methods(world: World) -> None:
     """Of databases and Workflows. A database's transfers are among the commands."""
     database, flow = (world.uid("small", kind=kind) for kind in ("SQLiteDatabase", "Workflow"))
-    read = "SELECT * FROM notes WHERE id = 7"
-    write = "UPDATE notes SET body = random() WHERE id = 7"
-    for method, sql in ("query", read), ("inspect", read), ("execute", write):
+    for method, sql in ("query", READ), ("inspect", READ), ("execute", WRITE):
         world.call(method, database, method, sql=sql)
-    world.call("transaction", database, "transaction", statements=[{"sql": write}])
+    world.call("transaction", database, "transaction", statements=[{"sql": WRITE}])
     world.call("ledger", database, "ledger")
     for method in "get", "status", "inspect":
         world.call(f"Workflow {method}", flow, method, id="first")
