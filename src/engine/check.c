@@ -1,5 +1,6 @@
 #include "engine/check.h"
 
+#include "base/id.h"
 #include "engine/contracts.h"
 #include "engine/documents.h"
 
@@ -26,62 +27,39 @@ int check_keys(struct txn *txn, const char *folder, struct error *error)
     return check_key(txn, folder, "compare", error);
 }
 
+struct known_form {
+    int64_t id;
+    const char *url;
+    struct descriptor *descriptor;
+};
+
 struct checker {
     struct txn *txn;
     fault_visitor *visit;
     void *context;
-    const char *form_url;
-    const struct descriptor *descriptor;
-    struct resource resource;
+    struct buf forms; /* each a `struct known_form` */
+    const struct resource *resource;
 };
 
-static bool is_part(const json_t *document, const char *name, struct str slice)
+static json_t *parse_object(struct str slice)
 {
     struct error error;
     json_auto_t *value = json_parse(slice, JSON_WRAPPED, &error);
 
-    return json_is_object(value) && json_same(value, json_object_get(document, name));
+    return json_is_object(value) ? TAKE(value) : NULL;
 }
 
-static bool document_agrees(const json_t *document, const struct resource *resource,
-                            const char *form_url)
+/* NULL unless the document is what resource_save() would write, and is JSON. */
+static json_t *spec_of_sound_document(const struct resource *resource, const char *form_url)
 {
-    json_auto_t *columns = json_pack(
-        "{ss ss ss ss sI sI ss ss}", "uid", resource->uid, "form", form_url, "space",
-        resource->space, "name", resource->name, "generation", (json_int_t)resource->generation,
-        "observedGeneration", (json_int_t)resource->observed_generation, "phase",
-        resource->phase < PHASE_COUNT ? phase_names[resource->phase] : "", "lastOperation",
-        resource->last_operation);
-    const char *name;
-    json_t *value;
+    json_auto_t *observed = parse_object(resource->observed);
+    json_auto_t *output = parse_object(resource->output);
+    AUTO_BUF text = {0};
 
-    json_object_foreach(columns, name, value)
-        if (!json_same(value, json_object_get(document, name)))
-            return false;
-    return columns && is_part(document, "spec", resource->spec) &&
-           is_part(document, "observed", resource->observed) &&
-           is_part(document, "output", resource->output);
-}
-
-static enum phase phase_after(const struct operation *op)
-{
-    if (op_status_is_terminal(op->status))
-        return op->status == OP_SUCCEEDED ? PHASE_IDLE : PHASE_ERROR;
-    return op->action == ACTION_DELETE ? PHASE_DELETING : PHASE_PENDING;
-}
-
-static const char *fault_of_last_operation(struct txn *txn, const struct resource *resource)
-{
-    bool at_rest = resource->phase == PHASE_IDLE || resource->phase == PHASE_ERROR;
-    struct operation op;
-
-    /* Only a finished one expires. */
-    if (!store_get_operation(txn, resource->last_operation, &op))
-        return at_rest ? NULL : "its unfinished Operation is missing";
-    if (!streq(op.resource_uid, resource->uid) || op.generation != resource->generation ||
-        phase_after(&op) != resource->phase)
-        return "it disagrees with its last Operation";
-    return NULL;
+    if (!observed || !output || resource->phase >= PHASE_COUNT)
+        return NULL;
+    resource_render(&text, resource, form_url);
+    return str_equal(buf_str(&text), resource->document) ? parse_object(resource->spec) : NULL;
 }
 
 static int lacks_link(const struct reference *reference, void *context)
@@ -89,57 +67,80 @@ static int lacks_link(const struct reference *reference, void *context)
     const struct checker *checker = context;
     const char *target = json_get_text(reference->value, "resourceUid");
 
-    return !target || !store_has_link(checker->txn, checker->resource.uid, target);
+    return !target || !store_has_link(checker->txn, checker->resource->uid, target);
 }
 
-static const char *fault_of_resource(struct checker *checker, const char *uid)
+static const char *fault_of_resource(struct checker *checker, struct resource *resource,
+                                     const struct known_form *form)
 {
-    struct resource *resource = &checker->resource;
-    struct error error;
+    bool at_rest = resource->phase == PHASE_IDLE || resource->phase == PHASE_ERROR;
+    struct operation op;
 
-    if (!resource_load(checker->txn, uid, resource) || resource->spec_len < 0 ||
-        resource->observed_len < 0 || resource->output_len < 0)
+    if (!resource_slice(resource))
         return "it cannot be read";
-    json_auto_t *document = json_parse(resource->document, JSON_WRAPPED, &error);
-    if (!document_agrees(document, resource, checker->form_url))
+    json_auto_t *spec = spec_of_sound_document(resource, form->url);
+    if (!spec)
         return "its document is damaged";
     if (resource->observed_generation > resource->generation)
         return "its observedGeneration is past its generation";
-    if (descriptor_each_reference(checker->descriptor, json_object_get(document, "spec"),
-                                  lacks_link, checker))
+    checker->resource = resource;
+    if (descriptor_each_reference(form->descriptor, spec, lacks_link, checker))
         return "a reference in its spec has no link";
-    return fault_of_last_operation(checker->txn, resource);
+    /* Only a finished one expires. */
+    if (!at_rest && !store_get_operation(checker->txn, resource->last_operation, &op))
+        return "its unfinished Operation is missing";
+    return NULL;
 }
 
-static void check_resource(const char *uid, void *context)
+/* NULL if it is missing or damaged, which has been reported. */
+static const struct known_form *find_form(const struct checker *checker, int64_t id)
+{
+    const struct known_form *forms = (const struct known_form *)checker->forms.ptr;
+
+    for (size_t i = 0; i < checker->forms.len / sizeof *forms; i++)
+        if (forms[i].id == id)
+            return &forms[i];
+    return NULL;
+}
+
+static void check_resource(int64_t seq, struct resource *resource, void *context)
 {
     struct checker *checker = context;
-    const char *fault = fault_of_resource(checker, uid);
+    const struct known_form *form = find_form(checker, resource->form);
 
+    if (!form)
+        return;
+    const char *fault = seq == id_seq(resource->uid) ? fault_of_resource(checker, resource, form)
+                                                     : "it cannot be found by its UID";
     if (fault) {
-        AUTO_FREE char *subject = xasprintf("Resource %s", uid);
+        AUTO_FREE char *subject = xasprintf("Resource %s", resource->uid);
 
         checker->visit(subject, fault, checker->context);
     }
 }
 
-static bool check_form(const struct form_record *form, void *context)
+static bool check_form(const struct form_record *record, void *context)
 {
-    CLEANUP(descriptor_free_pointer) struct descriptor *descriptor = contract_descriptor(form);
-    struct checker checker = *(const struct checker *)context;
+    struct checker *checker = context;
+    struct known_form form = {record->id, record->url, contract_descriptor(record)};
 
-    checker.form_url = form->url;
-    checker.descriptor = descriptor;
-    if (descriptor)
-        store_scan_resources(checker.txn, form->id, check_resource, &checker);
+    if (form.descriptor)
+        buf_add(&checker->forms, &form, sizeof form);
     else
-        checker.visit(form->url, "its recorded contract is damaged", checker.context);
+        checker->visit(form.url, "its recorded contract is damaged", checker->context);
     return true;
 }
 
 void check_records(struct txn *txn, fault_visitor *visit, void *context)
 {
+    struct checker checker = {txn, visit, .context = context};
+
     store_check_tables(txn, visit, context);
-    store_list_forms(txn, check_form,
-                     &(struct checker){.txn = txn, .visit = visit, .context = context});
+    store_list_forms(txn, check_form, &checker);
+    store_scan_resources(txn, check_resource, &checker);
+
+    struct known_form *forms = (struct known_form *)checker.forms.ptr;
+    for (size_t i = 0; i < checker.forms.len / sizeof *forms; i++)
+        descriptor_free(forms[i].descriptor);
+    buf_free(&checker.forms);
 }

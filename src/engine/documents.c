@@ -65,18 +65,15 @@ static struct str slice_before(const char **end, const char *after, int64_t len)
     return (struct str){*end, (size_t)len};
 }
 
-bool resource_load(struct txn *txn, const char *uid, struct resource *resource)
+bool resource_slice(struct resource *resource)
 {
-    if (!store_get_resource(txn, uid, resource))
-        return false;
-    if (!resource->name)
-        return true;
-    if (resource->spec_len + resource->observed_len + resource->output_len +
-            (int64_t)sizeof(OBSERVED OUTPUT) >
-        (int64_t)resource->document.len) {
-        txn_break(txn, "a stored Resource is cut short");
-        return false;
-    }
+    int64_t room = (int64_t)resource->document.len - (int64_t)sizeof(OBSERVED OUTPUT);
+    const int64_t lengths[] = {resource->spec_len, resource->observed_len, resource->output_len};
+
+    for (size_t i = 0; i < COUNT(lengths); room -= lengths[i++])
+        if (lengths[i] < 0 || lengths[i] > room)
+            return false;
+
     const char *end = resource->document.ptr + resource->document.len;
     resource->output = slice_before(&end, "}", resource->output_len);
     resource->observed = slice_before(&end, OUTPUT, resource->observed_len);
@@ -84,7 +81,17 @@ bool resource_load(struct txn *txn, const char *uid, struct resource *resource)
     return true;
 }
 
-static void render(struct buf *out, const struct resource *resource, const char *form_url)
+bool resource_load(struct txn *txn, const char *uid, struct resource *resource)
+{
+    if (!store_get_resource(txn, uid, resource))
+        return false;
+    if (!resource->name || resource_slice(resource))
+        return true;
+    txn_break(txn, "a stored Resource is cut short");
+    return false;
+}
+
+void resource_render(struct buf *out, const struct resource *resource, const char *form_url)
 {
     put_word(out, "{\"uid\":", resource->uid);
     put_word(out, ",\"form\":", form_url);
@@ -112,7 +119,7 @@ void resource_save(const struct engine *engine, struct txn *txn, struct resource
     }
     resource->document = (struct str){0};
     if (resource->name) {
-        render(&text, resource, form_url);
+        resource_render(&text, resource, form_url);
         resource->document = (struct str){pool_copy(txn_pool(txn), text.ptr, text.len), text.len};
         resource->spec_len = (int64_t)resource->spec.len;
         resource->observed_len = (int64_t)resource->observed.len;

@@ -6,6 +6,10 @@
 
 #include "engine/engine.h"
 
+/* Sets the slices. False if the document is too short for them. */
+bool resource_slice(struct resource *resource);
+/* The document that its fields and slices give. */
+void resource_render(struct buf *out, const struct resource *resource, const char *form_url);
 /* store_get_resource(), with the slices set. */
 bool resource_load(struct txn *txn, const char *uid, struct resource *resource);
 /* Writes the document anew from the fields and slices, and stores the Resource. */

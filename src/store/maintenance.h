@@ -23,9 +23,11 @@ typedef void fault_visitor(const char *subject, const char *fault, void *context
 void store_check_storage(struct txn *txn, fault_visitor *visit, void *context);
 /* Of the rules that hold between tables. */
 void store_check_tables(struct txn *txn, fault_visitor *visit, void *context);
-/* The UID of each of the Form's Resources. What a visit reads is released as it ends. */
-void store_scan_resources(struct txn *txn, int64_t form, void (*visit)(const char *uid, void *),
-                          void *context);
+
+struct resource;
+typedef void scan_visitor(int64_t seq, struct resource *resource, void *context);
+/* Each Resource that is not deleted. What a visit reads is released as it ends. */
+void store_scan_resources(struct txn *txn, scan_visitor *visit, void *context);
 
 struct blob_record {
     const char *name;

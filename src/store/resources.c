@@ -1,6 +1,8 @@
 /* Resources. */
 #include "base/id.h"
 #include "store/backend.h"
+#include "store/maintenance.h"
+#include "store/scan.h"
 #include "store/views.h"
 
 /* clang-format off */
@@ -11,6 +13,7 @@
 #define ALL(X) FIXED(X) CHANGING(X)
 
 static const char whole[] = "SELECT revision" ALL(AS_NAME) " FROM resources WHERE seq = ? AND uid = ?";
+static const char every[] = "SELECT seq, revision" ALL(AS_NAME) " FROM resources WHERE name || '' IS NOT NULL";
 static const char viewed[] = "SELECT space, offering, document FROM resources WHERE seq = ? AND uid = ?";
 static const char named[] = "SELECT 1 FROM resources WHERE name = ? AND space = ?";
 static const char insert[] = "INSERT INTO resources (seq, revision" ALL(AS_NAME) ")"
@@ -38,15 +41,36 @@ void store_foresee_name(struct txn *txn, const char *space, const char *name)
     sql_foresee(txn, STATEMENT(named, V(name), V(space)));
 }
 
+static void read_resource(struct rows *rows, struct resource *record)
+{
+    AS_READ(revision) ALL(AS_READ);
+}
+
 bool store_get_resource(struct txn *txn, const char *uid, struct resource *record)
 {
-    AUTO_ROWS found = sql_query(txn, whole, V(id_seq(uid)), V(uid));
-    struct rows *rows = &found;
+    AUTO_ROWS rows = sql_query(txn, whole, V(id_seq(uid)), V(uid));
 
-    if (!rows_next(rows))
+    if (!rows_next(&rows))
         return false;
-    AS_READ(revision) ALL(AS_READ);
+    read_resource(&rows, record);
     return true;
+}
+
+void store_scan_resources(struct txn *txn, scan_visitor *visit, void *context)
+{
+    struct pool *outer = txn_pool(txn);
+    AUTO_SCAN scan = scan_start(txn, "resources", every);
+
+    while (scan_next(&scan)) {
+        int64_t seq = row_int(&scan.rows);
+        struct resource record = {0};
+        AUTO_POOL pool = {0};
+
+        txn_use_pool(txn, &pool);
+        read_resource(&scan.rows, &record);
+        visit(seq, &record, context);
+        txn_use_pool(txn, outer);
+    }
 }
 
 bool store_view_resource(struct txn *txn, const char *uid, const char **space,

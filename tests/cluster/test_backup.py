@@ -9,7 +9,7 @@ from lib.api import ENTRY, GREETING, ref, unique
 from lib.backup import backup, check, migrate, refusal, restored
 from lib.changes import Change, calls_of, occupy, one_slot, snapshots, widget_change
 from lib.target import VAULT
-from lib.waiting import eventually
+from lib.waiting import eventually, together
 
 
 def recover(cluster, new_host, file):
@@ -78,6 +78,21 @@ def test_check_names_a_fault_in_the_database_from_any_node(new_cluster, database
     database.query("UPDATE tako.spaces SET unfinished = 7")
     [fault] = check(second.data, "--store", database.url)
     assert fault.startswith("Space default: its count of unfinished")
+
+
+def test_check_reads_every_resource_without_a_query_for_each(new_cluster, database):
+    [node] = new_cluster().start(1).nodes
+    together(*[lambda: [node.api.entry() for _ in range(60)]] * 8)
+    node.stop()
+    database.query("UPDATE tako.resources SET observed_at = 7 WHERE seq % 2 = 0")
+    damaged = database.query("SELECT uid FROM tako.resources WHERE observed_at = 7")
+    queries = ("SELECT sum(seq_scan + idx_scan) FROM pg_stat_user_tables"
+               " WHERE relname = 'operations'")
+    [[before]] = database.settled(queries)
+    assert sorted(check(node.data, "--store", database.url)) == sorted(
+        f"Resource {uid}: its document is damaged" for [uid] in damaged)
+    [[after]] = database.settled(queries)
+    assert int(after) - int(before) < 50
 
 
 def test_without_the_store_nothing_is_backed_up_or_found_sound(shared_cluster, tmp_path):

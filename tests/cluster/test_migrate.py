@@ -3,7 +3,7 @@
 import pytest
 
 from lib.api import ENTRY, GREETING, ref, unique
-from lib.backup import migrate, refusal
+from lib.backup import migrate, refusal, sql
 from lib.changes import (Change, calls_of, check_widget_done, one_slot, read_snapshot, signature,
                          snapshots, stall, widget_change)
 from lib.contract import EXTENSION, V2
@@ -135,6 +135,15 @@ def test_a_used_database_is_refused_and_both_stores_stay(host, new_cluster, data
     assert refused(host, database.url)
     assert database.dump() == before
     assert host.start().api.resources() == [entry]
+
+
+def test_a_row_that_the_server_refuses_leaves_the_database_empty(host, database):
+    entry = host.api.entry()
+    host.stop()
+    sql(host.data / "tako.db", "UPDATE operations SET message = CAST(x'ff' AS TEXT)")
+    assert "invalid byte sequence" in refused(host, database.url)
+    sql(host.data / "tako.db", "UPDATE operations SET message = NULL")
+    assert migrate(host, database).api.resources() == [entry]
 
 
 @pytest.mark.parametrize("commits", [0, 1], ids=["before the commit", "after it"])

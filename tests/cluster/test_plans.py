@@ -6,7 +6,6 @@ import time
 import pytest
 
 from lib.api import ENTRY, GREETING, ref
-from lib.waiting import eventually
 
 ROWS = 20_000
 PLAN_SECONDS = 0.25  # for which a node keeps a plan
@@ -74,10 +73,7 @@ def test_no_request_reads_in_proportion_to_the_store(new_cluster, database, anal
     time.sleep(PLAN_SECONDS)
     use_everything(*callers)
 
-    node.stop()  # a session reports its counts as it ends
-    eventually(lambda: database.query("SELECT count(*) FROM pg_stat_activity WHERE datname ="
-                                      " current_database() AND application_name = 'takod'")
-               == [["0"]])
-    counts = {name: int(count) for name, count in database.query(ROWS_READ)}
+    node.stop()
+    counts = {name: int(count) for name, count in database.settled(ROWS_READ)}
     assert counts["resources_by_place"] > 0
     assert {name: count for name, count in counts.items() if count >= ROWS} == {}

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Optional
 
 from .postgres import Postgres, environment, program
-from .waiting import PATIENCE
+from .waiting import PATIENCE, eventually
 
 
 @cache
@@ -25,6 +25,13 @@ class Database:
 
     def query(self, sql: str, **variables: object) -> list[list[str]]:
         return self.server.query(sql, self.url, **variables)
+
+    def settled(self, sql: str) -> list[list[str]]:
+        """A query of statistics, once every takod has gone: a session reports them as it ends."""
+        eventually(lambda: self.query("SELECT count(*) FROM pg_stat_activity WHERE datname ="
+                                      " current_database() AND application_name = 'takod'")
+                   == [["0"]])
+        return self.query(sql)
 
     def rows(self) -> dict[str, int]:
         """How many each of the Host's tables has."""

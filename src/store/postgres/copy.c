@@ -2,9 +2,13 @@
 #include "store/copy.h"
 
 #include "store/postgres/postgres.h"
+#include "store/scan.h"
+
+#include <endian.h>
 
 enum {
     MAX_COLUMNS = 40,
+    PIECE_BYTES = 1 << 16,
     PATIENCE_SECONDS = 3600
 };
 
@@ -13,50 +17,72 @@ struct table {
     const char *types; /* a letter for each column: the third of bigint, text or bytea */
 };
 
-/* A statement is known by its address, so this one lasts as long as the pool. */
-static const char *kept(struct txn *txn, char *sql)
+static struct value read_value(struct rows *rows, char type)
 {
-    const char *copy = pool_text(txn->pool, sql);
-
-    free(sql);
-    return copy;
+    if (type == 'g')
+        return value_int(row_int(rows));
+    return (struct value){type == 'x' ? VALUE_TEXT : VALUE_BYTES, .bytes = row_view(rows)};
 }
 
-/* Returns whether there was any row. */
-static bool copy_rows(struct rows rows, struct txn *to, const char *insert, const char *types)
+static void insert_rows(struct scan *scan, struct txn *to, const struct table *table)
 {
+    const char *insert = pool_printf(to->pool, "INSERT INTO %s (%s) VALUES (%s)", table->name,
+                                     table->columns, table->marks);
     struct value values[MAX_COLUMNS];
-    size_t count = strnlen(types, MAX_COLUMNS);
+    size_t count = strnlen(table->types, MAX_COLUMNS);
 
-    while (rows_next(&rows) && !txn_has_failed(to)) {
-        for (size_t i = 0; i < count; i++) {
-            if (types[i] == 'g')
-                values[i] = value_int(row_int(&rows));
-            else
-                values[i] = (struct value){types[i] == 'x' ? VALUE_TEXT : VALUE_BYTES,
-                                           .bytes = row_view(&rows)};
-        }
+    while (!txn_has_failed(to) && scan_next(scan)) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = read_value(&scan->rows, table->types[i]);
         sql_send(to, &(struct statement){insert, values, count}, false);
     }
-    rows_close(&rows);
-    return rows.row > 0 && !txn_has_failed(to);
+}
+
+static void put_value(struct buf *out, struct value value)
+{
+    uint64_t integer = htobe64((uint64_t)value.integer);
+    struct str bytes = value.type == VALUE_INT ? (struct str){(char *)&integer, 8} : value.bytes;
+    uint32_t length = htobe32(bytes.ptr ? (uint32_t)bytes.len : UINT32_MAX);
+
+    buf_add(out, &length, sizeof length);
+    buf_put(out, bytes);
+}
+
+/* In COPY's binary format, which the server takes several times as fast as INSERTs. */
+static void load_rows(struct scan *scan, struct postgres *to, const struct table *table)
+{
+    AUTO_FREE char *copy = xasprintf("COPY %s (%s) FROM STDIN BINARY", table->name, table->columns);
+    uint16_t count = htobe16((uint16_t)strlen(table->types));
+    AUTO_BUF data = {0};
+
+    if (!scan_next(scan))
+        return;
+    postgres_begin_copy(to, copy);
+    buf_put(&data, STR("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"));
+    do {
+        buf_add(&data, &count, sizeof count);
+        for (const char *type = table->types; *type; type++)
+            put_value(&data, read_value(&scan->rows, *type));
+        if (data.len >= PIECE_BYTES) {
+            postgres_put_copy(to, buf_str(&data));
+            buf_truncate(&data, 0);
+        }
+    } while (!txn_has_failed(&to->txn) && scan_next(scan));
+    buf_put(&data, STR("\377\377"));
+    postgres_put_copy(to, buf_str(&data));
+    postgres_end_copy(to);
+    sql_exec(&to->txn, pool_printf(to->txn.pool, "ANALYZE %s", table->name));
 }
 
 static void copy_table(struct txn *from, struct txn *to, const struct table *table)
 {
-    const char *select = kept(from, xasprintf("SELECT %s FROM %s", table->columns, table->name));
-    const char *insert = kept(to, xasprintf("INSERT INTO %s (%s) VALUES (%s)", table->name,
-                                            table->columns, table->marks));
+    const char *select = pool_printf(from->pool, "SELECT %s FROM %s", table->columns, table->name);
+    AUTO_SCAN scan = scan_start(from, table->name, select);
 
-    if (!from->backend->shared) {
-        copy_rows(sql_query(from, select), to, insert, table->types);
-        return;
-    }
-    /* Or libpq would hold the whole table in memory. */
-    const char *fetch = kept(from, xasprintf("FETCH 200 FROM all_%s", table->name));
-    sql_count(from, kept(from, xasprintf("DECLARE all_%s CURSOR FOR %s", table->name, select)));
-    while (copy_rows(sql_query(from, fetch), to, insert, table->types))
-        ;
+    if (to->backend->shared)
+        load_rows(&scan, postgres_of(to), table);
+    else
+        insert_rows(&scan, to, table);
 }
 
 void store_copy(struct txn *from, struct txn *to)

@@ -298,3 +298,48 @@ int64_t postgres_integer(const struct rows *rows)
         value = value << 8 | (unsigned char)bytes.ptr[i];
     return (int64_t)value;
 }
+
+static void expect_status(struct postgres *pg, int sent, ExecStatusType status)
+{
+    if (sent <= 0)
+        postgres_fail(pg, NULL);
+    if (sent <= 0 || !await_result(pg))
+        return;
+
+    PGresult *result = PQgetResult(pg->conn);
+    if (PQresultStatus(result) != status)
+        postgres_fail(pg, result);
+    PQclear(result);
+}
+
+void postgres_begin_copy(struct postgres *pg, const char *sql)
+{
+    postgres_settle(pg);
+    if (!txn_has_failed(&pg->txn))
+        expect_status(pg, PQexitPipelineMode(pg->conn) && PQsendQuery(pg->conn, sql),
+                      PGRES_COPY_IN);
+}
+
+void postgres_put_copy(struct postgres *pg, struct str data)
+{
+    if (txn_has_failed(&pg->txn))
+        return;
+
+    struct pollfd server = {PQsocket(pg->conn), POLLIN | POLLOUT, 0};
+    int unsent = PQputCopyData(pg->conn, data.ptr, (int)data.len) == 1 ? PQflush(pg->conn) : -1;
+    while (unsent > 0 && await_socket(pg, &server))
+        unsent = PQconsumeInput(pg->conn) ? PQflush(pg->conn) : -1;
+    if (unsent < 0)
+        postgres_fail(pg, NULL);
+}
+
+void postgres_end_copy(struct postgres *pg)
+{
+    if (!txn_has_failed(&pg->txn))
+        expect_status(pg, PQputCopyEnd(pg->conn, NULL), PGRES_COMMAND_OK);
+    if (txn_has_failed(&pg->txn) || !await_result(pg))
+        return;
+    PQclear(PQgetResult(pg->conn)); /* the NULL that ends a statement's results */
+    if (!PQenterPipelineMode(pg->conn))
+        postgres_fail(pg, NULL);
+}

@@ -59,6 +59,11 @@ void postgres_settle(struct postgres *pg);
 /* Frees what was foreseen. */
 void postgres_drop_answers(struct postgres *pg);
 
+/* COPY FROM STDIN, which no pipeline takes. No statement may come between the first and last. */
+void postgres_begin_copy(struct postgres *pg, const char *sql);
+void postgres_put_copy(struct postgres *pg, struct str data);
+void postgres_end_copy(struct postgres *pg);
+
 /* format.c */
 
 /* 0 if there is no store. Breaks the transaction if format_check() refuses it. */

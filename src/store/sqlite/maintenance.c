@@ -38,6 +38,8 @@ struct header {
 
 #define ARCHIVE_ID "TakB"
 
+/* Checking or filling a table visits its indexes at random. This holds those of a million rows. */
+static const char cache_settings[] = "PRAGMA cache_size = -96000";
 /* The file is of no use until it is whole, so it needs no journal. */
 static const char draft_settings[] = "PRAGMA main.journal_mode = OFF;"
                                      "PRAGMA synchronous = FULL;"
@@ -64,6 +66,7 @@ static struct txn *open_database(const char *path, int flags, struct pool *pool)
     txn->pool = pool;
     if (!txn_has_failed(txn))
         sqlite3_busy_timeout(sqlite_of(txn)->db, PATIENCE_MILLISECONDS);
+    sqlite_script(txn, cache_settings);
     return txn;
 }
 
