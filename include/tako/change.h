@@ -35,8 +35,9 @@ typedef void (*tako_done_cb)(const tako_operation *operation, const tako_error *
 /** How to follow an Operation. NULL stands for the defaults. */
 typedef struct tako_watch {
     unsigned version;
-    bool no_wait;       /**< stop at the first sight of the Operation */
-    int64_t timeout_ms; /**< stop with TAKO_EPENDING this long after the first sight; never */
+    bool no_wait; /**< stop at the first sight of the Operation */
+    /** If set, stop with TAKO_EPENDING this long after the first sight; a silent Host adds 3 s. */
+    int64_t timeout_ms;
     /** Called for each sight of the unfinished Operation, so about once a second or more. */
     void (*progress)(const tako_operation *operation, void *payload);
     /** Called exactly once, and before the journal lets go of the change. */

@@ -5,6 +5,8 @@
  *    4xx Problem is a refusal: a 5xx, a broken connection and a proxy's page prove nothing.
  * 2. A later refusal ends that doubt only if the Host must have looked up the key before making it.
  * 3. No attempt is sent after the deadline.
+ * 4. Once its caller has given up, a call has GRACE_MS left, so that a Host that works can still
+ * say how things stand, and a silent one holds nobody up.
  */
 #include "client/call.h"
 
@@ -17,6 +19,7 @@
 enum {
     FIRST_BACKOFF_MS = 20,
     MAX_BACKOFF_MS = 2000,
+    GRACE_MS = 3000,
 };
 
 struct call {
@@ -33,7 +36,7 @@ struct call {
 
     bool uncertain;
     int64_t backoff;
-    int64_t give_up; /* by clock_steady(); 0 until the first failure */
+    int64_t last_retry; /* by clock_steady(); 0 until the first failure */
 };
 
 static void call_free(struct call *call)
@@ -147,17 +150,25 @@ static int64_t retry_after_ms(const tako_response *response)
     return curl_getdate(value, NULL) * 1000 - clock_now();
 }
 
+/* By clock_now(), or 0. */
+static int64_t deadline_of(const struct call *call)
+{
+    if (!call->terms.give_up)
+        return call->terms.deadline;
+    return earlier_of(call->terms.deadline,
+                      clock_now() + (call->terms.give_up + GRACE_MS - clock_steady()));
+}
+
 static bool retry_later(struct call *call, const tako_response *response)
 {
-    int64_t now = clock_steady(), asked = retry_after_ms(response);
+    int64_t now = clock_steady(), asked = retry_after_ms(response), deadline = deadline_of(call);
     int64_t delay = call->backoff / 2 + randombytes_uniform((uint32_t)call->backoff / 2);
 
     if (asked > delay)
         delay = asked;
-    if (!call->give_up)
-        call->give_up = now + call->terms.retry_ms;
-    if (now + delay > call->give_up ||
-        (call->terms.deadline && clock_now() + delay >= call->terms.deadline))
+    if (!call->last_retry)
+        call->last_retry = now + call->terms.retry_ms;
+    if (now + delay > call->last_retry || (deadline && clock_now() + delay >= deadline))
         return false;
     call->backoff = call->backoff * 2 < MAX_BACKOFF_MS ? call->backoff * 2 : MAX_BACKOFF_MS;
     loop_schedule(call->client, &call->timer, delay);
@@ -210,7 +221,7 @@ static int attempt(struct call *call, tako_error *error)
         .body = call->body.ptr,
         .body_size = call->body.len,
         .anonymous = call->terms.discovery,
-        .deadline = call->terms.deadline,
+        .deadline = deadline_of(call),
     };
 
     return tako_request_start(call->client, &request, on_response, call, error);
@@ -256,6 +267,8 @@ static struct call *call_new(tako_client *client, const char *root, const tako_c
     };
     call->terms.key = call->terms.bytes.ptr = NULL;
     call->terms.harmless |= streq(call->method, "GET");
+    if (!terms->give_up)
+        call->terms.give_up = client->give_up;
     if (!terms->retry_ms || terms->retry_ms > client->retry_ms)
         call->terms.retry_ms = client->retry_ms;
 

@@ -10,11 +10,18 @@ struct call_terms {
     const char *key;    /* makes any method safe to repeat */
     int64_t generation; /* sent beside the key, except with a POST */
     int64_t deadline;   /* by clock_now(): the end of the replay window */
-    bool maybe_sent;    /* by an earlier process */
-    int64_t retry_ms;   /* if less than the client's */
-    struct str bytes;   /* the body, where it is not JSON */
-    bool takes_bytes;   /* the answer may be a line and then bytes, which become its `bytes` */
+    int64_t give_up;  /* by clock_steady(), or 0 for the client's: when its caller stops waiting */
+    bool maybe_sent;  /* by an earlier process */
+    int64_t retry_ms; /* if less than the client's */
+    struct str bytes; /* the body, where it is not JSON */
+    bool takes_bytes; /* the answer may be a line and then bytes, which become its `bytes` */
 };
+
+/* Of two times, where 0 is never. */
+static inline int64_t earlier_of(int64_t a, int64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}
 
 int call_start(tako_client *client, const tako_call *request, const struct call_terms *terms,
                tako_call_cb done, void *payload, tako_error *error);

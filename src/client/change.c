@@ -34,9 +34,9 @@ struct job {
     json_t *record; /* NULL if the job only follows an Operation */
     tako_intent intent;
 
-    char *operation_id;        /* NULL until the Host has accepted */
-    tako_operation *operation; /* as last seen */
-    int64_t first_seen;
+    char *operation_id;          /* NULL until the Host has accepted */
+    tako_operation *operation;   /* as last seen */
+    int64_t first_seen, give_up; /* by clock_steady(); the second is 0 for never */
     int replenishments;
 };
 
@@ -98,8 +98,8 @@ static void poll_operation(struct timer *timer)
     AUTO_FREE char *path = xasprintf("/operations/%s", job->operation_id);
     tako_error error;
 
-    if (tako_call_start(job->client, &(tako_call){TAKO_INIT, .path = path}, on_answer, job,
-                        &error) < 0)
+    if (call_start(job->client, &(tako_call){TAKO_INIT, .path = path},
+                   &(struct call_terms){.give_up = job->give_up}, on_answer, job, &error) < 0)
         abandon(job, &error);
 }
 
@@ -114,13 +114,14 @@ static void on_replenished(json_t *answer, const tako_error *error, void *payloa
 }
 
 static int put_private_inputs(tako_client *client, const char *id, const json_t *private_inputs,
-                              tako_call_cb done, void *payload, tako_error *error)
+                              int64_t give_up, tako_call_cb done, void *payload, tako_error *error)
 {
     AUTO_FREE char *path = xasprintf("/operations/%s/private-inputs", id);
     json_auto_t *body = json_pack("{sO}", "privateInputs", private_inputs);
     tako_call call = {TAKO_INIT, .method = "PUT", .path = path, .body = body};
 
-    return tako_call_start(client, &call, done, payload, error);
+    return call_start(client, &call, &(struct call_terms){.give_up = give_up}, done, payload,
+                      error);
 }
 
 static void replenish(struct job *job)
@@ -131,7 +132,7 @@ static void replenish(struct job *job)
         fail(&error, TAKO_EINPUT, "the Operation %s waits for its private inputs to be sent again",
              job->operation_id);
         finish(job, &error);
-    } else if (put_private_inputs(job->client, job->operation_id, job->private_inputs,
+    } else if (put_private_inputs(job->client, job->operation_id, job->private_inputs, job->give_up,
                                   on_replenished, job, &error) < 0) {
         abandon(job, &error);
     }
@@ -154,9 +155,8 @@ static void report_failure(struct job *job)
 static void poll_later(struct job *job)
 {
     const tako_operation *operation = job->operation;
-    int64_t waited = clock_steady() - job->first_seen;
-    int64_t left = job->watch.timeout_ms > 0 ? job->watch.timeout_ms - waited : NEVER;
-    int64_t pause = FIRST_POLL_MS + waited / 4;
+    int64_t now = clock_steady(), left = job->give_up ? job->give_up - now : NEVER;
+    int64_t pause = FIRST_POLL_MS + (now - job->first_seen) / 4;
     tako_error error;
 
     if (left > 0) {
@@ -202,6 +202,15 @@ static bool is_ours(const struct job *job, const tako_operation *operation)
            (change->action == TAKO_CREATE || streq(change->uid, operation->resource_uid));
 }
 
+static void start_watch(struct job *job)
+{
+    int64_t timeout = job->watch.timeout_ms;
+
+    job->first_seen = clock_steady();
+    if (timeout > 0 && timeout < JSON_MAX_INTEGER) /* beyond that, the sum might overflow */
+        job->give_up = earlier_of(job->give_up, job->first_seen + timeout);
+}
+
 static void on_answer(json_t *answer, const tako_error *error, void *payload)
 {
     CLEANUP(tako_operation_free_pointer) tako_operation *operation = NULL;
@@ -229,7 +238,7 @@ static void on_answer(json_t *answer, const tako_error *error, void *payload)
     if (!job->operation_id)
         job->operation_id = xstrdup(operation->id);
     if (!job->operation)
-        job->first_seen = clock_steady();
+        start_watch(job);
     tako_operation_free(job->operation);
     job->operation = TAKE(operation);
     if (!ended && job->watch.progress)
@@ -264,6 +273,7 @@ static void send_change(struct job *job)
         .key = change->key,
         .generation = change->generation,
         .deadline = replay_deadline(job),
+        .give_up = job->give_up,
         .maybe_sent = change->first_sent != 0,
     };
     tako_error error;
@@ -330,6 +340,7 @@ static int job_new(struct job **out, tako_client *client, const json_t *private_
         .client = client,
         .watch = watch ? *watch : (tako_watch){0},
         .private_inputs = json_deep_copy(private_inputs),
+        .give_up = client->give_up,
     };
     return 0;
 }
@@ -399,6 +410,6 @@ int tako_operation_replenish(tako_operation **out, tako_client *client, const ch
 
     int code = call_await(
         client, &awaited,
-        put_private_inputs(client, id, private_inputs, call_keep_answer, &awaited, error));
+        put_private_inputs(client, id, private_inputs, 0, call_keep_answer, &awaited, error));
     return code < 0 ? code : tako_operation_from_json(out, answer, error);
 }

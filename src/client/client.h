@@ -45,6 +45,8 @@ struct tako_client {
 
     /* For a program that calls loop_turn() itself: takes over every wait. No callback may wait. */
     void (*wait)(const bool *done);
+    /* By clock_steady(), or 0: when to give up work that starts now. Each waiter has its own. */
+    int64_t give_up;
 };
 
 /* Fills `error`, which may be NULL, and returns `code`. */

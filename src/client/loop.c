@@ -70,10 +70,14 @@ bool loop_turn(tako_client *client, int fd)
 
 void loop_until(tako_client *client, const bool *done)
 {
+    int64_t give_up = client->give_up;
+
+    client->give_up = 0;
     if (client->wait)
         client->wait(done);
     while (!*done)
         loop_turn(client, -1);
+    client->give_up = give_up;
 }
 
 void tako_client_run(tako_client *client)

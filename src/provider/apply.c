@@ -44,7 +44,7 @@ static int apply(struct job *job)
     if (provider_check_connected(rpc) < 0 ||
         values_duration(&timeout, rpc, deletes ? &job->prior : &job->next, pointer) < 0)
         return -1;
-    job->deadline = clock_steady() + timeout;
+    rpc->provider->client->give_up = clock_steady() + timeout;
     if (deletes)
         return job_destroy(job);
     /* The plan has what ignore_changes keeps, and the configuration what is write-only. */
@@ -72,6 +72,8 @@ int resource_apply(struct rpc *rpc)
 
     int result = apply(&job);
 
+    if (rpc->provider->client)
+        rpc->provider->client->give_up = 0;
     response->state = values_write(rpc, result < 0 ? &job.prior : &job.next);
     return result;
 }

@@ -37,7 +37,7 @@ static void delete_failed_referrers(const struct job *job)
 
     for (const tako_intent *intent = NULL;
          (intent = intents_next_referrer(provider, intent, job->current->uid));) {
-        CLEANUP(job_free) struct job referrer = {.rpc = job->rpc, .deadline = job->deadline};
+        CLEANUP(job_free) struct job referrer = {.rpc = job->rpc};
 
         if (job_refresh(&referrer, intent->resource_uid) < 0 || job_settle(&referrer) < 0 ||
             !referrer.current || !never_came_to_be(referrer.current))
@@ -77,14 +77,16 @@ static int delete_once_free(struct job *job)
 {
     struct provider *provider = job->rpc->provider;
     const struct descriptor *descriptor = provider_form(provider, job->current->form)->descriptor;
-    int64_t give_up = descriptor && streq(descriptor->kind, "WorkerVersion")
-                          ? job->deadline
-                          : MIN(job->deadline, clock_steady() + provider->client->retry_ms);
+    int64_t give_up = provider->client->give_up;
+
+    if (!descriptor || !streq(descriptor->kind, "WorkerVersion"))
+        give_up = MIN(give_up, clock_steady() + provider->client->retry_ms);
+
     int code = job_delete(job);
 
     for (int64_t pause = FIRST_PAUSE_MS; is_blocked(job, code) && clock_steady() < give_up;
          pause = MIN(2 * pause, MAX_PAUSE_MS)) {
-        pause_for(provider->client, pause);
+        pause_for(provider->client, MIN(pause, give_up - clock_steady()));
         code = job_delete(job);
     }
     return code;

@@ -1,7 +1,5 @@
 #include "provider/job.h"
 
-#include <sys/param.h>
-
 void job_free(struct job *job)
 {
     values_free(&job->prior);
@@ -9,11 +7,6 @@ void job_free(struct job *job)
     values_free(&job->config);
     wish_free(&job->wish);
     tako_resource_free(job->current);
-}
-
-static tako_watch watch_of(const struct job *job)
-{
-    return (tako_watch){TAKO_INIT, .timeout_ms = MAX(1, job->deadline - clock_steady())};
 }
 
 int job_refresh(struct job *job, const char *uid)
@@ -36,9 +29,8 @@ int job_settle(struct job *job)
 {
     while (is_busy(job->current)) {
         AUTO_FREE char *id = xstrdup(job->current->last_operation);
-        tako_watch watch = watch_of(job);
-        int code = tako_operation_wait(NULL, job->rpc->provider->client, id, job->wish.inputs,
-                                       &watch, &job->error);
+        int code = tako_operation_wait(NULL, job->rpc->provider->client, id, job->wish.inputs, NULL,
+                                       &job->error);
 
         if (code < 0 && code != TAKO_EFAILED)
             return code;
@@ -56,9 +48,8 @@ int job_send(struct job *job, tako_change *change)
 {
     struct provider *provider = job->rpc->provider;
     AUTO_OPERATION operation = NULL;
-    tako_watch watch = watch_of(job);
+    int code = tako_change_run(&operation, provider->client, change, NULL, &job->error);
 
-    int code = tako_change_run(&operation, provider->client, change, &watch, &job->error);
     if (code < 0 || change->action == TAKO_DELETE)
         return code;
     return job_refresh(job, operation->resource_uid);

@@ -7,7 +7,6 @@ struct job {
     struct rpc *rpc;
     struct values prior, next, config;
     struct wish wish;
-    int64_t deadline;       /* by clock_steady() */
     tako_resource *current; /* as last read; NULL if there is none */
     tako_error error;
 };

@@ -1,5 +1,6 @@
 """What libtako makes of lost, repeated and wrong answers."""
 
+import threading
 import time
 
 import pytest
@@ -87,6 +88,16 @@ def test_an_unknown_status_is_no_success(proxied, proxy, change):
 def test_unknown_fields_are_skipped(proxied, proxy):
     proxy.use(rewrite(lambda document: document.update(later={"x": 1})))
     assert proxied.json(*CREATE)["phase"] == "idle"
+
+
+def test_a_timeout_ends_a_poll_that_gets_no_answer(proxied, proxy, shared_target):
+    name, thaw = shared_target.script(unique(), apply=["pause-before"]), threading.Event()
+    proxy.use(lambda request, forward: thaw.wait() and None, lambda r: "/operations/" in r.path)
+    said = proxied.error("create", WIDGET, name, "--timeout", "50ms", status=3)
+    thaw.set()
+    shared_target.release(name)
+    assert "stopped waiting for the Operation" in said
+    assert len([request for request in proxy.requests if "/operations/" in request.path]) == 1
 
 
 def test_nothing_is_replayed_after_the_window(proxied, proxy):

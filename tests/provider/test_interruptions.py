@@ -1,8 +1,10 @@
 """No interruption orphans, duplicates or remakes a Resource, and none leads to adopting one."""
 
+import itertools
 import os
 import shutil
 import signal
+import threading
 
 import pytest
 
@@ -198,6 +200,39 @@ def test_a_slow_create_times_out_and_is_never_made_again(tofu, api, shared_targe
     assert list(resumed.errors) == ["moved"] and "have to be replaced" in resumed.errors["moved"]
     assert (by_name(api, "uid"), tofu.state["slow"]["uid"]) == (uids, uids[slow])
     assert [actions(shared_target, name) for name in (slow, moved)] == [["create"], ["create"]]
+
+
+def test_timeouts_hold_while_the_host_is_silent(proxied, proxy, api, shared_target):
+    """Three meet the silence at their change and one at its poll, while a patient one waits on."""
+    polled = shared_target.script(unique(), apply=["pause-before"])
+    thaw = threading.Event()
+
+    def freeze(request, forward):
+        thaw.wait()
+
+    def is_frozen(request):
+        return "/operations/" in request.path or is_change(request) and (
+            request.method != "POST" or request.json["name"] != polled)
+
+    proxied.write(entry("changed"), entry("dropped", more=IMPATIENT))
+    proxied.apply()
+    proxy.use(freeze, when=is_frozen)
+    proxied.write(entry("changed", value="new", more=IMPATIENT), entry("new", more=IMPATIENT),
+                  resource("polled", WIDGET, name=polled, more=IMPATIENT), entry("patient"))
+    process = proxied.start("apply", "-auto-approve", "-json")
+    failed = (line for line in process.stdout if '"apply_errored"' in line)
+    assert not [line for line in itertools.islice(failed, 4) if "patient" in line]
+    assert len(proxy.changes) == 2 + 5, "an attempt had its whole time, and was repeated"
+    proxy.rules.clear()
+    thaw.set()
+    proxied.finish(process, status=1)
+    assert set(proxied.state) == {"changed", "dropped", "patient"}
+
+    shared_target.release(polled)
+    proxied.write(entry("changed", value="new"), entry("new"), entry("patient"),
+                  resource("polled", WIDGET, name=polled))
+    proxied.apply()
+    assert set(by_name(api)) == {"changed", "new", "patient", polled}
 
 
 def test_a_secret_that_was_generated_anew_reaches_a_create_that_is_taken_up(tofu, shared_target):
