@@ -4,8 +4,6 @@
 #include "api/api.h"
 #include "engine/change.h"
 
-#define BYTES_TYPE "application/octet-stream"
-
 enum {
     MAX_SEGMENTS = 3,
     MAX_PARAMETERS = 5,

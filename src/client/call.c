@@ -78,8 +78,7 @@ static json_t *parse_answer(const struct call *call, const tako_response *respon
 {
     const char *newline = memchr(response->body, '\n', response->body_size);
 
-    if (!call->terms.takes_bytes || !newline ||
-        !tako_response_is(response, "application/octet-stream"))
+    if (!call->terms.takes_bytes || !newline || !tako_response_is(response, BYTES_TYPE))
         return parse_body(response, error);
 
     size_t line = (size_t)(newline + 1 - response->body);
@@ -278,7 +277,7 @@ static struct call *call_new(tako_client *client, const char *root, const tako_c
         *header++ = xstrdup("Content-Type: application/json");
     } else if (terms->bytes.ptr) {
         buf_put(&call->body, terms->bytes);
-        *header++ = xstrdup("Content-Type: application/octet-stream");
+        *header++ = xstrdup("Content-Type: " BYTES_TYPE);
     }
     if (terms->key)
         *header++ = xasprintf("Idempotency-Key: %s", terms->key);

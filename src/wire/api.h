@@ -7,6 +7,7 @@
 #define API_ROOT "/apis/" API_NAME
 #define DISCOVERY_PATH "/.well-known/takoform/v2"
 #define EXTENSION_ROOT "/apis/tako/v1"
+#define BYTES_TYPE "application/octet-stream" /* of an upload, and of a call or its answer */
 
 #define NAME_MAX_BYTES 128
 #define NAME_RULE "1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
