@@ -26,9 +26,3 @@ void journal_close(struct journal *journal);
 
 /* The record behind an intent from tako_journal_next(). */
 json_t *journal_record(const tako_intent *intent);
-
-/* Returning true takes back the intent's delivery. */
-typedef bool journal_peek_cb(const tako_intent *intent, const char *stamp, void *payload);
-
-/* Visits what the owner's ended processes left, for any Host and caller. */
-void journal_peek(const char *folder, const char *owner, journal_peek_cb *visit, void *payload);

@@ -1,5 +1,6 @@
 #include "provider/intents.h"
 
+#include "client/backlog.h"
 #include "client/journal.h"
 #include "client/settings.h"
 #include "provider/tool.h"
@@ -114,7 +115,7 @@ void intents_warn_before_destroy(struct rpc *rpc)
     struct unfinished unfinished = {.stamp = stamp};
 
     if (folder)
-        journal_peek(folder, provider->workspace, count_unfinished, &unfinished);
+        backlog_peek(folder, provider->workspace, count_unfinished, &unfinished);
     warn_of(rpc, &unfinished);
 }
 
