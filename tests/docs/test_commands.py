@@ -1,4 +1,4 @@
-"""Every command of the manual. docs/development.md says how a block is marked."""
+"""The manual's commands that use a Host. docs/development.md says how a block is marked."""
 
 import json
 import os
@@ -15,31 +15,24 @@ import pytest
 from client.test_trust_signer import POLICY, Sigstore
 from lib.cli import Tako
 from lib.host import BIN, ROOT, Host, run
-from lib.manual import Shell, blocks
+from lib.manual import DEVELOPS, PAGES, Shell, blocks
 from lib.postgres import Postgres, program
 from lib.tofu import PROGRAM as TOFU
 from lib.waiting import eventually
 
 pytestmark = pytest.mark.skipif(BIN.parent.name != "release", reason="needs the release build")
 
-PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
-
 # These go on from where another page ends.
 SEQUELS = {"docs/cluster.md": ["docs/cluster-apps.md"], "docs/packages.md": ["docs/v1.md"]}
-
-# Only their options, paths and variables are checked.
-NOT_RUN = {
-    r"^(TAKO_\w+=\S+ )*(scripts/(test|lint|fuzz|soak)|bench/run|ctest)\b":
-        "runs the tests themselves, or measures for minutes",
-    r"^sudo (apt|useradd|ldconfig|systemctl enable)\b":
-        "changes the machine; tests/packaging makes the package, and unpacks it in a folder",
-}
+# test_install.py types that one.
+FIRST_PAGES = [page for page in PAGES if page not in sum(SEQUELS.values(), ["docs/install.md"])]
 
 SERVES = re.compile(r"(takod|scripts/run)( --|$)")
 
 
-def is_run(command):
-    return not any(re.search(pattern, command) for pattern in NOT_RUN)
+def host_commands(block):
+    """test_checkout.py types the others."""
+    return [command for command in block.commands() if not DEVELOPS.match(command)]
 
 
 def copy_checkout(folder):
@@ -74,7 +67,6 @@ class Reader:
             "/etc/tako": f"{home}/etc", "/var/lib/tako": f"{self.folder}/data",
             "/var/backups": f"{home}/backups", "-o tako -g tako ": "",
             "sudo -u postgres ": "PGUSER=postgres PGPASSWORD=$SUPERUSER_PASSWORD ",
-            "sudo cmake ": f"DESTDIR={home} cmake ", "/usr/local": f"{home}/usr/local",
             "sudo -u tako ": "", "sudo ": ""}
         env = {name: value for name, value in Tako(home).env.items()
                if not name.startswith(("PG", "TF_"))}
@@ -153,7 +145,7 @@ class Reader:
             (self.folder / self.local(block.marks["file"])).write_text(self.local(block.text))
         if "stopped" in block.marks:
             self.stop()
-        commands = list(filter(is_run, block.commands()))
+        commands = host_commands(block)
         printed = ""
         for number, command in enumerate(commands, 1):
             status, output = self.type(self.local(command), block.marks)
@@ -163,19 +155,11 @@ class Reader:
         assert not commands or self.local(block.output) in printed, printed
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in sum(SEQUELS.values(), [])],
-                         ids=lambda page: Path(page).stem)
+@pytest.mark.parametrize("page", FIRST_PAGES, ids=lambda page: Path(page).stem)
 def test_a_page_runs(page, tmp_path):
-    names = [page, *SEQUELS.get(page, [])]
-    shown = [block for name in names for block in blocks(ROOT / name)]
-    commands = [command for block in shown for command in block.commands()]
-    for command in commands:
-        if not is_run(command):
-            check_names(command)
-    for name in names:
-        for mention in re.findall(r"`(takod? [^`]+)`", (ROOT / name).read_text()):
-            check_names(mention)
-    if not any(map(is_run, commands)):
+    shown = [block for name in [page, *SEQUELS.get(page, [])] for block in blocks(ROOT / name)]
+    commands = [command for block in shown for command in host_commands(block)]
+    if not commands:
         return
     with ExitStack() as stack:
         reader = Reader(tmp_path, stack)
@@ -197,22 +181,12 @@ def usage(name, *words):
     return usage(name, *words[:-1]) if result.returncode else result.stdout
 
 
-@cache
-def suite_text():
-    return "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
-
-
-def check_names(command):
-    for variable in re.findall(r"\b(TAKO_\w+)=", command):
-        assert f'"{variable}"' in suite_text(), command
-    for path in re.findall(r"(?<![\w/])(?:scripts|tests|bench|examples)/[\w./-]+", command):
-        assert (ROOT / path).exists(), command
-    name, *words = shlex.split(command.partition(" && ")[0], comments=True)
-    if name in ("tako", "takod"):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: Path(page).stem)
+def test_a_command_in_a_sentence_exists(page):
+    for command in re.findall(r"`(takod? [^`]+)`", (ROOT / page).read_text()):
+        for path in re.findall(r"(?<![\w/])(?:scripts|tests|bench|examples)/[\w./-]+", command):
+            assert (ROOT / path).exists(), command
+        name, *words = shlex.split(command.partition(" && ")[0], comments=True)
         known = usage(name, *takewhile(re.compile(r"[a-z][a-z1-]*").fullmatch, words))
-    elif name == "bench/run":
-        known = "".join(path.read_text() for path in [ROOT / name, *ROOT.glob("bench/*.py")])
-    else:
-        return
-    for option in filter(re.compile(r"--\w").match, words):
-        assert re.search(re.escape(option) + r"(?![\w-])", known), command
+        for option in filter(re.compile(r"--\w").match, words):
+            assert re.search(re.escape(option) + r"(?![\w-])", known), command

@@ -8,9 +8,15 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
-from typing import Iterator
+from typing import Iterator, Sequence
 
+from .host import ROOT
 from .waiting import PATIENCE
+
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+
+# A command that tests or measures the checkout, and so has no use for a Host.
+DEVELOPS = re.compile(r"(TAKO_\w+=\S+ )*(scripts/(test|lint|fuzz|soak)|bench/run|ctest)\b")
 
 # Its indentation, what follows the backticks, its text, and a plain block right after it.
 BLOCK = re.compile(r"^( *)```(.*)\n((?:.*\n)*?)\1```\n(?:\n\1```\n((?:.*\n)*?)\1```\n)?", re.M)
@@ -22,6 +28,7 @@ class Block:
     marks: dict[str, str]
     text: str
     output: str
+    section: str
 
     def commands(self) -> Iterator[str]:
         if self.language == "console":
@@ -45,27 +52,37 @@ def is_whole(command: str) -> bool:
 
 
 def blocks(page: Path) -> Iterator[Block]:
-    for _, info, text, output in BLOCK.findall(page.read_text()):
+    for found in BLOCK.finditer(page.read_text()):
+        _, info, text, output = found.groups("")
         language, *marks = info.split() or [""]
+        *_, section = "", *re.findall(r"^## (.*)", found.string[:found.start()], re.M)
         yield Block(language, dict(mark.partition("=")[::2] for mark in marks), dedent(text),
-                    dedent(output))
+                    dedent(output), section)
 
 
 class Shell:
     """One bash without a terminal, so that variables and the folder last between commands."""
 
-    def __init__(self, folder: Path, env: dict[str, str], transcript: Path):
+    seconds = 3 * PATIENCE  # for one command
+    root = Path("/")  # the shell's, as this process sees it
+
+    def __init__(self, folder: Path, env: dict[str, str], transcript: Path,
+                 launcher: Sequence[str] = ()):
         self.transcript = transcript
-        self.process = subprocess.Popen(["bash", "-o", "pipefail"], cwd=folder, env=env, text=True,
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        self.process = subprocess.Popen([*launcher, "bash", "-o", "pipefail"], cwd=folder, env=env,
+                                        text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                         start_new_session=True)
+
+    def file(self, path: str | Path) -> Path:
+        return self.root / Path(path).relative_to("/")
 
     def run(self, command: str) -> tuple[int, str]:
         """Its exit status, and all that it printed."""
         print(f"{{ {command}\n}} </dev/null >'{self.transcript}' 2>&1; echo $?",
               file=self.process.stdin, flush=True)
-        assert select.select([self.process.stdout], [], [], 3 * PATIENCE)[0], f"{command} hangs"
-        return int(self.process.stdout.readline()), self.transcript.read_text(errors="replace")
+        assert select.select([self.process.stdout], [], [], self.seconds)[0], f"{command} hangs"
+        status = int(self.process.stdout.readline())
+        return status, self.file(self.transcript).read_text(errors="replace")
 
     def ok(self, command: str) -> str:
         status, output = self.run(command)
