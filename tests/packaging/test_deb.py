@@ -57,11 +57,23 @@ def check_manual(root):
              for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
-    assert re.search(r"^Files: usr/libexec/tako/workerd\nCopyright: .+\nLicense: Apache-2.0$",
-                     (docs / "copyright").read_text(), re.M)
-    assert "Apache License" in (docs / "LICENSE").read_text()
     takod = (root / "usr/share/man/man8/takod.8").read_text()
     assert r"\-\-store URL" in takod and "/usr/share/doc/tako/docs" in takod and "@" not in takod
+
+
+def check_copyright(root):
+    """Each licence has its text, and each holder that workerd's own sources name is credited."""
+    docs = root / "usr/share/doc/tako"
+    text = (docs / "copyright").read_text()
+    [(credits, licences)] = re.findall(
+        r"^Files: usr/libexec/tako/workerd\nCopyright:((?: .+\n)+)License: (.+)", text, re.M)
+    assert set(licences.split(" and ")) == set(re.findall(r": ([\w.-]+)\)$", credits, re.M))
+    assert set(licences.split(" and ")) == set(re.findall(r"\n\nLicense: (.+)\n .", text))
+    assert "Apache License" in (docs / "LICENSE").read_text()
+    holders = set(re.findall(rb"Copyright (?:\([cC]\) )?(?:[\d-]+ )?(?:the )?([A-Z]\w+)[ ,]",
+                             (root / "usr/libexec/tako/workerd").read_bytes()))
+    assert b"Cloudflare" in holders
+    assert [holder for holder in holders if holder.decode() not in credits] == []
 
 
 def service_command(root):
@@ -83,6 +95,7 @@ def test_the_package_is_complete_and_serves(new_host, tmp_path, monkeypatch):
     check_control(package, root)
     check_contents(package)
     check_manual(root)
+    check_copyright(root)
     assert service_command(root) == ["/usr/bin/takod", "--data", "/var/lib/tako",
                                      "--config", "/etc/tako/config.yaml"]
 
