@@ -17,6 +17,13 @@ DEFINE_CLEANUP(tako_resource, tako_resource_free)
 #define AUTO_RESOURCE CLEANUP(tako_resource_free_pointer) tako_resource *
 #define AUTO_OPERATION CLEANUP(tako_operation_free_pointer) tako_operation *
 
+/* Whether there is one, and it has an unfinished Operation. */
+static inline bool resource_is_busy(const tako_resource *resource)
+{
+    return resource &&
+           (resource->phase == TAKO_PHASE_PENDING || resource->phase == TAKO_PHASE_DELETING);
+}
+
 /* Rings once, at `due` by clock_steady(), or as soon as the client is cancelled. */
 struct timer {
     int64_t due;

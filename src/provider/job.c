@@ -19,15 +19,9 @@ int job_refresh(struct job *job, const char *uid)
     return code;
 }
 
-static bool is_busy(const tako_resource *resource)
-{
-    return resource &&
-           (resource->phase == TAKO_PHASE_PENDING || resource->phase == TAKO_PHASE_DELETING);
-}
-
 int job_settle(struct job *job)
 {
-    while (is_busy(job->current)) {
+    while (resource_is_busy(job->current)) {
         AUTO_FREE char *id = xstrdup(job->current->last_operation);
         int code = tako_operation_wait(NULL, job->rpc->provider->client, id, job->wish.inputs, NULL,
                                        &job->error);
@@ -37,7 +31,7 @@ int job_settle(struct job *job)
         code = job_refresh(job, job->current->uid);
         if (code < 0 && code != TAKO_ENOTFOUND)
             return code;
-        if (is_busy(job->current) && streq(id, job->current->last_operation))
+        if (resource_is_busy(job->current) && streq(id, job->current->last_operation))
             return fail(&job->error, TAKO_EPROTOCOL,
                         "the Host shows it as busy, and its Operation as over");
     }

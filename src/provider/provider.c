@@ -1,6 +1,5 @@
 #include "provider/provider.h"
 
-#include "client/forms.h"
 #include "client/settings.h"
 #include "provider/fiber.h"
 #include "provider/intents.h"
@@ -58,15 +57,6 @@ static int open_client(struct rpc *rpc, const struct values *config)
     return 0;
 }
 
-static void forget_forms(struct provider *provider)
-{
-    for (struct form *form; (form = SLIST_FIRST(&provider->forms)); free(form)) {
-        SLIST_REMOVE_HEAD(&provider->forms, next);
-        descriptor_free(form->descriptor);
-        free(form->url);
-    }
-}
-
 int provider_configure(struct rpc *rpc)
 {
     const ConfigRequest *request = rpc->request;
@@ -85,7 +75,7 @@ int provider_configure(struct rpc *rpc)
         return -1;
     if (forms_describe(&provider->descriptors, provider->client, &error) < 0)
         return rpc_failed(rpc, UNREACHABLE, &error, advice_for(&error));
-    forget_forms(provider);
+    forms_free(&provider->forms);
     return intents_open(rpc);
 }
 
@@ -153,7 +143,7 @@ struct provider provider_new(void)
 void provider_end(struct provider *provider)
 {
     tako_client_free(provider->client);
-    forget_forms(provider);
+    forms_free(&provider->forms);
     json_decref(provider->descriptors);
     json_decref(provider->offerings);
     json_decref(provider->spaces);
@@ -168,35 +158,15 @@ void provider_end(struct provider *provider)
 
 struct form *provider_form(struct provider *provider, const char *url)
 {
-    struct error ignored;
-    struct form *form;
-
-    SLIST_FOREACH(form, &provider->forms, next)
-        if (streq(form->url, url))
-            return form;
-
-    json_t *described = json_object_get(provider->descriptors, url);
-    json_auto_t *document = described ? json_incref(described) : form_built_in(url);
-
-    form = xcalloc(1, sizeof *form);
-    form->url = xstrdup(url);
-    form->descriptor = document ? descriptor_new(document, &ignored) : NULL;
-    if (described && form->descriptor) {
-        form->is_described = form->was_asked = true;
-        form->support = (tako_support){true, form->descriptor->private_inputs != NULL};
-    }
-    SLIST_INSERT_HEAD(&provider->forms, form, next);
-    return form;
+    return known_form(&provider->forms, provider->descriptors, url);
 }
 
 int provider_check_support(struct rpc *rpc, struct form *form)
 {
     tako_error error;
 
-    if (!form->was_asked &&
-        tako_form_support(&form->support, rpc->provider->client, form->url, &error) < 0)
+    if (form_ask_support(form, rpc->provider->client, &error) < 0)
         return rpc_failed(rpc, UNREACHABLE, &error, advice_for(&error));
-    form->was_asked = true;
     if (form->support.supported)
         return 0;
     return rpc_error(rpc, "/form", "Unsupported Form",

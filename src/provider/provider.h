@@ -1,23 +1,14 @@
 /* What all calls share. Others run, and may change it, while one waits for the Host. */
 #pragma once
 
+#include "client/known_form.h"
 #include "provider/rpc.h"
-#include "wire/descriptor.h"
-
-struct form {
-    SLIST_ENTRY(form) next;
-    char *url;
-    struct descriptor *descriptor; /* NULL if neither the Host nor this version has one */
-    bool is_described;             /* by the Host, which therefore supports it */
-    bool was_asked;
-    tako_support support;
-};
 
 struct provider {
     tako_client *client; /* NULL until configured with settings that are all known */
     char *space;
     json_t *descriptors; /* the Host's, by URL; NULL without the extension routes */
-    SLIST_HEAD(, form) forms;
+    struct forms forms;
     bool is_applying;   /* so a plan only repeats one that the user has seen */
     bool is_destroying; /* so a create is planned only on the way, and never made */
     json_t *offerings;  /* the choices made so far */

@@ -37,12 +37,6 @@ json_t *spec_to_send(const struct form *form, const struct values *values)
     return spec;
 }
 
-bool spec_same(const struct form *form, const json_t *a, const json_t *b)
-{
-    return json_same(a, b) ||
-           (form->descriptor && schema_same_at(form->descriptor->schema, "", a, b));
-}
-
 static int check_spec(struct rpc *rpc, const struct wish *wish)
 {
     struct violation violation;

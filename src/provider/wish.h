@@ -26,9 +26,6 @@ json_t *wish_possible_inputs(const struct wish *wish);
  */
 json_t *spec_to_send(const struct form *form, const struct values *values);
 
-/* Whether two specs mean the same, defaults considered. */
-bool spec_same(const struct form *form, const json_t *a, const json_t *b);
-
 /* The create, under an Offering's document or NULL, and the update. Both borrow. */
 tako_change wish_create(const struct wish *wish, const json_t *offering);
 tako_change wish_update(const struct wish *wish, const char *uid, int64_t generation,

@@ -15,11 +15,7 @@ char *step_digest(const struct step *step, int64_t generation)
 
 static bool has_wanted_spec(const struct step *step)
 {
-    const struct descriptor *descriptor = step->form->descriptor;
-    const json_t *present = step->current->spec, *wanted = step->document->spec;
-
-    if (json_same(present, wanted) ||
-        (descriptor && schema_same_at(descriptor->schema, "", present, wanted)))
+    if (spec_same(step->form, step->current->spec, step->document->spec))
         return true;
 
     const char *sent =
@@ -27,12 +23,6 @@ static bool has_wanted_spec(const struct step *step)
     AUTO_FREE char *digest = sent ? step_digest(step, step->current->generation) : NULL;
 
     return sent && streq(sent, digest);
-}
-
-bool step_is_busy(const struct step *step)
-{
-    return step->current && (step->current->phase == TAKO_PHASE_PENDING ||
-                             step->current->phase == TAKO_PHASE_DELETING);
 }
 
 enum verb step_verb(const struct step *step)
@@ -180,11 +170,11 @@ static int read_inputs(struct step *step)
     bool needed = step_sends_inputs(step, step->verb);
     struct error cause;
 
-    if (!step->document->sources || !(needed || step_is_busy(step)))
+    if (!step->document->sources || !(needed || resource_is_busy(step->current)))
         return 0;
     if (needed && !step->form->support.private_inputs)
         return step_fault(step, "/privateInputs", "this Host takes no private inputs for %s",
-                          step->form->label);
+                          step_kind(step));
     step->inputs = private_inputs_read(step->document->sources, &cause);
     if (!step->inputs)
         step->unread = session_keep(step->plan->session, cause.message);
@@ -250,9 +240,10 @@ static void refuse_form(struct step *step)
 static int check_change(struct step *step)
 {
     const struct form *form = step->form;
+    struct session *session = step->plan->session;
 
-    if (form_ask_support(step->form, step->plan->session) < 0)
-        return -1;
+    if (form_ask_support(step->form, session->client, &session->api) < 0)
+        return api_failed(session);
     if (!form->support.supported)
         refuse_form(step);
     if (step->is_faulty ||
@@ -269,13 +260,15 @@ static void weigh_needs(struct step *step)
 {
     for (EACH_STEP(need, step->needs)) {
         /* Outside the manifest, an unfinished change matters only to one that builds on it. */
-        if (!need->document && verb_sends_spec(step->verb) && step_is_busy(need))
+        if (!need->document && verb_sends_spec(step->verb) && resource_is_busy(need->current))
             need->verb = VERB_WAIT;
-        step->is_unsettled |= need->is_unsettled || need->unsettles || step_is_busy(need);
+        step->is_unsettled |=
+            need->is_unsettled || need->unsettles || resource_is_busy(need->current);
     }
     /* A plain update of a Resource that refers to nothing does not decide a referrer's fate. */
-    step->unsettles = step->verb != VERB_NONE && (step->verb != VERB_UPDATE || step_is_busy(step) ||
-                                                  spec_has_references(step, step->current->spec));
+    step->unsettles =
+        step->verb != VERB_NONE && (step->verb != VERB_UPDATE || resource_is_busy(step->current) ||
+                                    spec_has_references(step, step->current->spec));
 }
 
 int plan_decide(struct plan *plan)

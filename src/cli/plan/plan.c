@@ -1,5 +1,6 @@
 #include "cli/plan/plan.h"
 
+#include "cli/catalog.h"
 #include "cli/output.h"
 #include "cli/recovery.h"
 
@@ -62,6 +63,23 @@ const char *step_label(const struct step *step)
     if (streq(step->space, session->space))
         return step->name;
     return session_keep(session, resource_key(step->space, step->name).text);
+}
+
+const char *step_kind(const struct step *step)
+{
+    const struct form *form = step->form;
+
+    return form->descriptor ? form->descriptor->kind : form_label(step->plan->session, form->url);
+}
+
+/* NULL with the session's error set. */
+static struct form *plan_form(struct plan *plan, const char *url)
+{
+    json_auto_t *descriptors = NULL;
+
+    if (descriptors_fetch(&descriptors, plan->session) < 0)
+        return NULL;
+    return known_form(&plan->forms, descriptors, url);
 }
 
 static int add_documents(struct plan *plan)
@@ -239,10 +257,7 @@ void plan_free(struct plan *plan)
 {
     for (EACH_STEP(step, plan->steps))
         step_free(step);
-    for (struct form *form; (form = SLIST_FIRST(&plan->forms)); free(form)) {
-        SLIST_REMOVE_HEAD(&plan->forms, next);
-        descriptor_free(form->descriptor);
-    }
+    forms_free(&plan->forms);
     steps_free(&plan->steps);
     steps_free(&plan->order);
     json_decref(plan->by_key);

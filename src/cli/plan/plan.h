@@ -13,7 +13,7 @@
 
 #include "cli/manifest/manifest.h"
 #include "cli/plan/record.h"
-#include "wire/descriptor.h"
+#include "client/known_form.h"
 
 enum verb {
     VERB_NONE,
@@ -64,16 +64,6 @@ struct link {
     bool by_name;
 };
 
-/* What is known of one Form URL. */
-struct form {
-    SLIST_ENTRY(form) next;
-    const char *url, *label;
-    struct descriptor *descriptor; /* the Host's, or else one built into tako, or NULL */
-    bool is_described;             /* by the Host */
-    bool was_asked;                /* `support` is set */
-    tako_support support;
-};
-
 struct step {
     struct plan *plan;
     size_t index; /* in its `steps` */
@@ -122,7 +112,7 @@ struct plan {
     struct steps steps;      /* the manifest's come first, in its order */
     struct steps order;      /* all of them, each after its needs, and the deletes last */
     json_t *by_key, *by_uid; /* indexes into `steps` */
-    SLIST_HEAD(, form) forms;
+    struct forms forms;
     json_t *offerings; /* those chosen so far */
     size_t recovered;  /* changes of earlier runs */
     size_t unchecked;  /* changes that neither a descriptor nor a preview could vouch for */
@@ -154,14 +144,12 @@ struct step *plan_step_with_uid(const struct plan *plan, const char *uid);
 void step_set_uid(struct step *step, const char *uid);
 /* Its name, after its Space if that is not the session's. */
 const char *step_label(const struct step *step);
+/* A short name for its Form. */
+const char *step_kind(const struct step *step);
 /* Reports a fault of its document, as manifest_fault() does. */
 #define step_fault(step, ...)                                                                      \
     ((step)->is_faulty = true,                                                                     \
      manifest_fault(&(step)->plan->manifest, (step)->document, __VA_ARGS__))
-
-/* forms.c. Both fail only with the session's error set. */
-struct form *plan_form(struct plan *plan, const char *url);
-int form_ask_support(struct form *form, struct session *session);
 
 /* find.c. Sets each step's `current`, `uid` and `last_error`. */
 int plan_find(struct plan *plan);
@@ -182,7 +170,6 @@ bool spec_has_references(const struct step *step, json_t *spec);
 
 /* decide.c. What the step needs, given its `current`. */
 enum verb step_verb(const struct step *step);
-bool step_is_busy(const struct step *step);
 bool step_sends_inputs(const struct step *step, enum verb verb);
 /* What the record keeps of the spec that made `generation`, for the caller to free. */
 char *step_digest(const struct step *step, int64_t generation);
@@ -213,6 +200,9 @@ int plan_upload(const struct plan *plan);
 
 /* run.c. Ends every step, up to the first stage that fails. Returns the exit status, or -1. */
 int plan_run(struct plan *plan);
+
+/* remember.c. Puts into the record what the run has made of each step, and saves it. */
+int plan_remember(struct plan *plan);
 
 /* commands.c. Runs it and shows the outcome, as the end of a command. */
 int plan_carry_out(struct plan *plan);

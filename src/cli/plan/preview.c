@@ -72,7 +72,7 @@ static void on_preview(json_t *preview, const tako_error *error, void *payload)
 
 static bool can_preview(const struct step *step)
 {
-    return step->plan->session->client->discovery.previews && !step_is_busy(step) &&
+    return step->plan->session->client->discovery.previews && !resource_is_busy(step->current) &&
            (step->form->is_described || !step->is_unsettled) &&
            (step->inputs || !step_sends_inputs(step, step->verb));
 }

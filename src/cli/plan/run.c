@@ -244,7 +244,7 @@ static const char *objection(const struct step *step, enum verb verb)
 
 static void advance(struct step *step)
 {
-    if (step_is_busy(step)) {
+    if (resource_is_busy(step->current)) {
         follow(step);
         return;
     }
@@ -313,47 +313,6 @@ static bool run_stage(struct plan *plan, unsigned stage)
     return has_more;
 }
 
-static void remember(struct record *record, const struct step *step)
-{
-    struct resource_key key = resource_key(step->space, step->name);
-    const char *recorded = record_get(record, "created", key.text);
-    bool is_gone = step->is_doomed ? step->outcome == OUTCOME_SUCCEEDED : !step->current;
-
-    if (step->was_created)
-        record_set(record, "created", key.text, step->uid);
-    else if (recorded && (is_gone || !streq(recorded, step->current->uid)))
-        record_set(record, "created", key.text, NULL);
-
-    if (step->generation && verb_sends_spec(step->verb) && !step->form->is_described) {
-        AUTO_FREE char *digest = step_digest(step, step->generation);
-
-        record_set(record, "sent", key.text, digest);
-    } else if (is_gone) {
-        record_set(record, "sent", key.text, NULL);
-    }
-}
-
-/* After remember(), which settles what it has created. */
-static void remember_adopted(struct plan *plan)
-{
-    struct record *record = &plan->record;
-    json_auto_t *stale = json_copy(json_object_get(record->content, "adopted"));
-    const char *name;
-    json_t *uid;
-
-    for (EACH_STEP(step, plan->steps)) {
-        struct resource_key key = resource_key(step->space, step->name);
-
-        if (!step->document || step->is_doomed || !step->current ||
-            record_get(record, "created", key.text))
-            continue;
-        record_set(record, "adopted", key.text, step->current->uid);
-        json_object_del(stale, key.text);
-    }
-    json_object_foreach(stale, name, uid)
-        record_set(record, "adopted", name, NULL);
-}
-
 static int exit_status(const struct plan *plan)
 {
     int status = 0;
@@ -382,16 +341,10 @@ int plan_run(struct plan *plan)
     }
     for (unsigned stage = 0; run_stage(plan, stage);)
         stage++;
-    for (EACH_STEP(step, plan->steps)) {
-        remember(&plan->record, step);
+    for (EACH_STEP(step, plan->steps))
         steps_free(&turn_of(step)->dependents);
-    }
-    remember_adopted(plan);
     steps_free(&run.ready);
     free(run.turns);
     plan->run = NULL;
-    if (record_save(&plan->record) < 0)
-        return -1;
-    tako_journal_forget_ended(plan->session->client);
-    return exit_status(plan);
+    return plan_remember(plan) < 0 ? -1 : exit_status(plan);
 }

@@ -161,13 +161,13 @@ static void put_heading(struct page *page, const struct step *step)
 {
     put(page, verbs[step->verb].style, "%s %s ", verbs[step->verb].mark, verbs[step->verb].name);
     put(page, STYLE_BOLD, "%s", step_label(step));
-    put(page, STYLE_DIM, " (%s", step->form->label);
+    put(page, STYLE_DIM, " (%s", step_kind(step));
     if (step->offering)
         put(page, STYLE_DIM, ", Offering %s", json_get_text(step->offering, "id"));
     if (step->verb == VERB_DELETE)
         put(page, STYLE_DIM, ", %s", step->current->uid);
     put(page, STYLE_DIM, ")");
-    if (step_is_busy(step))
+    if (resource_is_busy(step->current))
         put(page, STYLE_PLAIN, ": %s is under way",
             step->current->phase == TAKO_PHASE_DELETING ? "a delete" : "a change");
     if (step->verb == VERB_REPAIR)
