@@ -18,8 +18,8 @@ json_t *domain_proof_fetch(struct session *session, const char *hostname)
 
 const char *domain_record_line(struct session *session, const json_t *proof)
 {
-    AUTO_FREE char *line = xasprintf("%s. TXT \"%s\"", tako_json_text(proof, "/record/name") ?: "",
-                                     tako_json_text(proof, "/record/value") ?: "");
+    AUTO_FREE char *line = xasprintf("%s. TXT \"%s\"", text_or_empty(proof, "/record/name"),
+                                     text_or_empty(proof, "/record/value"));
 
     return session_keep(session, line);
 }

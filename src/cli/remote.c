@@ -30,11 +30,11 @@ void reply_free(struct reply *reply)
 static int open_in_v1(struct remote *out, struct session *session, const char *name)
 {
     json_auto_t *item = v1_lookup(session, name);
-    const char *uid = json_string_value(json_pointer_get(item, "/resource/metadata/uid"));
+    const char *uid = text_or_empty(item, "/resource/metadata/uid");
 
     if (!item)
         return -1;
-    *out = (struct remote){session, name, .uid = session_keep(session, uid ?: ""), .in_v1 = true};
+    *out = (struct remote){session, name, .uid = session_keep(session, uid), .in_v1 = true};
     return 0;
 }
 

@@ -58,6 +58,12 @@ int exit_status_for(tako_code code);
 /* Prints the error and the hint, and clears them. */
 void session_report(struct session *session);
 
+/* For a string that the Host should have sent. */
+static inline const char *text_or_empty(const json_t *document, const char *pointer)
+{
+    return tako_json_text(document, pointer) ?: "";
+}
+
 /* A copy that lives as long as the session. */
 const char *session_keep(struct session *session, const char *text);
 
@@ -68,17 +74,8 @@ const char *session_keep(struct session *session, const char *text);
 int session_connect(struct session *session);
 /* The same from `session->options`, for a command that fills them itself. */
 int session_open(struct session *session);
+/* For a command that waits before it connects. */
+void session_catch_signals(void);
 bool session_interrupted(void);
-
-/* file_read(), or for "-" all of stdin; `path` then becomes "stdin", for messages. */
-int file_or_stdin_read(struct buf *out, const char **path, size_t max, struct error *error);
-
-/* Reads a token from a file, or from stdin for "-". */
-int token_read(struct buf *out, const char *path, struct error *error);
-/* Asks for one at the terminal on stdin, without showing it. */
-int token_ask(struct buf *out, struct error *error);
-
-/* 0 if --yes was given or the user agrees at the terminal; otherwise -1. */
-int confirm(struct session *session, const char *format, ...) PRINTF(2, 3);
 
 void session_end(struct session *session);

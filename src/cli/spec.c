@@ -1,8 +1,6 @@
 #include "cli/spec.h"
 
-#include "base/yaml.h"
-#include "cli/catalog.h"
-#include "wire/descriptor.h"
+#include "cli/input.h"
 
 enum {
     MAX_SPEC_BYTES = 64 << 20
@@ -21,21 +19,6 @@ void path_to_pointer(struct buf *out, struct str path)
     json_pointer_add(out, path);
 }
 
-static json_t *parse_spec(struct session *session, struct str text, const char *name)
-{
-    CLEANUP(yaml_free_pointer) struct yaml *yaml = yaml_parse(text, name, &session->error);
-
-    if (!yaml)
-        return NULL;
-
-    json_t *spec = yaml_count(yaml) == 1 ? yaml_document(yaml, 0) : NULL;
-    if (!json_is_object(spec)) {
-        error_set(&session->error, "%s must hold one object, such as {key: value}", name);
-        return NULL;
-    }
-    return json_incref(spec);
-}
-
 static json_t *whole_spec(struct session *session, const json_t *base)
 {
     const char *text = flag_value(session, "spec"), *path = flag_value(session, "spec-file");
@@ -46,12 +29,12 @@ static json_t *whole_spec(struct session *session, const json_t *base)
         return NULL;
     }
     if (text)
-        return parse_spec(session, str_of(text), "--spec");
+        return object_parse(str_of(text), "--spec", &session->error);
     if (!path)
         return base ? json_deep_copy(base) : json_object();
     if (file_or_stdin_read(&content, &path, MAX_SPEC_BYTES, &session->error) < 0)
         return NULL;
-    return parse_spec(session, buf_str(&content), path);
+    return object_parse(buf_str(&content), path, &session->error);
 }
 
 /* Sets the member or element `token` of `parent`, or removes it if `value` is NULL. */
@@ -133,87 +116,4 @@ json_t *spec_from_flags(struct session *session, const json_t *base)
         if (apply_set(session, spec, json_string_value(given)) < 0)
             return NULL;
     return TAKE(spec);
-}
-
-struct walk {
-    const char *member;
-    int (*visit)(json_t *reference, const char *target, void *payload);
-    void *payload;
-};
-
-static const char *target_of(const struct walk *walk, const json_t *value)
-{
-    return json_object_size(value) == 1 ? json_get_text(value, walk->member) : NULL;
-}
-
-static int visit_place(const struct reference *place, void *context)
-{
-    const struct walk *walk = context;
-    const char *target = target_of(walk, place->value);
-
-    return target ? walk->visit(place->value, target, walk->payload) : 0;
-}
-
-static int visit_shapes(const struct walk *walk, json_t *value, bool is_spec)
-{
-    const char *key, *target = is_spec ? NULL : target_of(walk, value);
-    json_t *child;
-    size_t i;
-    int result = 0;
-
-    if (target)
-        return walk->visit(value, target, walk->payload);
-    json_object_foreach(value, key, child)
-        result = result ?: visit_shapes(walk, child, false);
-    json_array_foreach(value, i, child)
-        result = result ?: visit_shapes(walk, child, false);
-    return result;
-}
-
-int references_each(const json_t *descriptor, json_t *spec, const char *member,
-                    int (*visit)(json_t *reference, const char *target, void *payload),
-                    void *payload)
-{
-    struct walk walk = {member, visit, payload};
-
-    if (!descriptor)
-        return visit_shapes(&walk, spec, true);
-    return references_each_at(json_object_get(descriptor, "references"), spec, visit_place, &walk);
-}
-
-struct resolution {
-    struct session *session;
-    const char *space;
-};
-
-static int resolve_one(json_t *reference, const char *name, void *payload)
-{
-    CLEANUP(tako_resource_free_pointer) tako_resource *target = NULL;
-    const struct resolution *resolution = payload;
-    struct session *session = resolution->session;
-
-    if (tako_resource_find(&target, session->client, resolution->space, name, &session->api) < 0) {
-        api_failed(session);
-        return error_prefix(&session->error, "a reference in the spec");
-    }
-    json_object_clear(reference);
-    return json_object_set_new(reference, "resourceUid", json_string(target->uid));
-}
-
-static int stop(__attribute__((unused)) json_t *reference, __attribute__((unused)) const char *name,
-                __attribute__((unused)) void *payload)
-{
-    return 1;
-}
-
-int references_resolve(struct session *session, json_t *spec, const char *form, const char *space)
-{
-    json_auto_t *descriptors = NULL;
-
-    if (!references_each(NULL, spec, "resourceName", stop, NULL))
-        return 0;
-    if (descriptors_fetch(&descriptors, session) < 0)
-        return -1;
-    return references_each(json_object_get(descriptors, form), spec, "resourceName", resolve_one,
-                           &(struct resolution){session, space});
 }

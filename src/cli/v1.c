@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/catalog.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "wire/v1.h"
 
@@ -20,17 +21,12 @@ static json_t *fetch(struct session *session, const char *name)
                           (const char *[]){"space", session->space, "name", name, NULL});
 }
 
-static const char *text_at(const json_t *item, const char *pointer)
-{
-    return json_string_value(json_pointer_get(item, pointer)) ?: "";
-}
-
 /* Whether GROUP/KIND/NAME ends in `text`, in whole parts. */
 static bool is_called(const json_t *item, const char *text)
 {
-    AUTO_FREE char *whole =
-        xasprintf("/%s/%s/%s", text_at(item, "/resource/apiVersion"),
-                  text_at(item, "/resource/kind"), text_at(item, "/resource/metadata/name"));
+    AUTO_FREE char *whole = xasprintf("/%s/%s/%s", text_or_empty(item, "/resource/apiVersion"),
+                                      text_or_empty(item, "/resource/kind"),
+                                      text_or_empty(item, "/resource/metadata/name"));
     size_t len = strlen(text), all = strlen(whole);
 
     return len < all && whole[all - len - 1] == '/' && streq(whole + all - len, text);
@@ -98,7 +94,7 @@ const struct command command_v1_get = {
 
 static bool has_status(const json_t *op, enum op_status status)
 {
-    return streq(text_at(op, "/status"), op_status_names[status]);
+    return streq(text_or_empty(op, "/status"), op_status_names[status]);
 }
 
 /* Takes over the Operation, and returns it once it has ended; NULL with the error set otherwise. */
@@ -108,12 +104,12 @@ static json_t *await_end(struct session *session, json_t *accepted, int64_t dead
 
     for (int pause = 10; op && !has_status(op, OP_SUCCEEDED) && !has_status(op, OP_FAILED);
          pause = MIN(pause * 2, LONGEST_PAUSE_MILLISECONDS)) {
-        AUTO_FREE char *path = xasprintf(V1_EXTENSION "/operations/%s", text_at(op, "/id"));
+        AUTO_FREE char *path = xasprintf(V1_EXTENSION "/operations/%s", text_or_empty(op, "/id"));
 
         if (clock_steady() >= deadline || session_interrupted()) {
             session->failure_status = EXIT_UNFINISHED;
             error_set(&session->error, V1_OPERATION_PREFIX "%s is still %s, and goes on",
-                      text_at(op, "/id"), text_at(op, "/status"));
+                      text_or_empty(op, "/id"), text_or_empty(op, "/status"));
             return NULL;
         }
         usleep(pause * 1000);
@@ -133,17 +129,17 @@ static int run_delete(struct session *session)
 
     json_auto_t *item = v1_lookup(session, name);
     if (!item ||
-        confirm(session, "Delete the v1 %s %s?", text_at(item, "/resource/kind"), name) < 0)
+        confirm(session, "Delete the v1 %s %s?", text_or_empty(item, "/resource/kind"), name) < 0)
         return -1;
 
     AUTO_FREE char *path =
-        xasprintf(V1_EXTENSION "/resources/%s", text_at(item, "/resource/metadata/uid"));
+        xasprintf(V1_EXTENSION "/resources/%s", text_or_empty(item, "/resource/metadata/uid"));
     json_auto_t *op =
         await_end(session, extension_ask(session, "DELETE", path, NULL), clock_steady() + patience);
     if (!op)
         return -1;
     if (has_status(op, OP_FAILED))
-        return error_set(&session->error, "%s: %s", name, text_at(op, "/error/message"));
+        return error_set(&session->error, "%s: %s", name, text_or_empty(op, "/error/message"));
     report(session, op, "Deleted %s.", name);
     return 0;
 }

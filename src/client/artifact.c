@@ -172,8 +172,8 @@ bool artifact_starts_with(const tako_artifact *artifact, const json_t *entries)
     json_array_foreach(entries, i, entry) {
         const json_t *file = json_array_get(artifact->files, i);
 
-        if (!json_equal(json_object_get(file, "path"), json_object_get(entry, "path")) ||
-            !json_equal(json_object_get(file, "sha256"), json_object_get(entry, "sha256")))
+        if (!json_same(json_object_get(file, "path"), json_object_get(entry, "path")) ||
+            !json_same(json_object_get(file, "sha256"), json_object_get(entry, "sha256")))
             return false;
     }
     return true;

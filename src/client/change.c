@@ -213,7 +213,7 @@ static void start_watch(struct job *job)
 
 static void on_answer(json_t *answer, const tako_error *error, void *payload)
 {
-    CLEANUP(tako_operation_free_pointer) tako_operation *operation = NULL;
+    AUTO_OPERATION operation = NULL;
     struct job *job = payload;
     tako_error cause;
 

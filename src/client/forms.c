@@ -146,11 +146,6 @@ void referrers_put(struct buf *out, tako_client *client, const char *uid)
 
 bool caller_may_read(const json_t *caller, const char *space)
 {
-    json_t *grant = json_object_get(json_object_get(caller, "grants"), space), *permission;
-    size_t i;
-
-    json_array_foreach(grant, i, permission)
-        if (str_equal(json_str(permission), STR("read")))
-            return true;
-    return json_is_true(json_object_get(caller, "admin"));
+    return json_is_true(json_object_get(caller, "admin")) ||
+           json_has_text(json_object_get(json_object_get(caller, "grants"), space), "read");
 }

@@ -100,7 +100,7 @@ static bool matches(const char *wanted, const char *value)
 
 static int visit_resource(json_t *item, void *payload)
 {
-    CLEANUP(tako_resource_free_pointer) tako_resource *resource = NULL;
+    AUTO_RESOURCE resource = NULL;
     struct listing *listing = payload;
     const tako_filter *filter = listing->filter;
 

@@ -100,7 +100,7 @@ bool resource_is_in(const json_t *resource, const char *phase);
 bool resource_is_data(const json_t *resource);
 bool resource_refers_to(const json_t *resource, const json_t *target);
 
-/* Plans for an app: begin one, add documents, then plan_from_manifest() and plan_run(). */
+/* planning.c. Begin a plan, add documents, then plan_from_manifest() and plan_run(). */
 void app_plan(struct plan *plan, const struct app *app);
 /* Takes over the document's `spec`, `sources` and `artifact`. */
 void app_want(struct app *app, struct plan *plan, struct document document);
@@ -116,7 +116,7 @@ bool plan_dooms(const struct plan *plan, const json_t *resource);
 /* Plans, and runs unless there is nothing to do. The app is then surveyed again. */
 int app_tidy(struct app *app, struct plan *plan);
 
-/* traffic.c */
+/* versions.c */
 
 /* The N of APP.vN, or 0 for any other Resource. */
 int64_t version_number(const json_t *resource);
@@ -133,6 +133,8 @@ const char *version_probe_name(const struct app *app, const json_t *spec);
 bool version_is_probe(const struct app *app, const json_t *resource);
 /* Whether a Version that has traffic binds it, or sends its dead letters there. */
 bool data_is_served(const struct app *app, const json_t *data);
+
+/* traffic.c */
 
 /* A Version's share of the traffic. */
 struct share {
@@ -151,6 +153,9 @@ int traffic_run(struct app *app, struct plan *plan);
 int traffic_plan_all(struct app *app, struct plan *plan, const json_t *version);
 /* The same, and runs it. */
 int traffic_give_all(struct app *app, const json_t *version);
+
+/* report.c */
+
 /* "v3", or "v2 (90%) and v3 (10%)", or "nothing". */
 const char *traffic_describe(const struct app *app);
 /* Ends a command whose run gave `status`: says what serves, and where. */

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "base/js_tokens.h"
-#include "cli/form/files.h"
 #include "wire/artifact.h"
 
 #include <fnmatch.h>

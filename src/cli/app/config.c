@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "cli/app/app.h"
-#include "cli/form/files.h"
 
 #include <errno.h>
 

@@ -1,6 +1,7 @@
 /* What a deploy asks before it changes anything. */
 #include "base/clock.h"
 #include "cli/app/expand.h"
+#include "cli/input.h"
 #include "cli/remote.h"
 
 #include <inttypes.h>

@@ -186,7 +186,7 @@ static void note_guessed_handlers(const struct app *app, const struct code *code
         tako_operation_get(&operation, app->session->client,
                            json_get_text(version, "lastOperation"), NULL) < 0)
         return;
-    if (streq(tako_json_text(operation->json, "/error/code") ?: "", "invalid_exports"))
+    if (streq(text_or_empty(operation->json, "/error/code"), "invalid_exports"))
         note(STYLE_YELLOW,
              "The handlers cannot be read from %s, so they were guessed from " CONFIG_FILE
              ". Name each one there, as in `export default {fetch: app.fetch, scheduled: "

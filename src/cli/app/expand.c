@@ -1,6 +1,6 @@
 #include "cli/app/expand.h"
 
-#include "cli/form/files.h"
+#include "base/file.h"
 #include "cli/remote.h"
 #include "client/artifact.h"
 

@@ -1,7 +1,7 @@
 /* `tako init`: a tako.yaml for the site that a folder has, or else an app that works. */
+#include "base/file.h"
 #include "cli/app/app.h"
 #include "cli/app/config.h"
-#include "cli/form/files.h"
 #include "cli/output.h"
 
 #include <ctype.h>

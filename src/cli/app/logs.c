@@ -16,13 +16,6 @@ static enum style style_of_level(const char *level)
     return streq(level, "warn") ? STYLE_YELLOW : STYLE_DIM;
 }
 
-static const char *text_in(const json_t *entry, const char *key)
-{
-    const char *text = json_get_text(entry, key);
-
-    return text ? text : "";
-}
-
 static void add_labels(json_t *labels, const struct app *app)
 {
     const char *name;
@@ -47,11 +40,11 @@ static const char *label_of(json_t *labels, struct app *app, const char *uid)
 
 static void print_entry(const json_t *entry, const char *version)
 {
-    const char *level = text_in(entry, "level");
+    const char *level = text_or_empty(entry, "/level");
     AUTO_BUF line = {0};
     AUTO_BUF message = {0};
 
-    text_put(&line, stdout, STYLE_DIM, "%s %s ", text_in(entry, "time"), version);
+    text_put(&line, stdout, STYLE_DIM, "%s %s ", text_or_empty(entry, "/time"), version);
     text_put(&line, stdout, style_of_level(level), "%-5s ", level);
     /* Further lines are indented, so that none can pass for an entry of its own. */
     buf_put_escaped(&message, json_str(json_object_get(entry, "message")), true);
@@ -70,7 +63,7 @@ static void print_entries(struct app *app, json_t *labels, json_t *entries)
         AUTO_BUF line = {0};
 
         if (app->session->format == FORMAT_TABLE) {
-            print_entry(entry, label_of(labels, app, text_in(entry, "version")));
+            print_entry(entry, label_of(labels, app, text_or_empty(entry, "/version")));
         } else {
             json_write(&line, entry);
             print_text(buf_str(&line));

@@ -1,5 +1,6 @@
 /* `tako undeploy`: the one command for apps that deletes data. */
 #include "cli/app/app.h"
+#include "cli/input.h"
 #include "cli/output.h"
 
 /* The Host would refuse the other way round, and only some of it follows from references. */

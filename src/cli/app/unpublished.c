@@ -1,7 +1,6 @@
 /* What is for the Host alone stays unpublished. */
 #include "base/file.h"
 #include "cli/app/code.h"
-#include "cli/form/files.h"
 #include "cli/output.h"
 
 #define PACKAGES "node_modules"

@@ -1,131 +1,81 @@
-/* `tako versions` and `tako rollback`. */
-#include "base/id.h"
+/* An app's Versions: their names, their order and their shares. */
 #include "cli/app/app.h"
-#include "cli/output.h"
 
 #include <inttypes.h>
 
-static json_t *row_of(const struct app *app, const json_t *version)
+int64_t version_number(const json_t *resource)
 {
-    AUTO_BUF created = {0};
+    int64_t number;
 
-    clock_format(&created, id_seq(json_get_text(version, "uid")) / 1000000);
-    return json_pack("{so sf sO ss sO}", "version",
-                     json_sprintf("v%" PRId64, version_number(version)), "percent",
-                     (double)version_weight(app, version) * 100 / ALL_TRAFFIC, "phase",
-                     json_object_get(version, "phase"), "createdAt", created.ptr, "uid",
-                     json_object_get(version, "uid"));
+    if (!resource_is(resource, FORM_VERSION))
+        return 0;
+
+    const char *digits = after_prefix(strchr(json_get_text(resource, "name"), '.'), ".v");
+
+    return digits && str_to_uint(str_of(digits), JSON_MAX_INTEGER, &number) ? number : 0;
 }
 
-static int run_versions(struct session *session)
+int64_t version_weight(const struct app *app, const json_t *version)
 {
-    AUTO_APP app = {0};
-    json_auto_t *rows = json_array();
+    json_t *entry;
+    size_t i;
 
-    if (app_open(&app, session) < 0)
-        return -1;
-    for (const json_t *version = version_below(&app, INT64_MAX); version;
-         version = version_below(&app, version_number(version)))
-        json_array_append_new(rows, row_of(&app, version));
-    print_rows(session, rows, "VERSION,TRAFFIC %,PHASE,CREATED",
-               (const char *const[]){"/version", "/percent", "/phase", "/createdAt"},
-               "It has no Versions.");
+    json_array_foreach(json_pointer_get(app_part(app, "deployment"), "/spec/versions"), i, entry)
+        if (json_holds(entry, json_object_get(version, "uid")))
+            return json_get_int(entry, "weight");
     return 0;
 }
 
-const struct command command_versions = {
-    .name = "versions",
-    .arguments = "[APP]",
-    .summary = "List an app's Versions, and their shares of the traffic",
-    .description = APP_ARGUMENT,
-    .examples = EXAMPLES({"Newest first", "tako versions shop"}),
-    .run = run_versions,
-};
-
-/* While the traffic is split, the way back is to end the trial. */
-static const json_t *version_before(const struct app *app)
+json_t *version_below(const struct app *app, int64_t limit)
 {
-    const json_t *version = version_stable(app, NULL);
+    json_t *best = NULL, *resource;
+    const char *name;
 
-    if (!version || version_weight(app, version) < ALL_TRAFFIC)
-        return version;
-    do
-        version = version_below(app, version_number(version));
-    while (version && !resource_is_in(version, "idle"));
-    return version;
+    json_object_foreach(app->resources, name, resource)
+        if (version_number(resource) < limit && version_number(resource) > version_number(best))
+            best = resource;
+    return best;
 }
 
-static const json_t *choose_version(const struct app *app)
+json_t *version_stable(const struct app *app, const char *other_than)
 {
-    struct session *session = app->session;
-    const char *given = flag_value(session, "to");
-    const json_t *version =
-        given ? json_object_get(app->resources, app_part_name(app, "v%s", given + (*given == 'v')))
-              : version_before(app);
+    json_t *best = NULL, *resource;
+    const char *name;
 
-    if (version_number(version))
-        return version;
-    if (given)
-        error_set(&session->error, "%s has no Version %s", app->name, given);
-    else
-        error_set(&session->error, "%s serves %s, and has no Version before that", app->name,
-                  traffic_describe(app));
-    hint(session, "`tako versions %s` lists those that are kept", app->name);
-    return NULL;
+    json_object_foreach(app->resources, name, resource)
+        if (version_number(resource) && version_weight(app, resource) &&
+            !(other_than && streq(name, other_than)) &&
+            (!best || version_number(resource) < version_number(best)))
+            best = resource;
+    return best;
 }
 
-/* The switch would be refused after it had cost the app what the Version cannot serve. */
-static int check_fit(const struct app *app, const json_t *version)
+const char *version_next_name(const struct app *app)
 {
-    const char *name = json_get_text(version, "name");
-
-    if (!json_is_true(json_pointer_get(version, "/observed/ready")))
-        return error_set(&app->session->error, "%s is not ready to serve; `tako get %s` shows it",
-                         name, name);
-    if (!app_has_class(app))
-        return 0;
-
-    json_auto_t *exported = version_classes(app, version);
-    const json_t *needer = exported ? dependent_lacking_class(app, exported) : NULL;
-
-    if (needer)
-        return error_set(&app->session->error, "%s needs the class %s, which %s lacks",
-                         json_get_text(needer, "name"), tako_json_text(needer, "/spec/className"),
-                         name);
-    return exported ? 0 : -1;
+    return app_part_name(app, "v%" PRId64, app->last_number + 1);
 }
 
-static int run_rollback(struct session *session)
+const char *version_probe_name(const struct app *app, const json_t *spec)
 {
-    AUTO_APP app = {0};
-    AUTO_PLAN plan = {0};
-    const json_t *version;
+    AUTO_FREE char *digest = digest_of(spec);
 
-    if (app_open(&app, session) < 0 || !(version = choose_version(&app)) ||
-        app_find_dependents(&app) < 0 || check_fit(&app, version) < 0)
-        return -1;
-
-    struct share all = share_of(version, ALL_TRAFFIC);
-
-    if (traffic_plan_all(&app, &plan, version) < 0 || obstacles_check(&app, &plan, &all) < 0)
-        return -1;
-    if (version_is_bridge(&app, version))
-        note(STYLE_YELLOW,
-             "v%" PRId64 " is from before some of the Actors or Workflows, so their "
-             "alarms and instances wait for a later Version.",
-             version_number(version));
-    return traffic_report(&app, traffic_run(&app, &plan));
+    return app_part_name(app, "probe-%.8s", digest);
 }
 
-const struct command command_rollback = {
-    .name = "rollback",
-    .arguments = "[APP]",
-    .summary = "Give all the traffic back to the Version before",
-    .description = "That Version has its own code, files, vars, secrets, crons and consumers. Data "
-                   "stays as it is, and no migration is undone.\n\n" APP_ARGUMENT,
-    .flags =
-        FLAGS({"to", 0, "VERSION", "choose one that `tako versions` lists", false}, FLAG_TIMEOUT),
-    .examples = EXAMPLES({"One step back", "tako rollback shop"},
-                         {"To a certain Version", "tako rollback shop --to v7"}),
-    .run = run_rollback,
-};
+bool version_is_probe(const struct app *app, const json_t *resource)
+{
+    return resource_is(resource, FORM_VERSION) &&
+           after_prefix(json_get_text(resource, "name"), app_part_name(app, "probe-"));
+}
+
+bool data_is_served(const struct app *app, const json_t *data)
+{
+    const char *name;
+    json_t *resource;
+
+    json_object_foreach(app->resources, name, resource)
+        if (version_weight(app, resource) &&
+            (resource_refers_to(resource, data) || takes_dead_letters(app, data, resource)))
+            return true;
+    return false;
+}

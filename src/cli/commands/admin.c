@@ -1,5 +1,6 @@
 /* Spaces, principals, tokens and stuck Operations, through Tako's extension routes. */
 #include "cli/catalog.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "wire/v1.h"
 

@@ -44,15 +44,8 @@ static int collect_rows(struct remote *remote, const json_t *page, void *rows)
 
 static int run_list(struct session *session)
 {
-    json_auto_t *rows = json_array();
-    struct remote remote;
-
-    if (remote_open(&remote, session, session->args[0], KIND) < 0 ||
-        list_pages(&remote, collect_rows, rows) < 0)
-        return -1;
-    print_rows(session, rows, "KEY,BYTES,UPLOADED", (const char *[]){"/key", "/size", "/uploaded"},
-               "No objects.");
-    return 0;
+    return list_run(session, KIND, collect_rows, "KEY,BYTES,UPLOADED",
+                    (const char *[]){"/key", "/size", "/uploaded"}, "No objects.");
 }
 
 const struct command command_bucket_list = {

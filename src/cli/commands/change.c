@@ -1,9 +1,11 @@
 /* Commands that change one Resource at a time, or wait for a change. */
 #include "cli/catalog.h"
 #include "cli/edit.h"
+#include "cli/input.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
 #include "cli/private.h"
+#include "cli/references.h"
 #include "cli/spec.h"
 
 #include <inttypes.h>

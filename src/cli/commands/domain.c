@@ -2,13 +2,6 @@
 #include "cli/domain_proof.h"
 #include "cli/output.h"
 
-static const char *text_at(const json_t *proof, const char *pointer)
-{
-    const char *text = tako_json_text(proof, pointer);
-
-    return text ? text : "";
-}
-
 static void show_record(struct session *session, const json_t *proof)
 {
     report(session, proof, "%s", domain_record_line(session, proof));
@@ -17,7 +10,7 @@ static void show_record(struct session *session, const json_t *proof)
 static void note_if_uncertified(const json_t *proof)
 {
     if (!json_get_text(proof, "certificateSource"))
-        note(STYLE_YELLOW, "The Host has " NO_CERTIFICATE ".", text_at(proof, "/hostname"));
+        note(STYLE_YELLOW, "The Host has " NO_CERTIFICATE ".", text_or_empty(proof, "/hostname"));
 }
 
 static int run_record(struct session *session)
@@ -29,7 +22,7 @@ static int run_record(struct session *session)
     show_record(session, proof);
     note(STYLE_DIM,
          "Add that to your zone, and point %s itself at the Host. As the Host sees it, %s.",
-         text_at(proof, "/hostname"), text_at(proof, "/finding"));
+         text_or_empty(proof, "/hostname"), text_or_empty(proof, "/finding"));
     note_if_uncertified(proof);
     return 0;
 }
@@ -42,11 +35,13 @@ static int run_check(struct session *session)
         return -1;
     note_if_uncertified(proof);
     if (json_is_true(json_object_get(proof, "verified"))) {
-        report(session, proof, "The Host sees that %s is yours.", text_at(proof, "/hostname"));
+        report(session, proof, "The Host sees that %s is yours.",
+               text_or_empty(proof, "/hostname"));
         return 0;
     }
     show_record(session, proof);
-    error_set(&session->error, "the Host does not see this record: %s", text_at(proof, "/finding"));
+    error_set(&session->error, "the Host does not see this record: %s",
+              text_or_empty(proof, "/finding"));
     return hint(session, "add it to your zone; a new record may take some minutes to be seen");
 }
 

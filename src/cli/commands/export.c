@@ -2,7 +2,7 @@
 #include "cli/catalog.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
-#include "cli/spec.h"
+#include "cli/references.h"
 
 struct export
 {

@@ -20,14 +20,7 @@ static int collect_keys(struct remote *remote, const json_t *page, void *rows)
 
 static int run_list(struct session *session)
 {
-    json_auto_t *rows = json_array();
-    struct remote remote;
-
-    if (remote_open(&remote, session, session->args[0], KIND) < 0 ||
-        list_pages(&remote, collect_keys, rows) < 0)
-        return -1;
-    print_rows(session, rows, "KEY", (const char *[]){"/name"}, "No keys.");
-    return 0;
+    return list_run(session, KIND, collect_keys, "KEY", (const char *[]){"/name"}, "No keys.");
 }
 
 const struct command command_kv_list = {

@@ -1,6 +1,7 @@
 /* Logging in, and the contexts that it saves. */
 #include "cli/catalog.h"
 #include "cli/contexts.h"
+#include "cli/input.h"
 #include "cli/output.h"
 
 #include <unistd.h>

@@ -1,4 +1,5 @@
 /* The journal, for people. */
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/recovery.h"
 #include "client/settings.h"

@@ -1,5 +1,6 @@
 /* A SQLiteDatabase's rows, schema and ledger, and all of it as SQL. */
 #include "base/file.h"
+#include "cli/input.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
 #include "cli/remote.h"

@@ -1,8 +1,8 @@
 /* The instances of a DurableWorkflow. */
 #include "wire/workflow.h"
 
-#include "base/yaml.h"
 #include "cli/data/data.h"
+#include "cli/input.h"
 #include "cli/lookup.h"
 #include "cli/output.h"
 
@@ -50,14 +50,9 @@ static int run_list(struct session *session)
 {
     static const char *const pointers[] = {"/id", "/status", "/error/reason", "/latestStep",
                                            "/createdAt"};
-    json_auto_t *rows = json_array();
-    struct remote remote;
 
-    if (remote_open(&remote, session, session->args[0], KIND) < 0 ||
-        list_pages(&remote, collect_instances, rows) < 0)
-        return -1;
-    print_rows(session, rows, "ID,STATUS,REASON,STEP,CREATED", pointers, "No instances.");
-    return 0;
+    return list_run(session, KIND, collect_instances, "ID,STATUS,REASON,STEP,CREATED", pointers,
+                    "No instances.");
 }
 
 const struct command command_workflow_list = {
@@ -171,14 +166,11 @@ static int read_document(struct session *session, const char *typed, struct buf 
     if (typed_or_file(session, &text, "the document", typed, MAX_FILE_BYTES) < 0)
         return -1;
 
-    const char *name = path ? path : "the argument";
-    CLEANUP(yaml_free_pointer)
-    struct yaml *yaml = yaml_parse(buf_str(&text), name, &session->error);
-    if (!yaml)
+    json_auto_t *document = object_parse(buf_str(&text), path ?: "the argument", &session->error);
+
+    if (!document)
         return -1;
-    if (yaml_count(yaml) != 1 || !json_is_object(yaml_document(yaml, 0)))
-        return error_set(&session->error, "%s must be one object, in JSON or YAML", name);
-    json_write(out, yaml_document(yaml, 0));
+    json_write(out, document);
     return 0;
 }
 

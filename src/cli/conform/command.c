@@ -1,6 +1,7 @@
 /* `tako conform`: its flags, and the order of a run. */
 #include "base/file.h"
 #include "cli/conform/run.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/suggestion.h"
 

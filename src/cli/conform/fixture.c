@@ -2,8 +2,9 @@
 #include "base/embedded.h"
 #include "base/yaml.h"
 #include "cli/conform/run.h"
+#include "cli/input.h"
 #include "cli/private.h"
-#include "cli/spec.h"
+#include "cli/references.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 #include "cli/conform/subject.h"
 
-#include "cli/spec.h"
+#include "cli/references.h"
 
 #include <sodium.h>
 

@@ -31,6 +31,10 @@ typedef int page_visitor(struct remote *remote, const json_t *page, void *contex
 /* Lists by whichever of the flags --prefix, --delimiter, --status and --limit were given. */
 int list_pages(struct remote *remote, page_visitor *visit, void *context);
 
+/* Runs a command NAME. `collect` appends each page's rows to its context; see print_rows(). */
+int list_run(struct session *session, const char *kind, page_visitor *collect, const char *headings,
+             const char *const *pointers, const char *if_empty);
+
 /* Writes them as they are, but made safe for a terminal. `name` is for the error. */
 int write_bytes(struct session *session, int fd, const char *name, struct str bytes);
 

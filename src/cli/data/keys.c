@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/data/data.h"
+#include "cli/input.h"
 #include "cli/output.h"
 
 #include <sys/param.h>
@@ -79,6 +80,19 @@ int list_pages(struct remote *remote, page_visitor *visit, void *context)
             break;
         json_object_set(arguments, "cursor", cursor);
     }
+    return 0;
+}
+
+int list_run(struct session *session, const char *kind, page_visitor *collect, const char *headings,
+             const char *const *pointers, const char *if_empty)
+{
+    json_auto_t *rows = json_array();
+    struct remote remote;
+
+    if (remote_open(&remote, session, session->args[0], kind) < 0 ||
+        list_pages(&remote, collect, rows) < 0)
+        return -1;
+    print_rows(session, rows, headings, pointers, if_empty);
     return 0;
 }
 

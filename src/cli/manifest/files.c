@@ -1,5 +1,6 @@
 /* From paths to parsed files. */
 #include "base/file.h"
+#include "cli/input.h"
 #include "cli/manifest/manifest.h"
 
 #include <dirent.h>

@@ -1,5 +1,6 @@
 /* The packages that a Host serves Host API v1 from. The Host verifies all that is sent. */
 #include "cli/catalog.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/package/operator.h"
 #include "package/inventory.h"

@@ -1,5 +1,6 @@
 /* Form Packages, and the canonical documents that their publishers sign. */
 #include "base/file.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/package/operator.h"
 #include "package/snapshot.h"

@@ -1,4 +1,5 @@
 /* plan, apply and destroy. */
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/plan/plan.h"
 

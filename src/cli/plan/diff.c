@@ -32,18 +32,18 @@ static void compare_objects(struct diff *diff, json_t *before, json_t *after)
 /* The common end is set aside, so that one insertion does not show as a change of all after it. */
 static void compare_arrays(struct diff *diff, const json_t *before, const json_t *after)
 {
-    size_t old = json_array_size(before), new = json_array_size(after);
+    size_t had = json_array_size(before), has = json_array_size(after);
 
-    while (old &&
-           new &&json_same(json_array_get(before, old - 1), json_array_get(after, new - 1))) {
-        old--;
-        new --;
+    while (had && has &&
+           json_same(json_array_get(before, had - 1), json_array_get(after, has - 1))) {
+        had--;
+        has--;
     }
-    for (size_t i = 0; i < old || i < new; i++) {
+    for (size_t i = 0; i < had || i < has; i++) {
         AUTO_FREE char *token = xasprintf("%zu", i);
 
-        compare_child(diff, str_of(token), i < old ? json_array_get(before, i) : NULL,
-                      i < new ? json_array_get(after, i) : NULL);
+        compare_child(diff, str_of(token), i < had ? json_array_get(before, i) : NULL,
+                      i < has ? json_array_get(after, i) : NULL);
     }
 }
 

@@ -1,7 +1,7 @@
 /* References between steps, and the order that they impose. */
 #include "base/suggest.h"
 #include "cli/plan/plan.h"
-#include "cli/spec.h"
+#include "cli/references.h"
 
 enum {
     MAX_CYCLE_SHOWN = 12,

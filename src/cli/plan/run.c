@@ -108,7 +108,7 @@ static void end_badly(struct step *step, const tako_error *error)
 
 static void on_found(struct step *step, tako_resource *resource, const tako_error *error)
 {
-    CLEANUP(tako_resource_free_pointer) tako_resource *old = step->current;
+    AUTO_RESOURCE old = step->current;
     struct turn *turn = turn_of(step);
     bool same_uid = old && resource && streq(old->uid, resource->uid);
 

@@ -137,14 +137,14 @@ static void put_field(struct page *page, const json_t *field)
 {
     const json_t *before = json_object_get(field, "before"),
                  *after = json_object_get(field, "after");
-    struct str old = before ? json_str(before) : STR(""), new = after ? json_str(after) : STR("");
+    struct str from = before ? json_str(before) : STR(""), to = after ? json_str(after) : STR("");
     enum verb verb = !before ? VERB_CREATE : (after ? VERB_UPDATE : VERB_DELETE);
 
     put(page, verbs[verb].style, "    %s ", verbs[verb].mark);
     put_path(page, json_get_text(field, "path"));
-    if (old.ptr && new.ptr && strlen(old.ptr) == old.len &&strlen(new.ptr) == new.len &&
-        (has_lines(old) || has_lines(new))) {
-        put_text_change(page, old, new);
+    if (from.ptr && to.ptr && strlen(from.ptr) == from.len && strlen(to.ptr) == to.len &&
+        (has_lines(from) || has_lines(to))) {
+        put_text_change(page, from, to);
         return;
     }
     put(page, STYLE_PLAIN, " ");
