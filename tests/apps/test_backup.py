@@ -104,6 +104,23 @@ def test_blobs_are_those_of_the_moment_that_the_store_was_copied(new_host, tmp_p
     assert Site(copy.api, app.site.hostname).fetch().body == old
 
 
+def test_a_backup_syncs_no_more_often_for_having_more_databases(new_host):
+    host = new_host()
+    file, disk, start = slow_backup(host, new_host)
+
+    def syncs():
+        with disk.being("slow"):
+            process = start(file)
+            count = sum(1 for _ in disk.syncs(lambda: process.poll() is not None))
+        assert process.returncode == 0
+        return count
+
+    alone = syncs()
+    for _ in range(3):
+        host.api.make(DATABASE, {})
+    assert syncs() == alone > 0
+
+
 def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
     host = new_host()
     api, lost, cut, changed, sound = host.api, fresh(), fresh(), fresh(), fresh()

@@ -125,6 +125,9 @@ static int copy(sqlite3 *source, const char *path, const char *to, struct error 
     if (connect_new(&target, to, error) < 0)
         return -1;
 
+    /* A backup may take a million of these, and syncs only the archive that they go into. */
+    sqlite3_exec(target, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF", NULL, NULL,
+                 NULL);
     /* One step is one read transaction, which holds up no writer. */
     sqlite3_backup *backup = sqlite3_backup_init(target, "main", source, "main");
     int code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(target);
