@@ -34,8 +34,11 @@ const char *const summary_state_names[STATE_ANY] = {"error", "drifted", "busy"};
     SELECT "WHERE " UNSETTLED " AND phase <= " in " AND (phase, name) > (" in ", ?5)"              \
     NAMED(UNSORTED) " AND " OF_FORM " ORDER BY phase, name LIMIT ?6"
 
+/* Names are judged in their index: PostgreSQL would otherwise read the row of each that it passes. */
 static const char by_name[] =
-    SELECT "WHERE space || '' = ?1" NAMED("name") " AND " OF_FORM " ORDER BY name LIMIT ?6";
+    "SELECT drifted" COLUMNS(AS_NAME) " FROM (SELECT name AS found FROM resources"
+    " WHERE space || '' = ?1" NAMED("name") " ORDER BY name) AS names CROSS JOIN resources"
+    " WHERE name = found AND space = ?1 AND " OF_FORM " ORDER BY found LIMIT ?6";
 static const char by_place[] =
     SELECT "WHERE seq IN (SELECT seq FROM resources WHERE " PLACED NAMED(UNSORTED)
     " ORDER BY " UNSORTED " LIMIT ?6) ORDER BY " UNSORTED;

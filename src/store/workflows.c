@@ -97,14 +97,16 @@ void store_update_instance(struct txn *txn, const struct instance *instance,
     }
 }
 
+/* A status is given as a range, or PostgreSQL may prefer to filter the index of ids. */
+#define IN_STATUS " AND status <= ?2 AND (status, id) > (?2, ?3) ORDER BY status, id LIMIT ?4"
+
 size_t store_list_instances(struct txn *txn, const char *uid, int status, struct str after,
                             size_t limit, struct instance *out)
 {
-    AUTO_ROWS rows =
-        status < 0 ? sql_query(txn, INSTANCES " AND id > ? ORDER BY id LIMIT ?", V(id_seq(uid)),
-                               V(after), V(limit))
-                   : sql_query(txn, INSTANCES " AND status = ? AND id > ? ORDER BY id LIMIT ?",
-                               V(id_seq(uid)), V(status), V(after), V(limit));
+    AUTO_ROWS rows = status < 0 ? sql_query(txn, INSTANCES " AND id > ? ORDER BY id LIMIT ?",
+                                            V(id_seq(uid)), V(after), V(limit))
+                                : sql_query(txn, INSTANCES IN_STATUS, V(id_seq(uid)), V(status),
+                                            V(after), V(limit));
     size_t found = 0;
 
     while (found < limit && read_instance(&rows, &out[found]))

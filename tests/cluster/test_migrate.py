@@ -137,6 +137,24 @@ def test_a_used_database_is_refused_and_both_stores_stay(host, new_cluster, data
     assert host.start().api.resources() == [entry]
 
 
+def test_the_copy_needs_no_vacuum_before_its_indexes_serve_alone(host, database):
+    host.api.entry()
+    host.stop()
+    migrate(host, database)
+    assert database.query("SELECT relpages, relallvisible FROM pg_class"
+                          " WHERE relname = 'entries'") == [["1", "1"]]
+
+
+def test_rows_without_a_host_are_not_overwritten_either(host, new_cluster, database):
+    [owner] = new_cluster().start(1).nodes
+    host.stop()
+    owner.stop()
+    database.query("DELETE FROM tako.meta")
+    before = database.dump()
+    assert "already holds a store" in refused(host, database.url)
+    assert database.dump() == before
+
+
 def test_a_row_that_the_server_refuses_leaves_the_database_empty(host, database):
     entry = host.api.entry()
     host.stop()

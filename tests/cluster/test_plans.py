@@ -6,6 +6,8 @@ import time
 import pytest
 
 from lib.api import ENTRY, GREETING, ref
+from lib.apps import WORKER, WORKFLOW
+from lib.data import call
 
 ROWS = 20_000
 PLAN_SECONDS = 0.25  # for which a node keeps a plan
@@ -58,11 +60,23 @@ def use_everything(admin, reader, writer, elsewhere):
     admin.wait(admin.delete(entry, 2))
 
 
-@pytest.mark.parametrize("analyzed", ["never", "small", "large"])
-def test_no_request_reads_in_proportion_to_the_store(new_cluster, database, analyzed):
+@pytest.fixture
+def node(new_cluster, database):
     [node] = new_cluster({"observation": {"intervalSeconds": 3600}}, lease=600).start(1).nodes
     database.query("SELECT format('ALTER TABLE tako.%I SET (autovacuum_enabled = off)', tablename)"
                    " FROM pg_tables WHERE schemaname = 'tako' \\gexec")
+    return node
+
+
+def counted(node, database, column):
+    """For each index, once the node has stopped."""
+    node.stop()
+    rows = database.settled(f"SELECT indexrelname, {column} FROM pg_stat_user_indexes")
+    return {name: int(count) for name, count in rows}
+
+
+@pytest.mark.parametrize("analyzed", ["never", "small", "large"])
+def test_no_request_reads_in_proportion_to_the_store(node, database, analyzed):
     admin = node.api
     callers = admin, admin.user("read"), admin.user("write"), admin.new_space().space
     seed = admin.entry()["uid"]
@@ -77,3 +91,32 @@ def test_no_request_reads_in_proportion_to_the_store(new_cluster, database, anal
     counts = {name: int(count) for name, count in database.settled(ROWS_READ)}
     assert counts["resources_by_place"] > 0
     assert {name: count for name, count in counts.items() if count >= ROWS} == {}
+
+
+def test_a_search_reads_no_row_whose_name_does_not_match(node, database):
+    database.query(GROW + "VACUUM ANALYZE", uid=node.api.entry()["uid"])
+    time.sleep(PLAN_SECONDS)
+    found = node.api.ext("GET", f"/spaces/{node.api.space}/resources", query={"contains": "-19999"})
+    assert [item["name"] for item in found.ok()["items"]] == ["copy-19999"]
+    assert counted(node, database, "idx_tup_fetch")["resources_by_name"] < ROWS / 100
+
+
+def test_a_page_does_not_try_every_form_in_every_space(node, database):
+    database.query(GROW + "INSERT INTO spaces SELECT 's' || generate_series(1, 1000), 0;"
+                   "INSERT INTO grants SELECT :'who', name, 1 FROM spaces WHERE name ~ '^s[0-9]+$'",
+                   uid=node.api.new_space().entry()["uid"],
+                   who=(reader := node.api.user("read")).principal)
+    entry = node.api.entry()
+    assert reader.v2("GET", "/resources").ok()["items"] == [entry]
+    assert 1000 < counted(node, database, "idx_scan")["resources_by_place"] < 3000
+
+
+def test_a_list_of_one_status_passes_no_other_instance(node, database):
+    flow = node.api.make(WORKFLOW, {"worker": ref(node.api.make(WORKER, {})), "className": "Flow"})
+    database.query("INSERT INTO tako.workflow_instances"
+                   " SELECT n, seq, int8send(n), 0, 2, 0, 0, 0, 0"
+                   f" FROM tako.resources, generate_series(1, {ROWS}) AS n WHERE uid = :'uid';"
+                   "ANALYZE", uid=flow["uid"])
+    time.sleep(PLAN_SECONDS)
+    assert call(node.api, flow, "list", status="errored").ok()["result"] == {"instances": []}
+    assert counted(node, database, "idx_tup_read")["workflow_instances_by_id"] == 0

@@ -20,6 +20,7 @@ enum {
 
 /*
  * Plans are kept, and made for any parameters, so each must be a walk of indexes.
+ * Starting parallel workers takes longer than most statements do.
  * A server that doesn't sync its commits by default has to for ours.
  */
 static const char settings[] =
@@ -27,6 +28,7 @@ static const char settings[] =
     " set_config('plan_cache_mode', 'force_generic_plan', false),"
     " set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false),"
     " set_config('enable_hashjoin', 'off', false), set_config('enable_mergejoin', 'off', false),"
+    " set_config('max_parallel_workers_per_gather', '0', false),"
     " set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', "
     "'on'), false)";
 

@@ -12,6 +12,8 @@ enum {
     PATIENCE_SECONDS = 3600
 };
 
+#define NOT_EMPTY "the database already holds a store, and nothing is overwritten"
+
 struct table {
     const char *name, *columns, *marks;
     const char *types; /* a letter for each column: the third of bigint, text or bytea */
@@ -48,15 +50,28 @@ static void put_value(struct buf *out, struct value value)
     buf_put(out, bytes);
 }
 
+/*
+ * Until rows are frozen or vacuumed, every scan of an index reads them too. COPY freezes only into
+ * a table that its transaction has emptied. The cascade is to `placements`, for `resources`.
+ */
+static void ready_to_freeze(struct txn *txn, const char *table)
+{
+    if (sql_int(0, txn, pool_printf(txn->pool, "SELECT 1 FROM %s LIMIT 1", table)))
+        txn_break(txn, NOT_EMPTY);
+    sql_exec(txn, pool_printf(txn->pool, "TRUNCATE %s CASCADE", table));
+}
+
 /* In COPY's binary format, which the server takes several times as fast as INSERTs. */
 static void load_rows(struct scan *scan, struct postgres *to, const struct table *table)
 {
-    AUTO_FREE char *copy = xasprintf("COPY %s (%s) FROM STDIN BINARY", table->name, table->columns);
+    AUTO_FREE char *copy =
+        xasprintf("COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE)", table->name, table->columns);
     uint16_t count = htobe16((uint16_t)strlen(table->types));
     AUTO_BUF data = {0};
 
     if (!scan_next(scan))
         return;
+    ready_to_freeze(&to->txn, table->name);
     postgres_begin_copy(to, copy);
     buf_put(&data, STR("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"));
     do {
@@ -118,7 +133,8 @@ struct txn *server_inspect(const struct store_options *options, struct pool *poo
     sql_exec(
         txn,
         "SELECT set_config('work_mem', '512MB', true), set_config('enable_seqscan', 'on', true),"
-        " set_config('enable_hashjoin', 'on', true)");
+        " set_config('enable_hashjoin', 'on', true),"
+        " set_config('max_parallel_workers_per_gather', NULL, true)");
 
     if (postgres_stored_format(txn) == 0)
         txn_break(txn, "no Host has run on it; check the URL in --store");
@@ -139,7 +155,7 @@ struct txn *store_copy_to_server(const struct store_options *options, struct poo
         from->pool = to->pool = pool;
         sql_begin(to);
         if (store_get_meta(to, "host"))
-            txn_break(to, "the database already holds a store, and nothing is overwritten");
+            txn_break(to, NOT_EMPTY);
         store_copy(from, to);
     }
     sql_disconnect(from);

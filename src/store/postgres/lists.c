@@ -13,11 +13,18 @@
     "SELECT " VIEW_COLUMNS " FROM resources WHERE seq > ?5 AND seq <= ?7 AND name || '' <> ''" \
     " AND " OF_FORM " AND " READABLE " ORDER BY seq LIMIT ?6"
 
+/* A Space has few of the Forms, so each that it has is found by one probe of the index. */
+#define NEXT_FORM(space, after) \
+    "(SELECT min(form) FROM resources WHERE space = " space " AND form > " after \
+    " AND name IS NOT NULL)"
 #define MERGED(spaces) \
-    "SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM " spaces " AS readable (space), forms," \
-    " LATERAL (SELECT seq FROM resources WHERE space = readable.space AND form <= forms.id" \
-    " AND (form, seq) > (forms.id, ?5) AND name IS NOT NULL ORDER BY form, seq LIMIT ?6) AS run" \
-    " WHERE ?4 = forms.id OR ?4 = 0 AND url NOT LIKE '" V1_TARGET "%'" \
+    "WITH RECURSIVE runs (space, form) AS (SELECT space, CASE WHEN ?4 <> 0 THEN ?4" \
+    " ELSE " NEXT_FORM("readable.space", "0") " END FROM " spaces " AS readable (space) UNION ALL" \
+    " SELECT space, " NEXT_FORM("runs.space", "runs.form") " FROM runs WHERE ?4 = 0 AND form > 0)" \
+    " SELECT " VIEW_COLUMNS " FROM (SELECT run.seq FROM runs," \
+    " LATERAL (SELECT seq FROM resources WHERE space = runs.space AND form <= runs.form" \
+    " AND (form, seq) > (runs.form, ?5) AND name IS NOT NULL ORDER BY form, seq LIMIT ?6) AS run" \
+    " WHERE ?4 <> 0 OR form IN (SELECT id FROM forms WHERE url NOT LIKE '" V1_TARGET "%')" \
     " ORDER BY run.seq LIMIT ?6) AS page JOIN resources USING (seq) ORDER BY seq"
 /* Sorting by an expression keeps the planner on the index of names. */
 #define NAMED(condition) \
@@ -29,7 +36,7 @@ static const char *page_sql(const struct resource_filter *filter)
 {
     if (filter->name)
         return filter->space ? NAMED(" AND space = ?2") : NAMED("");
-    return filter->space ? MERGED("(SELECT ?2)") : MERGED(SPACES_WITH(1));
+    return filter->space ? MERGED("(SELECT ?2 COLLATE \"C\")") : MERGED(SPACES_WITH(1));
 }
 
 /* Where most rows match, the next few fill the page, however many Spaces there are. */
