@@ -205,7 +205,7 @@ def rows(runs: int, seconds: int) -> list[Row]:
         sweep("commands", "tako's commands", wide_commands.commands, wide_commands.conform,
               rounds=runs),
         sweep("offline", "those that call no Host, with 1,000 fields or files",
-              wide_commands.offline, rounds=runs),
+              wide_commands.offline, rounds=2 * runs),
         sweep("takod", "takod's commands", wide_commands.maintenance, rounds=1),
         Row("routes, bindings, Actors and takod's commands, on PostgreSQL: worst growth",
             Measure("wide-postgres", partial(_on_postgres, 3 * runs)), MOST_GROWTH),

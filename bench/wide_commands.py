@@ -1,6 +1,7 @@
 """Scripts of commands and of console pages, for wide.py to time at both sizes."""
 
 import json
+import os
 import secrets
 import shlex
 import shutil
@@ -15,6 +16,7 @@ from wide_world import ALL, APP, UNSURE, V1_FORM, World
 # Those that call a Host. A star marks one that goes through all of something.
 COMMANDS = """
 whoami; forms; explain {entry}; offerings {entry}; list; history; resume
+complete -- get -s default a
 export; *list -s hub; *export -s hub; history -s default; history -A
 create {entry} passing --set key=passing --set value=v -s default; get passing -s default
 update passing --set value=w -s default; wait passing -s default; delete passing -s default -y
@@ -53,9 +55,9 @@ form new out/new; *form lint out/old; *form diff out/old/form.json out/next/form
 *ledger retire https://forms.bench.example/note/1.0.0/ --because old --ledger out/ledger.json
 *ledger freeze out/freeze.json {pages}; *ledger verify out/freeze.json --no-history
 *package build out/package; *package verify out/package; *package canonical out/old/form.json
-package checkpoint
+*package snapshot out/set.json; package checkpoint
 """
-FIELDS, FILES = 100, 100  # of a Form, and of a folder, at the usual size
+FIELDS, FILES, PACKAGES = 100, 100, 10  # of a Form, a folder and a set, at the usual size
 KINDS = {"queue": "AtLeastOnceQueue", "kv": "EdgeKVNamespace", "bucket": "ObjectBucket",
          "database": "SQLiteDatabase", "flow": "DurableWorkflow"}
 
@@ -66,14 +68,18 @@ def _type(world: World, script: str, words: Mapping[str, str]) -> None:
                   *shlex.split(line.lstrip("*").format(**words)))
 
 
+def _package(world: World, folder: str, kind: str) -> Any:
+    (empty(world.folder / folder) / "definition.json").write_text(
+        json.dumps(V1_FORM | {"kind": kind}))
+    return json.loads(world.run("", "tako", "package", "build", folder, "-o", "json"))
+
+
 def _fresh_subjects(world: World) -> dict[str, str]:
     """What a command uses up: an Operation to resolve, and a token and a package to revoke."""
     name = secrets.token_hex(8)
     unsure = world.send("", "POST", RESOURCES, world.creation(UNSURE, "backlog", name, {}))
     world.settle(unsure, "reconciling")
-    (empty(world.folder / "fresh") / "definition.json").write_text(
-        json.dumps(V1_FORM | {"kind": f"Store{name}"}))
-    built = json.loads(world.run("", "tako", "package", "build", "fresh", "-o", "json"))
+    built = _package(world, "fresh", f"Store{name}")
     return {"new": name, "unsure": unsure["id"], "package": built["packageDigest"],
             "token": world.send("", "POST", f"{EXTENSIONS}/principals/member/tokens", {})["id"]}
 
@@ -107,8 +113,17 @@ def conform(world: World) -> None:
     world.run("conform", "tako", "conform")
 
 
-def offline(world: World) -> None:
-    out = empty(world.folder / "out")
+def _write_set(world: World) -> None:
+    kinds = [f"Store{number}" for number in range(PACKAGES * world.scale)]
+    built = {kind: _package(world, f"out/{kind}", kind) for kind in kinds}
+    (world.folder / "out/set.json").write_text(json.dumps({
+        "lane": V1_FORM["requiresHostApi"], "interfaces": [], "bindings": [],
+        "packages": [{"path": kind, "digest": built[kind]["packageDigest"]} for kind in kinds],
+        "defaults": [each["formRef"] for each in built.values()]}))
+
+
+def _write_forms(world: World) -> None:
+    out = world.folder / "out"
     world.run("", "tako", "form", "new", "out/old", "--kind", "Note", "--url",
               "https://forms.bench.example/note/1.0.0/")
     for path in shutil.copytree(out / "old", out / "next").rglob("*.*"):
@@ -119,6 +134,12 @@ def offline(world: World) -> None:
             f"field{number}": {"type": "string", "maxLength": 80 + minor, "description": "A text."}
             for number in range(FIELDS * world.scale)}
         (out / name / "form.json").write_text(json.dumps(form))
+
+
+def offline(world: World) -> None:
+    out = empty(world.folder / "out")
+    _write_set(world)
+    _write_forms(world)
     (empty(out / "package") / "definition.json").write_text(json.dumps(V1_FORM))
     files = [f"out/package/{number}.md" for number in range(FILES * world.scale)]
     for name in files:
@@ -126,6 +147,7 @@ def offline(world: World) -> None:
     shutil.copytree(out / "package", out / "site")
     (out / "site/index.html").write_text("<p>A page")
     world.run("", "tako", "package", "build", "out/package")
+    os.sync()  # or a command's own sync would pay for those files
     _type(world, OFFLINE, {"pages": " ".join(files)})
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from server import Void, wait_until
 from takod import ENTRY, EXTENSIONS as TAKO, RESOURCES
-from wide_world import ALL, NODE, SLOW, World
+from wide_world import ALL, NODE, SLOW, World, expect
 
 V2, V1 = "/apis/forms.takoform.com/v2", "/apis/forms.takoform.com/v1"
 READ, WRITE = "SELECT * FROM notes WHERE id = 7", "UPDATE notes SET body = random() WHERE id = 7"
@@ -92,7 +92,8 @@ def routes(world: World) -> None:
             "activity", "activity?status=failed", "resources", f"resources?form={ENTRY}",
             "resources?contains=a", "resources?state=busy", "resources?state=error")))
     world.get(f"{TAKO}/spaces/default/overview", "a large Space's overview" + ALL)
-    world.get(f"{TAKO}/spaces/default/resources?contains=none", "a search that finds nothing" + ALL)
+    expect(world.get(f"{TAKO}/spaces/default/resources?contains=none",
+                     "a search that finds nothing" + ALL)["items"], [])
     world.call("call a method", world.uid("small", kind="EdgeKVNamespace"), "get", key="folder/key")
     for script in _administer, _live, _upload, _require_every_route:
         script(world)
@@ -160,16 +161,20 @@ def spaces(world: World) -> None:
         # Where few rows match, these look into each Space that the caller may read.
         for path in RESOURCES, f"{RESOURCES}?form={NODE}", f"{TAKO}/operations", \
                 f"{TAKO}/operations?status=failed":
-            world.get(path, f"{_label(path)} as {who}" + ALL, token)
+            page = world.get(path, f"{_label(path)} as {who}" + ALL, token)
+            if "?" not in path:
+                expect(len(page["items"]), 100)
 
 
 def loner(world: World) -> None:
+    token = world.token_of("loner")
+    expect([item["name"] for item in world.get(RESOURCES, token=token)["items"]], ["only"])
     _get_each(world, RESOURCES, f"{RESOURCES}?form={ENTRY}", f"{RESOURCES}?name=first",
               f"{TAKO}/operations", f"{TAKO}/operations?status=queued", f"{TAKO}/spaces",
               f"{TAKO}/resources?space=lonely&prefix=0",
               *(f"{TAKO}/spaces/lonely/{page}" for page in (
                   "overview", "activity", "resources", "resources?contains=none")),
-              token=world.token_of("loner"))
+              token=token)
 
 
 def referrers(world: World) -> None:
@@ -207,13 +212,16 @@ def large_specs(world: World) -> None:
 
 
 def keys(world: World) -> None:
-    for kind, more in ("EdgeKVNamespace", "getWithMetadata"), ("ObjectBucket", "head"):
+    for kind, more, items in (("EdgeKVNamespace", "getWithMetadata", "keys"),
+                              ("ObjectBucket", "head", "objects")):
         uid = world.uid("small", kind=kind)
         world.call(f"{kind} put", uid, "put", b"v" * 100, key="passing")
-        for method in "get", more, "delete":
+        expect(world.call(f"{kind} get", uid, "get", key="passing"), b"v" * 100)
+        for method in more, "delete":
             world.call(f"{kind} {method}", uid, method, key="passing")
-        for prefix in "", "57/", "none":
-            world.call(f"{kind} list {prefix}", uid, "list", prefix=prefix)
+        for prefix, count in ("", 100), ("57/", 100), ("none", 0):
+            page = world.call(f"{kind} list {prefix}", uid, "list", prefix=prefix, limit=100)
+            expect(len(page[items]), count)
     world.call("list by folder", uid, "list", delimiter="/")
     for ending in "abortMultipartUpload", "completeMultipartUpload":
         upload = world.call("begin an upload", uid, "createMultipartUpload", key="parts")
@@ -241,7 +249,7 @@ def methods(world: World) -> None:
         world.call(f"Workflow {method}", flow, method, id="first")
     world.call("document", flow, "document", id="first", step="before")
     world.call("list", flow, "list")
-    world.call("list by status", flow, "list", status="errored")
+    expect(world.call("list by status", flow, "list", status="errored")["instances"], [])
     instance = secrets.token_hex(8)
     world.call("create", flow, "create", id=instance)
     world.call("sendEvent", flow, "sendEvent", id=instance, type="nudge")

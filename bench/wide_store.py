@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import json
 import os
+import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
@@ -17,6 +19,7 @@ from wide_world import APP, NODE, SLOW, V1_FORM, World, serve
 # What the usual size has.
 ENTRIES, QUEUED, REFERRERS, SPACES, PRINCIPALS, ITEMS, UPLOADS, ACTORS = \
     100_000, 10_000, 1000, 100, 1000, 10_000, 1500, 1000
+NAMED_ACTORS = 100  # /actor/0 and on; the rest are copies
 DIGITS = " || ".join(f"substr('0123456789abcdefghjkmnpqrstvwxyz', (at >> {bit} & 31) + 1, 1)"
                      for bit in range(60, -1, -5))
 
@@ -79,7 +82,7 @@ def _add_actors(world: World, notes: str) -> None:
     """Each has a file. One has many notes in it, and an alarm in a year."""
     table = ["storage", "execute", [(APP / "migrations/0001_notes.sql").read_text()]]
     load.send_all(world.site, [world.site.request("POST", f"/actor/{name}", table)
-                               for name in range(ACTORS * world.scale)], "rowsWritten")
+                               for name in range(NAMED_ACTORS)], "rowsWritten")
     alarm = ["alarm", "set", [int(time.time() + 365 * 86400) * 1000]]
     for steps in table, ["storage", "execute", [notes]], alarm:
         world.site.json("POST", "/actor/large", steps)
@@ -159,6 +162,12 @@ def _multiply_data(copy: Copier, scale: int) -> None:
     copy.store.execute(f"UPDATE workflow_counts SET instances = instances * {ITEMS * scale + 1}")
 
 
+def _multiply_actors(data: Path, scale: int) -> None:
+    original = min(data.glob("actors/*/*.db"), key=lambda path: path.stat().st_size)
+    for _ in range(ACTORS * scale - NAMED_ACTORS):
+        shutil.copy(original, original.with_stem(secrets.token_hex(32)))
+
+
 def folder_of(scale: int) -> Path:
     def fill(folder: Path) -> None:
         with serve(folder, scale) as world:
@@ -166,6 +175,7 @@ def folder_of(scale: int) -> Path:
         with copier(folder / "data") as copy:
             _multiply_resources(copy, originals, scale)
             _multiply_data(copy, scale)
+        _multiply_actors(folder / "data", scale)
         os.sync()
 
     return loaded(f"wide-{scale}", fill)

@@ -1,6 +1,6 @@
 """Scripts of calls from inside a Worker and an Actor, for wide.py to time at both sizes."""
 
-import random
+import itertools
 import re
 import secrets
 import time
@@ -12,11 +12,12 @@ import load
 from actors import echoes, join
 from server import Void, wait_until
 from wide_routes import READ, WRITE
-from wide_store import ACTORS
+from wide_store import NAMED_ACTORS
 from wide_world import ALL, World, expect
 
 VALUE = "v" * 100
 RINGING = 100  # alarms that are due at once, at the usual size
+_turns = itertools.count()  # so that each round wakes another Actor
 
 
 def _ask(world: World, path: str, label: str, *steps: object) -> Any:
@@ -94,7 +95,7 @@ def _events(world: World) -> int:
 
 def _ring(world: World) -> None:
     """Each Actor has two events: the request that sets its alarm, and the alarm."""
-    requests = [world.site.request("POST", f"/actor/{name}", ["alarm", "set", [0]])
+    requests = [world.site.request("POST", f"/actor/ringer-{name}", ["alarm", "set", [0]])
                 for name in range(RINGING * world.scale)]
     wanted = _events(world) + 2 * len(requests)
     began = load.send_all(world.site, requests, "result").began
@@ -121,8 +122,8 @@ def actors(world: World) -> None:
     expect(large("", "alarm", "get", []), None)
     large("alarm.set", "alarm", "set", [alarm])
     expect(large("", "alarm", "get", []), alarm)
-    stored = random.randrange(RINGING * world.scale, ACTORS * world.scale)
-    _ask(world, f"/actor/{stored}", "wake a stored Actor", "storage", "query", [READ])
+    stored = f"/actor/{next(_turns) % NAMED_ACTORS}"
+    expect(_ask(world, stored, "wake a stored Actor", "storage", "query", [READ])["rows"], [])
     _ask(world, f"/actor/{secrets.token_hex(8)}", "a new Actor's first write", "storage", "execute",
          ["CREATE TABLE notes (body TEXT)"])
     _socket(world)
