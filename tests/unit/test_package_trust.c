@@ -224,13 +224,14 @@ TEST(a_checkpoint_answers_for_its_own_profile_alone)
 
 TEST(the_vectors_give_their_digests_and_chain_in_one_order)
 {
+    if (access(VECTORS "form-packages", F_OK) < 0)
+        skip(); /* before anything is allocated, since it runs no cleanup */
+
     json_auto_t *checkpoints = json_array(), *pins = json_array(), *entry = NULL;
     AUTO_BUF text = {0};
     json_t *item;
     size_t i;
 
-    if (access(VECTORS "form-packages", F_OK) < 0)
-        skip();
     read_whole(&text, VECTORS "form-packages/expected.json");
     json_auto_t *expected = parsed(buf_str(&text), 0);
     json_array_foreach(json_object_get(expected, "revocation"), i, item) {
