@@ -1,7 +1,9 @@
 #include "apps/databases.h"
 
+#include "apps/actors/actors.h"
+#include "apps/sql/sqlite.h"
 #include "base/file.h"
-#include "targets/sql/database.h"
+#include "wire/v1.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +12,13 @@
 
 /* Below the first folder, each starts with the UID of the Resource that it belongs to. */
 static const char *const patterns[] = {DB_FOLDER "/*" DB_SUFFIX, ACTORS_FOLDER "/*/*" DB_SUFFIX};
+
+const struct database_kind database_kinds[] = {
+    {SQLITE_DATABASE, DB_FOLDER "/", DB_SUFFIX},
+    {V1_TARGET "SQLiteDatabase", DB_FOLDER "/", DB_SUFFIX},
+    {ACTOR_NAMESPACE, ACTORS_FOLDER "/", "/" NAMESPACE_MARK},
+    {0},
+};
 
 bool is_database_name(const char *name)
 {

@@ -8,6 +8,16 @@
 
 /* An Actor's store is DIR/ACTORS_FOLDER/NAMESPACE_UID/DIGEST_OF_ITS_ID.db. */
 #define ACTORS_FOLDER "actors"
+/* An empty one, so that a namespace's folder which has been lost is never taken for a new one. */
+#define NAMESPACE_MARK "namespace" DB_SUFFIX
+
+/* Each Resource of the Form has a file from its creation, named so around its UID. */
+struct database_kind {
+    const char *form, *before, *after;
+};
+
+/* The last has no Form. */
+extern const struct database_kind database_kinds[];
 
 bool is_database_name(const char *name);
 /* The UID of the Resource that one belongs to, for the caller to free. */

@@ -104,6 +104,24 @@ void store_check_tables(struct txn *txn, fault_visitor *visit, void *context)
     }
 }
 
+void store_scan_created(struct txn *txn, const char *form, void (*visit)(const char *uid, void *),
+                        void *context)
+{
+    AUTO_ROWS rows =
+        sql_query(txn,
+                  "SELECT uid FROM resources WHERE name IS NOT NULL AND space IN " SPACES
+                  " AND form = (SELECT id FROM forms WHERE url = ?)"
+                  " AND observed_generation > 0",
+                  V(form));
+
+    while (rows_next(&rows)) {
+        struct str view = row_view(&rows);
+        AUTO_FREE char *uid = xstrndup(view.ptr, view.len);
+
+        visit(uid, context);
+    }
+}
+
 /* Each query gives the members of a blob_record. */
 static const char *const blob_queries[] = {
     /* An artifact has all its files once it has been observed. */

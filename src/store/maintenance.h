@@ -28,6 +28,9 @@ struct resource;
 typedef void scan_visitor(int64_t seq, struct resource *resource, void *context);
 /* Each Resource that is not deleted. What a visit reads is released as it ends. */
 void store_scan_resources(struct txn *txn, scan_visitor *visit, void *context);
+/* The UID of each of the Form's Resources whose create has succeeded, and that is not deleted. */
+void store_scan_created(struct txn *txn, const char *form, void (*visit)(const char *uid, void *),
+                        void *context);
 
 struct blob_record {
     const char *name;

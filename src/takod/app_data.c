@@ -88,6 +88,38 @@ static void report_resource(const char *uid, void *context)
         report(walk->data, subject, walk->error.message);
 }
 
+/* The store has moved on since `txn` began, and a delete removes the file before the Resource. */
+static bool is_being_deleted(const struct app_data *data, const char *uid)
+{
+    struct resource resource;
+    struct error error;
+    AUTO_POOL pool = {0};
+    struct txn *now = store_inspect(&data->options, &pool, &error);
+
+    if (!now)
+        return false;
+    bool is_going = !store_get_resource(now, uid, &resource) || !resource.name ||
+                    resource.phase == PHASE_DELETING;
+    return store_let_go(now, &error) == 0 && is_going;
+}
+
+struct roll_call {
+    const struct walk *walk;
+    const json_t *found;
+    const struct database_kind *kind;
+};
+
+static void report_if_lost(const char *uid, void *context)
+{
+    const struct roll_call *call = context;
+    const struct app_data *data = call->walk->data;
+    AUTO_FREE char *name = xasprintf("%s%s%s", call->kind->before, uid, call->kind->after);
+
+    if (!json_object_get(call->found, name) && belongs(call->walk, uid) &&
+        !is_being_deleted(data, uid))
+        report(data, name, "it is missing");
+}
+
 static void walk_home(struct walk *walk)
 {
     json_auto_t *found = list_home(walk);
@@ -116,6 +148,9 @@ static void walk_home(struct walk *walk)
         if (is_wanted && walk->act(walk, name, &error) == DEPOT_FAILED)
             report(walk->data, name, error.message);
     }
+    for (const struct database_kind *kind = database_kinds; found && kind->form; kind++)
+        store_scan_created(walk->data->txn, kind->form, report_if_lost,
+                           &(struct roll_call){walk, found, kind});
 }
 
 static void walk_databases(struct walk *walk)
@@ -171,10 +206,12 @@ static enum depot_result check_database(const struct walk *walk, const char *nam
                     (struct peer_request){.patience = COPY_MILLISECONDS}, error);
 }
 
-/* A descriptor of it, if it has the size that the store knows. */
+/* A descriptor of it, if it has the size and the digest that the store knows. */
 static int open_blob(struct blobs *blobs, const struct blob_record *blob, struct error *error)
 {
+    const char *digest = after_prefix(blob->name, ARTIFACT_BLOB);
     int fd = blob_open(blobs, blob->name, error);
+    AUTO_BUF content = {0};
     struct stat status;
 
     if (fd < 0)
@@ -184,7 +221,7 @@ static int open_blob(struct blobs *blobs, const struct blob_record *blob, struct
     else if (status.st_size != blob->size)
         error_set(error, "it has %" PRId64 " bytes, and should have %" PRId64,
                   (int64_t)status.st_size, blob->size);
-    else
+    else if (!digest || artifact_read_fd(fd, digest, &content, error) == 0)
         return fd;
     close(fd);
     return -1;
@@ -204,15 +241,13 @@ static void back_up_blob(const struct blob_record *blob, void *context)
 static void check_blob(const struct blob_record *blob, void *context)
 {
     const struct app_data *data = context;
-    const char *digest = after_prefix(blob->name, ARTIFACT_BLOB);
     AUTO_FREE char *name = xasprintf(BLOBS_FOLDER "/%s", blob->name);
-    AUTO_BUF content = {0};
     struct error error;
 
     if (!blob->needed)
         return;
     AUTO_FD fd = open_blob(data->blobs, blob, &error);
-    if (fd < 0 || (digest && artifact_read(data->blobs, digest, &content, &error) < 0))
+    if (fd < 0)
         report(data, name, error.message);
 }
 

@@ -2,9 +2,11 @@
 
 import os
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 
+from lib.actors import Stage
 from lib.api import ref
 from lib.apps import (ASSETS, BUCKET, DATABASE, KV, MIGRATION_SETS, App, Site, artifact, bind, edge,
                       upload)
@@ -13,6 +15,7 @@ from lib.backup import backup, check, migrate, restored, slow_backup
 from lib.data import QUICK_SWEEP, call
 from lib.host import run
 from lib.origin import Origin
+from lib.sql import make_database, select
 from lib.waiting import PATIENCE, eventually
 
 NOTES = """
@@ -149,12 +152,60 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
 
     result = run("takod", "backup", *host.place, file)
     [rest] = host.folder.glob("backup.incomplete-*")
-    assert result.returncode == 1 and f"wrote {rest} without the 4 files above" in result.stderr
+    assert result.returncode == 1 and f"wrote {rest} without the 5 files above" in result.stderr
     assert file.read_bytes() == complete and rest.stat().st_mode & 0o777 == 0o600
     copy = restored(new_host, rest)
     assert blob(copy, sound).read_bytes() == sound
     with closing(sqlite3.connect(copy.data / whole)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_lost_or_damaged_database_never_replaces_its_last_backup(new_host):
+    host = new_host()
+    lost, emptied, torn = (f"databases/{host.api.make(DATABASE, {})['uid']}.db" for _ in range(3))
+    actors = f"actors/{Stage(host.api, '').namespace['uid']}"
+    host.stop()
+    file = backup(host, host.folder / "backup")
+    complete = file.read_bytes()
+
+    (host.data / lost).unlink()
+    (host.data / emptied).write_bytes(b"")
+    with open(host.data / torn, "r+b") as damaged:
+        damaged.seek(-4096, os.SEEK_END)
+        damaged.write(b"\xff" * 4096)
+    shutil.rmtree(host.data / actors)
+    faults = dict(line.split(": ", 1) for line in check(host.data, *host.place[2:]))
+    assert faults.keys() == {lost, emptied, torn, f"{actors}/namespace.db"}
+    assert faults[lost] == faults[f"{actors}/namespace.db"] == "it is missing"
+
+    result = run("takod", "backup", *host.place, file)
+    assert {line.split(": ")[0] for line in result.stdout.splitlines()} == faults.keys()
+    assert result.returncode == 1 and file.read_bytes() == complete
+
+
+def test_no_schema_spoils_a_backup(new_host):
+    host = new_host()
+    database = make_database(host.api, """
+        CREATE TABLE pages (a CHECK (random() % 2 = 0)); CREATE VIEW dbstat AS SELECT 1;
+        WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 200)
+          INSERT OR IGNORE INTO pages SELECT 'no JSON' FROM n""")
+    assert check(host.data, *host.place[2:]) == []
+    make_database(host.api, """CREATE TABLE t (a); INSERT INTO t VALUES ('no JSON');
+        ALTER TABLE t ADD COLUMN b AS (json_extract(a, '$.b'))""")
+    copy = restored(new_host, backup(host, host.folder / "backup"))
+    assert len(files(copy.data / "databases")) == 2
+    assert select(copy.start().api, database, "SELECT count(*) > 0 FROM pages") == [1]
+
+
+def test_a_database_that_is_deleted_during_a_backup_is_not_lost(new_host):
+    host = new_host()
+    database = host.api.make(DATABASE, {})
+    file, disk, start = slow_backup(host, new_host)
+    with disk.being("slow"):
+        process = start(file)
+        eventually(disk.held, "the copy of the store")
+        remove(host.api, database)
+    assert process.wait(PATIENCE) == 0
 
 
 def test_a_database_is_copied_between_two_of_its_transactions(new_host):
@@ -163,6 +214,7 @@ def test_a_database_is_copied_between_two_of_its_transactions(new_host):
     owner = host.api.make(DATABASE, {})["uid"]
     name = f"actors/{owner}/one.db"
     (host.data / name).parent.mkdir(parents=True)
+    shutil.copy(host.data / f"databases/{owner}.db", host.data / name)
     with closing(sqlite3.connect(host.data / name, isolation_level=None)) as database:
         database.executescript("""PRAGMA journal_mode = WAL; CREATE TABLE t (a);
             INSERT INTO t VALUES ('committed'); PRAGMA cache_size = 1;

@@ -216,6 +216,10 @@ def test_a_backup_has_every_home_and_migrates_into_a_new_cluster(pair, new_host,
     shutil.rmtree(copy.data / "blobs/parts")
     [lost] = check(first.data, *first.place[2:])
     assert lost.startswith("blobs/parts/") and lost.endswith("it is missing")
+    name = f"databases/{database['uid']}.db"
+    (copy.data / name).rename(tmp_path / "aside")  # the old folder's copy does not stand in for it
+    assert check(first.data, *first.place[2:]) == [f"{name}: it is missing", lost]
+    (tmp_path / "aside").rename(copy.data / name)
 
     # An address that has passed to another node leads nowhere.
     copy.restart()

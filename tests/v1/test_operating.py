@@ -295,6 +295,11 @@ def test_installs_outlast_a_backup_and_a_move_and_reach_every_node(new_host, tar
         copy.token_file = host.token_file
         check_kept(copy.start().api)
 
+        Lane(copy.api).install(DATABASE).make(DATABASE, {})
+        [file] = copy.data.glob("databases/*.db")
+        file.unlink()
+        assert check(copy.data) == [f"databases/{file.name}: it is missing"]
+
         cluster.add().start()
         first, second = map(Lane, cluster.spread(host.api))
         check_kept(second.api)

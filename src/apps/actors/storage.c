@@ -1,7 +1,4 @@
-/*
- * Each Actor's SQLite file, which is made at its first use. An empty database marks a namespace's
- * folder, so that a folder which has been lost is never taken for a new one.
- */
+/* Each Actor's SQLite file, which is made at its first use. */
 #include "apps/actors/parts.h"
 #include "apps/sql/door.h"
 #include "base/file.h"
@@ -9,8 +6,6 @@
 
 #include <errno.h>
 #include <unistd.h>
-
-#define MARK "namespace" DB_SUFFIX
 
 static const char *const error_names[DB_FAULT_COUNT] = {
     [DB_BAD_SHAPE] = "TypeError",
@@ -32,7 +27,7 @@ static char *path_of(const char *namespace, const char *name)
 
 int stores_make(const char *namespace, struct error *error)
 {
-    AUTO_FREE char *path = path_of(namespace, MARK);
+    AUTO_FREE char *path = path_of(namespace, NAMESPACE_MARK);
     struct db_limits limits = door_limits();
     CLEANUP(db_free_pointer) struct database *mark = db_new(path, &limits);
     struct db_failure failure;
@@ -43,7 +38,7 @@ int stores_make(const char *namespace, struct error *error)
 
 int stores_are_there(const char *namespace, struct error *error)
 {
-    AUTO_FREE char *path = path_of(namespace, MARK);
+    AUTO_FREE char *path = path_of(namespace, NAMESPACE_MARK);
 
     return db_exists(path, error);
 }

@@ -14,6 +14,7 @@ bool has_digest(struct str bytes, const char *digest);
 bool artifact_exists(struct blobs *blobs, const char *digest);
 /* Fills an empty buffer. errno is ENOENT if there is no such blob, and EBADMSG if it is damaged. */
 int artifact_read(struct blobs *blobs, const char *digest, struct buf *out, struct error *error);
+int artifact_read_fd(int fd, const char *digest, struct buf *out, struct error *error);
 /* For bytes that have the digest, once a hold on it is committed. */
 int artifact_write(struct blobs *blobs, const char *digest, struct str bytes, struct error *error);
 int artifact_remove(struct blobs *blobs, const char *digest, struct error *error);

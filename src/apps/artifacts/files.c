@@ -39,18 +39,25 @@ bool artifact_exists(struct blobs *blobs, const char *digest)
     return blob_exists(blobs, name, &error) > 0;
 }
 
-int artifact_read(struct blobs *blobs, const char *digest, struct buf *out, struct error *error)
+int artifact_read_fd(int fd, const char *digest, struct buf *out, struct error *error)
 {
     AUTO_FREE char *name = name_of(digest);
-    AUTO_FD fd = blob_open(blobs, name, error);
 
-    if (fd < 0 || file_read_fd(out, fd, name, ARTIFACT_MAX_FILE_BYTES, error) < 0)
+    if (file_read_fd(out, fd, name, ARTIFACT_MAX_FILE_BYTES, error) < 0)
         return -1;
     if (has_digest(buf_str(out), digest))
         return 0;
     error_set(error, "the content of %s no longer has that digest", name);
     errno = EBADMSG;
     return -1;
+}
+
+int artifact_read(struct blobs *blobs, const char *digest, struct buf *out, struct error *error)
+{
+    AUTO_FREE char *name = name_of(digest);
+    AUTO_FD fd = blob_open(blobs, name, error);
+
+    return fd < 0 ? -1 : artifact_read_fd(fd, digest, out, error);
 }
 
 int artifact_write(struct blobs *blobs, const char *digest, struct str bytes, struct error *error)

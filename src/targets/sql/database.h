@@ -86,7 +86,7 @@ int db_remove(struct database *database, struct db_failure *failure);
 
 /* 1, 0, or -1 if the disk cannot tell. */
 int db_exists(const char *path, struct error *error);
-/* Copies one moment of it to a new file, unsynced. errno is ENOENT if there is no database. */
+/* Copies one moment of it to a new file, unsynced, unless its pages are damaged. */
 int db_snapshot(const char *path, const char *to, struct error *error);
 int db_check(const char *path, struct error *error);
 

@@ -22,7 +22,6 @@ static void disconnect_pointer(sqlite3 **handle)
 
 static int failed_on(const char *path, sqlite3 *handle, struct error *error)
 {
-    errno = EIO;
     return error_set(error, "%s: %s", path, sqlite3_errmsg(handle));
 }
 
@@ -135,36 +134,62 @@ static int copy(sqlite3 *source, const char *path, const char *to, struct error 
     if (code == SQLITE_DONE)
         return 0;
     unlink(to);
-    errno = EIO;
     return error_set(error, "cannot copy %s to %s: %s", path, to, sqlite3_errstr(code));
+}
+
+/* Fails unless the first value that `sql` gives is `wanted`. `fault` may be NULL, for that value.
+ */
+static int expect(sqlite3 *handle, const char *sql, const char *wanted, const char *fault,
+                  struct error *error)
+{
+    AUTO_STATEMENT query = NULL;
+
+    if (sqlite3_prepare_v2(handle, sql, -1, &query, NULL) != SQLITE_OK ||
+        sqlite3_step(query) != SQLITE_ROW)
+        return error_set(error, "%s", sqlite3_errmsg(handle));
+
+    const char *value = column_text(query, 0), *last_line = strrchr(value, '\n');
+    if (streq(value, wanted))
+        return 0;
+    return error_set(error, "%s", fault ?: last_line ? last_line + 1 : value);
+}
+
+/* A PRAGMA, since a tenant's view could have the name of its table. */
+static int connect_ours(sqlite3 **out, const char *path, struct error *error)
+{
+    AUTO_FREE char *id = xasprintf("%d", DB_APPLICATION_ID);
+
+    if (connect_existing(out, path, error) < 0)
+        return -1;
+    return expect(*out, "PRAGMA application_id", id, "it is not a database that Tako made", error);
+}
+
+/* Not by quick_check, which runs a tenant's expressions: they could fail or stall every backup. */
+static int walk_pages(sqlite3 *handle, struct error *error)
+{
+    if (sqlite3_exec(handle, "CREATE VIRTUAL TABLE temp.pages USING dbstat(main)", NULL, NULL,
+                     NULL) != SQLITE_OK)
+        return error_set(error, "%s", sqlite3_errmsg(handle));
+    return expect(handle, "SELECT count(*) FROM temp.pages WHERE pagetype = 'corrupted'", "0",
+                  "some of its pages are damaged", error);
 }
 
 int db_snapshot(const char *path, const char *to, struct error *error)
 {
-    sqlite3 *source = NULL;
-    int result = connect_existing(&source, path, error) < 0 ? -1 : copy(source, path, to, error);
-    int number = errno;
+    AUTO_HANDLE source = NULL;
 
-    sqlite3_close(source);
-    errno = number;
-    return result;
+    if (connect_ours(&source, path, error) < 0 || walk_pages(source, error) < 0)
+        return -1;
+    return copy(source, path, to, error);
 }
 
 int db_check(const char *path, struct error *error)
 {
-    static const char sql[] = "SELECT iif(application_id = ?, quick_check, "
-                              "'it is not a database that Tako made') "
-                              "FROM pragma_application_id, pragma_quick_check";
     AUTO_HANDLE handle = NULL;
-    AUTO_STATEMENT check = NULL;
 
-    if (connect_existing(&handle, path, error) < 0)
+    if (connect_ours(&handle, path, error) < 0)
         return -1;
-    if (sqlite3_prepare_v2(handle, sql, -1, &check, NULL) != SQLITE_OK ||
-        sqlite3_bind_int(check, 1, DB_APPLICATION_ID) != SQLITE_OK ||
-        sqlite3_step(check) != SQLITE_ROW)
-        return failed_on(path, handle, error);
-
-    const char *verdict = column_text(check, 0);
-    return streq(verdict, "ok") ? 0 : error_set(error, "%s: %s", path, verdict);
+    /* A CHECK is the tenant's affair, and need not give the same answer twice. */
+    sqlite3_exec(handle, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL);
+    return expect(handle, "PRAGMA quick_check(1)", "ok", NULL, error);
 }
