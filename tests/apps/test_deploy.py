@@ -306,6 +306,44 @@ def test_a_message_that_is_out_of_retries_is_kept_by_default(shop, tako):
     eventually(lambda: held("shop-seen") == ["precious"])
 
 
+def test_retries_end_before_a_message_expires(shop, tako, api):
+    def queue(retention, delay=0, **consume):
+        return shop.write(queues={"J": {"messageRetentionSeconds": retention,
+                                        "deliveryDelaySeconds": delay, "consume": consume}})
+
+    def retries():
+        spec = shop.resources()["shop.j-consumer"]["spec"]
+        return spec["maxRetries"], spec["retryDelaySeconds"]
+
+    shop.code(answering("a", "queue() {}"))
+    queue(12000).deploy()
+    assert retries() == (100, 60)
+    queue(60)
+    assert "J gets maxRetries 10 and retryDelaySeconds 3" in tako.run("deploy", "shop").stderr
+    assert "J gets maxRetries 10" in tako.run("rollback", "shop").stderr and retries() == (10, 3)
+    for retention, given, chosen in [
+        (3600, {}, (30, 60)),
+        (3600, {"delay": 3500}, (10, 5)),
+        (60, {"maxBatchTimeoutSeconds": 10}, (2, 1)),
+        (60, {"maxRetries": 2}, (2, 15)),
+        (60, {"retryDelaySeconds": 7}, (4, 7)),
+        (60, {"maxRetries": 1, "retryDelaySeconds": 59}, (1, 59)),
+        (60, {"maxRetries": 9, "retryDelaySeconds": 60, "deadLetterQueue": False}, (9, 60)),
+    ]:
+        queue(retention, **given).deploy()
+        assert retries() == chosen, given
+    with api.unchanged():
+        for given, cause in [
+            ({"maxRetries": 2, "retryDelaySeconds": 30},
+             "60 s (maxRetries 2, retryDelaySeconds 30"),
+            ({"delay": 90}, "deliveryDelaySeconds 90"),
+            ({"maxRetries": 5, "maxBatchTimeoutSeconds": 10}, "maxBatchTimeoutSeconds 10"),
+            ({"maxRetries": 2**53 - 1, "retryDelaySeconds": 2**53 - 1}, "/spec/"),
+        ]:
+            refusal = queue(60, **given).refusal()
+            assert "tako.yaml:3" in refusal and cause in refusal
+
+
 def test_a_cycle_of_dead_letters_is_refused_before_any_change(shop, api):
     def chain(**dead):
         return shop.write(queues={name: {"consume": {"deadLetterQueue": to} if to else True}

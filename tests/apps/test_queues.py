@@ -1,5 +1,6 @@
 """AtLeastOnceQueue and QueueConsumer: sending, delivery and settlement."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -354,6 +355,32 @@ def test_retention_discards_without_a_consumer_by_its_current_setting(bench):
         str(young["timestampMillis"] + 3539_000)])
     assert queue.counts() == (1, 0, 0)
     assert metric(bench.host, "queue_messages_total", "expired") == before + 2
+
+
+def test_a_sweep_logs_its_count_once_for_the_consumer_or_else_the_operator(bench):
+    def expire(queue):
+        for _ in range(3):
+            ids = tuple(queue.send(*"x" * 100, delaySeconds=43200))
+            query(bench.host, f"UPDATE messages SET accepted = accepted - 61000 WHERE id IN {ids}")
+        bench.api.wait(change(bench.api, queue.resource, messageRetentionSeconds=60))
+        return queue
+
+    def counts(queue):
+        return [line["count"] for line in bench.host.log_lines()
+                if "messages expired" in line.values() and line["resource"] == queue.uid]
+
+    consumed, alone = expire(bench.consumed("return")), expire(Queue(bench.api))
+    bench.logged(f"queue {consumed.name}: 300 expired")
+    assert eventually(lambda: counts(alone)) == ["300"] and not counts(consumed)
+
+
+def test_a_delivery_logs_the_expired_messages_that_it_finds(bench):
+    queue = bench.queue("return")
+    queue.send("a", "b", "c")
+    age(bench, queue, 3601)
+    queue.attach(bench.app, maxBatchSize=1).until()
+    eventually(lambda: sum(map(int, re.findall(rf"queue {queue.name}: (\d+) expired",
+                                               str(bench.app.logs())))) == 3)
 
 
 def test_an_expired_message_is_not_delivered_and_one_in_flight_is_not_taken_away(bench):

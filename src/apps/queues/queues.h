@@ -52,3 +52,5 @@ void queue_detach(struct txn *txn, struct queue_row *queue);
 
 /* retention.c: keeps promise 5, given the time at which some message expires. */
 bool queue_expect_expiry(struct txn *txn, struct queue_row *queue, int64_t time);
+/* For fibers, after the commits that removed them: counts them, and logs one line. */
+void queue_report_expired(const char *uid, uint64_t count);

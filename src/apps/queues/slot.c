@@ -15,11 +15,12 @@ struct slot {
     struct duty *duty;
     int64_t number;
     const char *queue, *queue_name, *worker;
+    uint64_t expired; /* messages that this run found too old */
 };
 
 /* One commit of a run. */
 struct turn {
-    const struct slot *slot;
+    struct slot *slot;
     struct settlement settlement; /* without a batch, the run begins */
     int64_t refund;               /* of attempts, for what is left unsettled */
     enum {
@@ -136,7 +137,7 @@ static struct batch *commit_turn(struct turn *turn)
     } while (result == STORE_UNAVAILABLE && fiber_sleep(STORE_PAUSE_MILLISECONDS));
 
     if (result == STORE_OK) {
-        message_fates[FATE_EXPIRED] += turn->expired;
+        turn->slot->expired += turn->expired;
         if (turn->settlement.batch)
             settlement_confirm(&turn->settlement);
         if (turn->next->count > 0)
@@ -146,7 +147,7 @@ static struct batch *commit_turn(struct turn *turn)
     return NULL;
 }
 
-static struct batch *deliver(const struct slot *slot, struct batch *batch, int64_t shift_end)
+static struct batch *deliver(struct slot *slot, struct batch *batch, int64_t shift_end)
 {
     enum handler_end end = batch_deliver(batch, slot->worker);
     struct turn turn = {slot, .settlement.batch = batch};
@@ -186,6 +187,7 @@ static void run(struct duty *duty)
         next = deliver(&slot, batch, shift_end);
         batch_free(batch);
     }
+    queue_report_expired(slot.queue, slot.expired);
 }
 
 const struct duty_kind slot_duty = {"slot", SLOTS_AT_ONCE, QUEUE_MAX_CONCURRENCY, run};

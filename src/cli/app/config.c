@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/app/app.h"
+#include "cli/app/retries.h"
 
 #include <errno.h>
 
@@ -145,6 +146,9 @@ json_t *config_consumer(const struct config *config, const char *binding)
     json_t *consume = json_is_object(given) ? json_copy(given) : NULL;
     const json_t *dead = json_object_get(given, "deadLetterQueue");
 
+    if (!consume)
+        return NULL;
+    retries_choose(consume, queue);
     json_object_set_new(consume, "queue", json_string(binding));
     if (json_is_true(dead))
         json_object_set_new(consume, "deadLetterQueue", json_sprintf("%s_DEAD", binding));

@@ -206,7 +206,8 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     if (weight < ALL_TRAFFIC && (adds_class || version_is_bridge(app, stable)))
         return error_set(&app->session->error, "a new Actor or Workflow needs its class in all the "
                                                "code that serves; deploy without --weight");
-    if (make_plan(&expansion, weight, true) < 0 || confirm_losses(&expansion) < 0)
+    if (make_plan(&expansion, weight, true) < 0 || retries_check(config) < 0 ||
+        confirm_losses(&expansion) < 0)
         return -1;
     if (!plan_has_changes(&plan)) {
         note(STYLE_DIM, "Nothing has changed.");

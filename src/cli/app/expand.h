@@ -3,8 +3,7 @@
 
 #include "cli/app/app.h"
 #include "cli/app/code.h"
-
-#define RETENTION "messageRetentionSeconds"
+#include "cli/app/retries.h"
 
 struct expansion {
     struct app *app;
