@@ -30,6 +30,18 @@ def test_a_file_as_people_save_it_is_no_change(shop, api):
         shop.tako.run("deploy", "shop/tako.yaml")
 
 
+def test_a_blank_key_is_absent_at_any_depth_but_in_vars(shop, api):
+    start = CODE + "vars: {A: , B: {c: }}\n"
+    shop.code(answering("a", "queue() {}"))
+    shop.write({"tako.yaml": start + "queues: {J: {consume: {maxRetries: 0}}, K: {}}"}).deploy()
+    given = shop.resources()["shop.v1"]["spec"]["vars"]
+    assert (given["A"], given["B"]) == (None, {"c": None})
+    with api.unchanged():
+        shop.write({"tako.yaml": start + "services: {S: }\nactors: {R: }\nworkflows: {W: }\n"
+                    "queues: {J: {consume: {maxRetries: 0, deadLetterQueue: , maxBatchSize: }},"
+                    " K: }"}).deploy()
+
+
 def test_a_bad_tako_yaml_is_refused_with_its_line(shop, api):
     with api.unchanged():
         for text, cause in [

@@ -47,15 +47,20 @@ static void lengthen_mapping(json_t *root, const char *key)
         json_object_set(root, key, mapping);
 }
 
-/* A key with nothing after it is as good as absent. */
-static void drop_blanks(json_t *mapping)
+/* A key with nothing after it is as good as absent, at any depth. */
+static void drop_blanks(json_t *mapping, const json_t *vars)
 {
     const char *key;
     json_t *value;
     void *next;
 
-    json_object_foreach_safe(mapping, next, key, value) if (json_is_null(value))
-        json_object_del(mapping, key);
+    json_object_foreach_safe(mapping, next, key, value)
+    {
+        if (json_is_null(value))
+            json_object_del(mapping, key);
+        else if (value != vars)
+            drop_blanks(value, vars);
+    }
 }
 
 static void lengthen(json_t *root)
@@ -64,19 +69,14 @@ static void lengthen(json_t *root)
                                         "queues",  "crons", "domains"};
     static const char *const mappings[] = {"sqlite", "queues"};
     json_t *value;
-    const char *name;
 
-    drop_blanks(root);
     for (size_t i = 0; i < COUNT(lists); i++)
         if (json_is_string(value = json_object_get(root, lists[i])))
             json_object_set_new(root, lists[i], json_pack("[O]", value));
-    for (size_t i = 0; i < COUNT(mappings); i++) {
+    for (size_t i = 0; i < COUNT(mappings); i++)
         lengthen_mapping(root, mappings[i]);
-        json_object_foreach(json_object_get(root, mappings[i]), name, value)
-            drop_blanks(value);
-    }
-    drop_blanks(value = json_object_get(root, "assets"));
-    if (json_is_string(value))
+    drop_blanks(root, json_object_get(root, "vars"));
+    if (json_is_string(value = json_object_get(root, "assets")))
         json_object_set_new(root, "assets", json_pack("{sO}", "directory", value));
 }
 
