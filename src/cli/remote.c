@@ -103,6 +103,16 @@ static void write_body(struct buf *body, json_t *arguments, struct str payload)
     buf_put(body, payload);
 }
 
+/* Of any kind of Resource. One that is missing here is only taken for a write. */
+static bool only_reads(const char *method)
+{
+    static const char *const reads[] = {"document", "download", "export", "get",  "getWithMetadata",
+                                        "head",     "inspect",  "ledger", "list", "peek",
+                                        "query",    "status"};
+
+    return str_index(str_of(method), reads, COUNT(reads)) >= 0;
+}
+
 static void await_calls(struct remote *remote)
 {
     tako_client_run(remote->session->client);
@@ -121,9 +131,11 @@ int remote_start(struct remote *remote, const char *method, json_t *arguments, s
 
     *started = (struct started){remote, arguments, handle, context};
     write_body(&body, arguments, payload);
-    if (call_start(remote->session->client, &call,
-                   &(struct call_terms){.bytes = buf_str(&body), .takes_bytes = true}, on_answer,
-                   started, &error) < 0)
+
+    struct call_terms terms = {
+        .reads_only = only_reads(method), .bytes = buf_str(&body), .takes_bytes = true};
+
+    if (call_start(remote->session->client, &call, &terms, on_answer, started, &error) < 0)
         on_answer(NULL, &error, started);
     remote->bytes += payload.len;
     if (++remote->calls >= CALLS_AT_ONCE || remote->bytes >= BYTES_AT_ONCE)

@@ -51,7 +51,7 @@ static void call_free(struct call *call)
 
 static void end_badly(struct call *call, tako_error *error)
 {
-    if (call->uncertain) {
+    if (call->uncertain && !call->terms.reads_only) {
         bool expired = call->terms.deadline && clock_now() >= call->terms.deadline;
         tako_error cause = *error;
 

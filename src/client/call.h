@@ -7,6 +7,7 @@
 struct call_terms {
     bool discovery;     /* `path` is from the origin, and no credential is sent */
     bool harmless;      /* changes nothing, whatever its method */
+    bool reads_only;    /* the same, but it may be costly, so a POST that arrived is not repeated */
     const char *key;    /* makes any method safe to repeat */
     int64_t generation; /* sent beside the key, except with a POST */
     int64_t deadline;   /* by clock_now(): the end of the replay window */

@@ -5,10 +5,11 @@ import random
 import subprocess
 
 import pytest
-from lib.apps import BUCKET, KV
+from lib.apps import BUCKET, DATABASE, KV, QUEUE
 from lib.cli import Tako
 from lib.data import call, value_of
 from lib.host import BIN
+from lib.proxy import Proxy, answer_with, drop_answer, problem
 from lib.waiting import PATIENCE
 
 BYTES = bytes(range(256))
@@ -129,3 +130,23 @@ def test_an_expiry_goes_with_its_entry(tako, api):
     first, second = (tako.json("kv", "get", name, "later")["expiresAtMillis"]
                      for name in ["source", "copy"])
     assert abs(first - second) < PATIENCE * 1000
+
+
+@pytest.mark.parametrize("rule",
+                         [drop_answer, answer_with(problem(503, "temporarily_unavailable"))],
+                         ids=["lost", "unavailable"])
+def test_only_a_write_that_fails_may_have_taken_effect(tako, api, shared_host, tmp_path, rule):
+    for form, name in [(KV, "k"), (BUCKET, "b"), (DATABASE, "d")]:
+        api.make(form, {}, name=name)
+    api.make(QUEUE, {"messageRetentionSeconds": 60}, name="q")
+    with Proxy(shared_host, tmp_path) as proxy:
+        proxy.use(rule, when=lambda request: "/calls/" in request.path)
+        tako = Tako(tako.home, proxy, space=api.space)
+        for read in ["sql query d SELECT(1)", "sql schema d", "sql ledger d", "sql export d",
+                     "kv get k a", "kv list k", "bucket get b a", "bucket list b", "queue peek q",
+                     "queue status q"]:
+            said = tako.error(*read.split())
+            assert "accepted" not in said and "took effect" not in said, read
+        assert sum("/calls/" in request.path for request in proxy.requests) == 10
+        for write in ["sql execute d SELECT(1)", "kv put k a b", "queue send q a"]:
+            assert "may have accepted" in tako.error(*write.split(), status=3)
