@@ -168,7 +168,10 @@ def test_version_numbers_only_go_up(shop, tako):
 
 def test_a_class_mistyped_in_the_first_deploy_can_be_put_right(shop, tako):
     shop.code(CLASSES + answering("plain"), actors={"ROOM": "Rom"}, workflows={"FLOW": "Flwo"})
-    assert "shop.v1 exports no class" in shop.refusal()
+    shop.write({"sql/1.sql": "CREATE TABLE t (n)"}, sqlite={"DB": {"migrations": "sql"}})
+    assert "tako.yaml:3: index.js exports no class Rom" in shop.refusal()
+    assert "tako.yaml:4: index.js exports no" in shop.write(actors={"ROOM": "Room"}).refusal()
+    assert {*shop.resources()} == {"shop", "shop-db"} and not tako.json("sql", "ledger", "shop-db")
     shop.write(actors={"ROOM": "Room"}, workflows={"FLOW": "Flow"}).deploy()
     assert shop.answer() == "plain" and shop.traffic() == {"v1": 100}
 

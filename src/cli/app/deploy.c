@@ -143,7 +143,7 @@ static int run_with_new_classes(const struct expansion *expansion, const json_t 
 }
 
 /* The Host would miss a class only at the switch, after the migrations. */
-static int run_with_old_classes(const struct expansion *expansion, int64_t weight)
+static int run_with_checked_classes(const struct expansion *expansion, int64_t weight)
 {
     int status = try_classes(*expansion);
 
@@ -214,9 +214,10 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
         return traffic_report(app, 0);
     }
 
-    int status = adds_class           ? run_with_new_classes(&expansion, &stable)
-                 : app_has_class(app) ? run_with_old_classes(&expansion, weight)
-                                      : run_plan(&expansion);
+    bool has_class = app_has_class(app) || config_has_new_class(config, app);
+    int status = adds_class  ? run_with_new_classes(&expansion, &stable)
+                 : has_class ? run_with_checked_classes(&expansion, weight)
+                             : run_plan(&expansion);
 
     if (status < 0)
         return -1;
