@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import signal
 
 from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, QUEUE, VERSION
@@ -114,6 +115,15 @@ def test_migrations_run_once_and_only_for_code_that_loads(shop):
         {"sql/2_t.sql": "CREATE TABLE t (n);\n"}).refusal()
     shop.write({"sql/2_t.sql": "CREATE TABLE t (n);\r\n", "sql/13.sql": "-- a\n"}).deploy()
     assert "with LF line endings" in shop.write({"sql/13.sql": "\ufeff-- a\r\n"}).refusal()
+
+
+def test_a_deploy_that_fails_says_what_it_removed_again(shop, tako):
+    shop.write({"sql/1.sql": "bogus;"}, sqlite={"DB": {"migrations": "sql"}})
+    run = tako.run("deploy", shop.code(answering("a")).name, status=1)
+    [(removed, kept)] = re.findall(r"^Removed again: (.*)\. Kept: (.*)\.$", run.stderr, re.M)
+    created = {*re.findall(r"^Created (.*)\.$", run.stdout, re.M)}
+    assert {*kept.split(", ")} == {*shop.resources()} == {"shop", "shop-db"}
+    assert {*removed.split(", ")} == created - {"shop", "shop-db"} and "shop.v1" in created
 
 
 def test_a_deploy_that_fails_leaves_the_versions_as_they_were(shop, tako):

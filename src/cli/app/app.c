@@ -89,6 +89,7 @@ int app_survey(struct app *app)
     if (!app->resources) {
         app->resources = json_object();
         app->neighbours = json_object();
+        app->created = json_object();
         app->kept = json_array();
     }
     /* A plan may still borrow from the survey before. */
@@ -154,6 +155,7 @@ void app_free(struct app *app)
     json_decref(app->resources);
     json_decref(app->neighbours);
     json_decref(app->dependents);
+    json_decref(app->created);
     json_decref(app->kept);
 }
 

@@ -65,6 +65,7 @@ struct app {
     json_t *neighbours;  /* the same, with all others whose names start like its own */
     json_t *dependents;  /* all that refer to its Worker, once app_find_dependents() has asked */
     int64_t last_number; /* of any Version that a survey has seen, so that none is used again */
+    json_t *created;     /* the names, as keys, of those that traffic_run() has made */
     json_t *kept;        /* what its plans borrow */
 };
 
@@ -158,6 +159,8 @@ int traffic_give_all(struct app *app, const json_t *version);
 
 /* "v3", or "v2 (90%) and v3 (10%)", or "nothing". */
 const char *traffic_describe(const struct app *app);
+/* After a failure and its pruning: says which of `created` are gone again, and which stay. */
+void note_leftovers(struct app *app);
 /* Ends a command whose run gave `status`: says what serves, and where. */
 int traffic_report(const struct app *app, int status);
 

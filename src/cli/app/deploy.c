@@ -226,6 +226,8 @@ static int deploy_and_prune(struct app *app, const struct config *config, const 
     if (status == 0)
         note_unbound_data(app, &plan);
     app_prune(app, version_number(stable), newest, status == 0 ? &plan : NULL);
+    if (status > 0)
+        note_leftovers(app);
     return traffic_report(app, status);
 }
 

@@ -26,6 +26,24 @@ const char *traffic_describe(const struct app *app)
     return text.len ? session_keep(app->session, text.ptr) : "nothing";
 }
 
+void note_leftovers(struct app *app)
+{
+    AUTO_BUF removed = {0};
+    AUTO_BUF kept = {0};
+    const char *name;
+    json_t *value;
+
+    if (json_object_size(app->created) == 0 || app_survey(app) < 0)
+        return;
+    json_object_foreach(app->created, name, value) {
+        struct buf *list = json_object_get(app->resources, name) ? &kept : &removed;
+
+        buf_printf(list, "%s%s", list->len ? ", " : "", name);
+    }
+    note(STYLE_PLAIN, "Removed again: %s. Kept: %s.", removed.len ? removed.ptr : "nothing",
+         kept.len ? kept.ptr : "nothing new");
+}
+
 /* A Form's `url` has no room for the gateway's port. */
 static json_t *url_of(const json_t *attachment, const json_t *gateway)
 {

@@ -69,6 +69,9 @@ int traffic_run(struct app *app, struct plan *plan)
         app->session->failure_status = status > 0 ? status : EXIT_FAILURE;
         return hint(app->session, "run it again to go on from here; nothing is done twice");
     }
+    for (EACH_STEP(step, plan->order))
+        if (step->verb == VERB_CREATE && step->outcome == OUTCOME_SUCCEEDED)
+            json_object_set(app->created, step->name, json_null());
     if (app_survey(app) < 0 ||
         (deployment && deployment->outcome != OUTCOME_SUCCEEDED && attach_again(app, plan) < 0))
         return -1;
