@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import signal
+from pathlib import Path
 
 from lib.apps import ASSETS, BUNDLE, CONSUMER, CRON, ENDPOINT, QUEUE, VERSION
 from lib.cli import Tako
@@ -314,6 +315,20 @@ def test_a_message_that_is_out_of_retries_is_kept_by_default(shop, tako):
     shop.write(queues={"JOBS": {"consume": True}, "JOBS_DEAD": {"consume": True}, "SEEN": None})
     shop.deploy()
     eventually(lambda: held("shop-seen") == ["precious"])
+
+
+def test_dead_letters_are_replayed_as_the_manual_says(shop, tako):
+    manual = (Path(__file__).parents[2] / "docs/apps.md").read_text()
+    [replay] = re.findall(r"```js\n(if \(batch.queue.*?)```", manual, re.S)
+    queues = {"JOBS": {"consume": {"maxRetries": 0}}}
+    shop.code("export default { queue() { throw new Error(); } };", queues=queues).deploy()
+    tako.run("queue", "send", "shop-jobs", "again")
+    eventually(lambda: tako.json("queue", "peek", "shop-jobs_dead"))
+    shop.code("export default { queue(batch, env) { %s console.log(batch.queue, 'got',"
+              " new TextDecoder().decode(batch.messages[0].body)); } };" % replay,
+              queues={**queues, "JOBS_DEAD": {"consume": True}}).deploy()
+    eventually(lambda: "shop-jobs got again" in tako.run("logs", "shop").stdout)
+    assert "shop-jobs_dead_dead" in shop.resources(QUEUE)
 
 
 def test_retries_end_before_a_message_expires(shop, tako, api):
