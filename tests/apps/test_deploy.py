@@ -331,6 +331,14 @@ def test_dead_letters_are_replayed_as_the_manual_says(shop, tako):
     assert "shop-jobs_dead_dead" in shop.resources(QUEUE)
 
 
+def test_data_is_called_unused_only_once_no_version_serves_with_it(shop, tako):
+    shop.code(answering("a", "queue() {}"), kv="K", queues={"J": {"consume": True}}).deploy()
+    shop.write(kv=None, queues={"J": {"consume": {"deadLetterQueue": False}}})
+    said = tako.run("deploy", "shop", "--weight", "50").stderr
+    assert said.count("still uses it") == 2 and "--unused" not in said
+    assert tako.run("deploy", "shop").stderr.count("--unused` deletes it") == 2
+
+
 def test_retries_end_before_a_message_expires(shop, tako, api):
     def queue(retention, delay=0, **consume):
         return shop.write(queues={"J": {"messageRetentionSeconds": retention,

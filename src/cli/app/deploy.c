@@ -157,12 +157,18 @@ static void note_unbound_data(const struct app *app, const struct plan *plan)
     const char *name;
     json_t *resource;
 
-    json_object_foreach(app->resources, name, resource)
-        if (resource_is_data(resource) && !plan_document_for(plan, resource))
+    json_object_foreach(app->resources, name, resource) {
+        if (!resource_is_data(resource) || plan_document_for(plan, resource))
+            continue;
+        if (data_is_served(app, resource))
+            note(STYLE_DIM,
+                 "%s is not in " CONFIG_FILE ", and a Version that serves still uses it.", name);
+        else
             note(STYLE_DIM,
                  "%s is not in " CONFIG_FILE
                  ", and is kept; `tako undeploy %s --unused` deletes it.",
                  name, app->name);
+    }
 }
 
 static const json_t *last_made_version(const struct app *app)
