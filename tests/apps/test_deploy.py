@@ -118,6 +118,18 @@ def test_migrations_run_once_and_only_for_code_that_loads(shop):
     assert "with LF line endings" in shop.write({"sql/13.sql": "\ufeff-- a\r\n"}).refusal()
 
 
+def test_a_migration_out_of_order_or_missing_is_refused_before_any_change(shop, api):
+    shop.code(answering("a"), sqlite={"DB": {"migrations": "sql"}})
+    shop.write({f"sql/{n}.sql": "" for n in (1, 3, 4)}).deploy()
+    with api.unchanged():
+        said = shop.write({"sql/2.sql": ""}).refusal()
+        assert "tako.yaml:3: the new migration 2.sql sorts before 3.sql" in said
+        assert "renumber 2.sql so that it comes after 4.sql" in said
+        (shop.folder / "sql/2.sql").unlink()
+        (shop.folder / "sql/4.sql").unlink()
+        assert "4.sql has been applied, and is missing" in shop.refusal()
+
+
 def test_a_deploy_that_fails_says_what_it_removed_again(shop, tako):
     shop.write({"sql/1.sql": "bogus;"}, sqlite={"DB": {"migrations": "sql"}})
     run = tako.run("deploy", shop.code(answering("a")).name, status=1)

@@ -80,9 +80,48 @@ static int add_assets(json_t *spec, const struct expansion *expansion)
     return json_object_set(spec, "assets", assets);
 }
 
-/* Whether the Set lacks or has changed a file that the database has applied; or -1. */
-static int contradicts_ledger(const struct expansion *expansion, const char *name, const char *set)
+static bool has_path(const json_t *files, const char *path)
 {
+    const json_t *file;
+    size_t i;
+
+    json_array_foreach(files, i, file)
+        if (member_is(file, "path", path))
+            return true;
+    return false;
+}
+
+/* The Host would refuse it too, but later, and in the words of its Forms. */
+static int check_order(const struct config *config, const char *origin, const json_t *files,
+                       const json_t *applied)
+{
+    const char *last = json_get_text(json_array_get(applied, json_array_size(applied) - 1), "path");
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach(applied, i, entry) {
+        const char *path = text_or_empty(entry, "/path");
+        const char *found = json_get_text(json_array_get(files, i), "path");
+
+        if (!has_path(files, path)) {
+            config_fault(config, origin, "the migration %s has been applied, and is missing", path);
+            return hint(config->session, "put it back under that name; a new file can undo it");
+        }
+        if (found && !has_path(applied, found)) {
+            config_fault(config, origin,
+                         "the new migration %s sorts before %s, which has been applied", found,
+                         path);
+            return hint(config->session, "renumber %s so that it comes after %s", found, last);
+        }
+    }
+    return 0;
+}
+
+/* Whether the Set has changed a file that the database has applied; or -1. */
+static int contradicts_ledger(const struct expansion *expansion, const char *origin,
+                              const char *name, const char *set)
+{
+    const tako_artifact *artifact = plan_document_named(expansion->plan, set)->artifact;
     const json_t *database = json_object_get(expansion->app->resources, name);
     struct remote remote = {expansion->app->session, name, .uid = json_get_text(database, "uid")};
     AUTO_REPLY ledger = {0};
@@ -91,8 +130,12 @@ static int contradicts_ledger(const struct expansion *expansion, const char *nam
         return 0;
     if (remote_call(&remote, "ledger", json_object(), (struct str){0}, &ledger) < 0)
         return -1;
-    return !artifact_starts_with(plan_document_named(expansion->plan, set)->artifact,
-                                 json_object_get(ledger.result, "entries"));
+
+    const json_t *applied = json_object_get(ledger.result, "entries");
+
+    if (artifact_starts_with(artifact, applied))
+        return 0;
+    return check_order(expansion->config, origin, artifact->files, applied) < 0 ? -1 : 1;
 }
 
 static int want_migrations(const struct expansion *expansion, const char *binding, const char *path)
@@ -110,7 +153,7 @@ static int want_migrations(const struct expansion *expansion, const char *bindin
     const char *database = app_data_name(app, binding);
     const char *name = app_part_name(app, "%s-schema%s", binding, strrchr(set, '-'));
     bool is_applied = resource_is_in(json_object_get(app->resources, name), "idle");
-    int is_misfit = is_applied ? 0 : contradicts_ledger(expansion, database, set);
+    int is_misfit = is_applied ? 0 : contradicts_ledger(expansion, origin, database, set);
 
     if (is_misfit < 0)
         return -1;
