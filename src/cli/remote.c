@@ -67,6 +67,9 @@ static int fail_call(struct remote *remote, const json_t *arguments, const tako_
     session->api = *error;
     snprintf(remote->failure, sizeof remote->failure, "%.*s",
              error->message[name_len] == ':' ? name_len : 0, error->message);
+    /* JavaScript's name for a bad argument tells a shell's user nothing. */
+    snprintf(session->api.message, sizeof session->api.message, "%s",
+             after_prefix(error->message, "TypeError: ") ?: error->message);
     extension_failed(session);
     if (error->code == TAKO_EUNCERTAIN)
         hint(session, "look at the data to see whether it took effect");

@@ -150,3 +150,11 @@ def test_only_a_write_that_fails_may_have_taken_effect(tako, api, shared_host, t
         assert sum("/calls/" in request.path for request in proxy.requests) == 10
         for write in ["sql execute d SELECT(1)", "kv put k a b", "queue send q a"]:
             assert "may have accepted" in tako.error(*write.split(), status=3)
+
+
+def test_a_bad_argument_is_no_type_error(tako, api):
+    api.make(QUEUE, {"messageRetentionSeconds": 60}, name="q")
+    api.make(DATABASE, {}, name="d")
+    said = tako.error("queue", "peek", "q", "--limit", 500)
+    assert said == "error: --limit must be at most 100\n"
+    assert "TypeError" not in tako.error("sql", "query", "d", "SELECT ?", "-p", "[]")

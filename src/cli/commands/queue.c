@@ -106,8 +106,11 @@ static int run_peek(struct session *session)
     struct remote remote;
     int64_t limit = 0;
 
-    if (flag_count(&limit, session, "limit") < 0 ||
-        remote_open(&remote, session, session->args[0], KIND) < 0 ||
+    if (flag_count(&limit, session, "limit") < 0)
+        return -1;
+    if (limit > QUEUE_MAX_BATCH)
+        return error_set(&session->error, "--limit must be at most %d", QUEUE_MAX_BATCH);
+    if (remote_open(&remote, session, session->args[0], KIND) < 0 ||
         remote_call(&remote, "peek",
                     json_pack("{so*}", "limit", limit ? json_integer(limit) : NULL),
                     (struct str){0}, &reply) < 0)
