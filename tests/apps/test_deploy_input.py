@@ -60,6 +60,8 @@ def test_a_bad_tako_yaml_is_refused_with_its_line(shop, api):
             (CODE + "services: {A: auth}\n", "tako.yaml:3: there is no app auth"),
             (CODE + "sqlite: {DB: {migrations: public}}\n", "shop/public holds no .sql file"),
             (CODE + "crons: ['* * * * *']\n", "tako.yaml:3: this needs a `scheduled` handler"),
+            (CODE + "domains:\n- https://a.example.org/\n",
+             'tako.yaml:4: domains: "https://a.example.org/" must be'),
             (CODE + "build: exit 3\n", "tako.yaml:3: the build ended with status 3"),
             (CODE + 'build: "true\\0"\n', "NUL"),
             (SITE + "kv: [A]\n", "tako.yaml:3: kv is for code"),
@@ -71,6 +73,8 @@ def test_a_bad_tako_yaml_is_refused_with_its_line(shop, api):
             refusal = shop.write({"tako.yaml": text}).refusal()
             assert cause in refusal and "hunter2" not in refusal, text
         assert "tako init" in shop.tako.error("deploy")
+        shop.code(answering("a", "scheduled() {}"), crons=["61 * * * *"])
+        assert 'tako.yaml:4: crons: "61 * * * *": ' in shop.refusal()
 
 
 def test_bad_code_is_refused_with_its_line(shop, api):

@@ -1,4 +1,5 @@
 /* Crons, consumers and domains. They store nothing, so they follow tako.yaml both ways. */
+#include "base/uri.h"
 #include "cli/app/expand.h"
 
 struct attaching {
@@ -26,11 +27,22 @@ static int attach(const struct attaching *attaching, const char *origin, struct 
 
 static int attach_cron(const struct attaching *attaching, const char *cron, const char *origin)
 {
-    return attach(attaching, origin, cron_document(attaching->expansion->app, cron));
+    const struct app *app = attaching->expansion->app;
+    struct document document = cron_document(app, cron);
+    AUTO_FREE char *label = xasprintf("crons: \"%.80s\"", cron);
+
+    document.label = session_keep(app->session, label);
+    return attach(attaching, origin, document);
 }
 
 static int attach_domain(const struct attaching *attaching, const char *given, const char *origin)
 {
+    char hostname[HOSTNAME_SIZE];
+
+    if (!hostname_normalize(hostname, str_of(given)))
+        return config_fault(attaching->expansion->config, origin,
+                            "domains: \"%.300s\" must be " HOSTNAME_RULE "%s", given,
+                            strpbrk(given, ":/") ? "; leave out the scheme, port and path" : "");
     return attach(attaching, origin, domain_document(attaching->expansion->app, given));
 }
 

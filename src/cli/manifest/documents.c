@@ -46,7 +46,7 @@ int manifest_fault(struct manifest *manifest, const struct document *document, c
     if (document && document->file)
         buf_printf(&text, "%s:%d: ", document->file->name, line_of(document, pointer));
     if (document && document->name)
-        buf_printf(&text, "%s: ", document->name);
+        buf_printf(&text, "%s: ", document->label ?: document->name);
     buf_puts(&text, cause);
     note_labelled(STYLE_RED, "error", text.ptr);
     return -1;

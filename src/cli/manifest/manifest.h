@@ -18,6 +18,7 @@ struct document {
 
     /* For a document that tako itself has made. */
     const char *origin; /* the pointer, in `file`, of what its spec was made from */
+    const char *label;  /* what its faults call it, where the name is a hash; or NULL */
     unsigned stage;     /* it waits for all lower ones to succeed */
     bool is_doomed;     /* it names a Resource to delete */
 };
