@@ -16,6 +16,7 @@
 #include "targets/process_mark.h"
 #include "targets/process_record.h"
 #include "targets/redact.h"
+#include "targets/script_fault.h"
 
 #include <assert.h>
 #include <signal.h>
@@ -68,7 +69,9 @@ static void explain_end(const struct run *run, enum process_end end, int status,
 
     switch (end) {
     case PROCESS_EXITED:
-        error_set(&how, "exited with status %d; a verdict needs status 0", status);
+        /* Under `#!/usr/bin/env`, a script with CRLF does start, and env fails. */
+        error_set(&how, "exited with status %d; %s", status,
+                  script_fault(run->driver->command[0]) ?: "a verdict needs status 0");
         break;
     case PROCESS_KILLED:
         error_set(&how, "was ended by signal %d (%s)", status, sigdescr_np(status) ?: "real-time");

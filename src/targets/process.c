@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "targets/process_mark.h"
+#include "targets/script_fault.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,6 +99,15 @@ int process_spawn(pid_t *pid, const char *const *argv, char *const *environment,
     return failure;
 }
 
+static const char *explain_failure(const char *program, int failure)
+{
+    const char *fault = failure == ENOENT || failure == ENOEXEC ? script_fault(program) : NULL;
+
+    if (!fault && failure == ENOENT && script_exists(program))
+        return "its #! line names a missing program";
+    return fault ?: strerrordesc_np(failure);
+}
+
 int process_start(struct process *process, const char *const *argv, uint64_t mark,
                   struct error *error)
 {
@@ -120,10 +130,7 @@ int process_start(struct process *process, const char *const *argv, uint64_t mar
         process_kill(process);
         process_release(process);
     }
-    if (failure == ENOENT && strchr(argv[0], '/') && access(argv[0], F_OK) == 0)
-        return error_set(error,
-                         "its #! line names a missing program, or ends in a carriage return");
-    return failure ? error_set(error, "%s", strerrordesc_np(failure)) : 0;
+    return failure ? error_set(error, "%s", explain_failure(argv[0], failure)) : 0;
 }
 
 /* A process may close its stdin unread; its answer is what counts. */

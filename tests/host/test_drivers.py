@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -437,6 +438,19 @@ def test_an_apply_that_cannot_start_fails_without_effect(new_host, wrapper):
     assert str(wrapper.folder) not in op["error"]["message"]
     wrapper.write()
     api.wait(api.update(op["resourceUid"], 1, {}))
+
+
+@pytest.mark.parametrize("by_path", [False, True])
+def test_a_script_that_an_editor_spoilt_is_told_why(new_host, wrapper, by_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{wrapper.folder}")
+    api = new_host(wrapper.config(**{"command": ["driver"]} if by_path else {})).api
+    for start, cause in [(b"\xef\xbb\xbf#!/bin/sh\n", "BOM"), (b"\xff\xfe#\0!\0", "BOM"),
+                         (b"#!/bin/sh\r\n", "CRLF"), (b"exit\n", "without a #! line"),
+                         (b"#!/nowhere\n", "names a missing program")]:
+        wrapper.path.write_bytes(start)
+        assert cause in api.wait(api.create(WIDGET, {}), "failed")["error"]["message"]
+    wrapper.path.write_bytes(b"#!/usr/bin/env sh\r\n")
+    assert "CRLF" in explained(api, api.create(WIDGET, {}), "driver_crashed")["error"]["message"]
 
 
 @pytest.mark.parametrize("verbs", [
