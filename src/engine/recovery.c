@@ -52,6 +52,13 @@ static void assume_sent(struct work *work)
     work_doubt(work, "restored", "this Operation was unfinished in the backup that was restored");
 }
 
+static bool has_lost_inputs(const struct engine *engine, const struct operation *op)
+{
+    json_auto_t *copy = inputs_open_copy(engine, op);
+
+    return (op->inputs.ptr && !copy) || !inputs_are_comparable(engine, op);
+}
+
 static void recover(struct work *work, enum engine_mode mode)
 {
     struct operation *op = &work->op;
@@ -63,12 +70,17 @@ static void recover(struct work *work, enum engine_mode mode)
     if (op->status == OP_RECONCILING) {
         op->due = clock_now();
         op->node = op->claim = 0;
-        return;
-    }
-
-    json_auto_t *copy = inputs_open_copy(work->engine, op);
-    if ((op->inputs.ptr && !copy) || !inputs_are_comparable(work->engine, op))
+    } else if (has_lost_inputs(work->engine, op)) {
         work_await_inputs(work, "unavailable");
+    }
+}
+
+static bool can_stay(const struct engine *engine, const struct operation *op, enum engine_mode mode)
+{
+    /* Another node may well be making the call. See recover_orphans(). */
+    if (op->node && store_is_shared(engine->store))
+        return true;
+    return mode == ENGINE_REPLACE_KEYS && op->status == OP_QUEUED && !has_lost_inputs(engine, op);
 }
 
 void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode)
@@ -95,10 +107,7 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
             struct work work = {.engine = engine, .txn = txn, .op = batch->ops[i]};
 
             filter.before = id_seq(work.op.id);
-            /* Another node may well be making the call. See recover_orphans(). */
-            if (work.op.node && store_is_shared(engine->store))
-                continue;
-            if (work_load(&work)) {
+            if (!can_stay(engine, &work.op, mode) && work_load(&work)) {
                 recover(&work, mode);
                 work_save(&work);
             }
