@@ -76,17 +76,17 @@ static int await_ending(struct stream *stream, struct str ending, size_t max, si
 {
     for (int64_t searched = 0, began = 0;;) {
         struct str text = stream_peek(stream);
-        const char *end = memmem(text.ptr + searched, MIN(text.len, max) - (size_t)searched,
-                                 ending.ptr, ending.len);
+        size_t unsearched = MIN(text.len, max) - (size_t)searched;
+        const char *end = memmem(text.ptr + searched, unsearched, ending.ptr, ending.len);
 
         if (end) {
             *len = (size_t)(end - text.ptr) + ending.len;
             return 0;
         }
+        if (memmem(text.ptr + searched, unsearched, "\n\n", 2))
+            return MALFORMED;
         if (text.len >= max)
             return TOO_LARGE;
-        if (memmem(text.ptr + searched, text.len - (size_t)searched, "\n\n", 2))
-            return MALFORMED;
         /* A trickle would satisfy the patience of each single wait. */
         if (text.len && !began)
             began = clock_steady();
@@ -126,8 +126,12 @@ static int read_head(struct incoming *message, struct stream *stream, char **lin
         return result;
 
     const char *head = stream_peek(stream).ptr;
-    for (const char *at = head; (at = memchr(at, '\n', len - (size_t)(at - head))); at++)
+    for (const char *at = head; (at = memchr(at, '\n', len - (size_t)(at - head))); at++) {
+        /* Before any other fault, as await_ending() would find it in a head that came in parts. */
+        if (at == head || at[-1] != '\r')
+            return MALFORMED;
         lines += lines < MAX_HEADERS;
+    }
     message->headers = xmalloc(lines * sizeof(struct header) + len + 1);
     message->head_bytes = len;
     *line = memcpy(message->headers + lines, head, len);

@@ -110,6 +110,25 @@ static void requests_read_the_same_however_they_are_cut(void **state)
     }
 }
 
+static void a_bare_line_feed_is_malformed_before_a_head_is_too_large(void **state)
+{
+    (void)state;
+    for (size_t size = 1; size <= MAX_HEAD_BYTES; size *= MAX_HEAD_BYTES) {
+        AUTO_BUF wire = {0};
+
+        buf_puts(&wire, POST);
+        for (int i = 0; i <= MAX_HEADERS; i++)
+            buf_puts(&wire, "a:\r\n");
+        buf_printf(&wire, "b:\n\n%*s\r\n\r\n", (int)size, "");
+        for (size_t step = 7; step < 8 * wire.len; step *= 8) {
+            struct reading reading = {buf_str(&wire), .step = step};
+
+            loop_call(read_requests, &reading);
+            assert_int_equal(reading.result, 400);
+        }
+    }
+}
+
 enum {
     TIMERS = 500
 };
@@ -285,6 +304,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_read_the_same_however_they_are_cut),
+        cmocka_unit_test(a_bare_line_feed_is_malformed_before_a_head_is_too_large),
         cmocka_unit_test(timers_fire_once_and_in_order),
         cmocka_unit_test(waits_end_in_turn_or_by_cancellation),
         cmocka_unit_test(deferred_work_takes_turns_with_the_rest),
