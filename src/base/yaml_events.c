@@ -71,6 +71,36 @@ static void copy_text(struct yaml_events *events, struct str text)
         buf_putc(out, '\n');
 }
 
+static bool starts_with_tab_and_indicator(struct str text)
+{
+    struct str blanks = str_take(&text, " \t", SIZE_MAX);
+
+    return memchr(blanks.ptr, '\t', blanks.len) &&
+           (str_take(&text, "?:|>", 1).len ||
+            (str_take(&text, "-", 1).len && str_take(&text, " \t\r\n", 1).len));
+}
+
+/* After a key that starts with ?, libfyaml 0.7 refuses this too, but frees its memory twice. */
+static int check_tabs(struct str text, struct error *error)
+{
+    bool at_start = true, after_question = false;
+    int line = 1;
+
+    for (size_t at = 0; at < text.len; at++) {
+        struct str rest = {text.ptr + at + 1, text.len - at - 1};
+        bool ends_line = yaml_ends_line(text, at);
+        char c = text.ptr[at];
+
+        if (c == ':' && after_question && starts_with_tab_and_indicator(rest))
+            return error_set(error, "%d: a tab is used for indentation; use spaces", line);
+        after_question |= at_start && c == '?';
+        /* Under %YAML 1.1, some characters outside ASCII end a line too. */
+        at_start = ends_line || (c & 0x80) || (at_start && strchr(" \t-:", c));
+        line += ends_line;
+    }
+    return 0;
+}
+
 struct yaml_events *yaml_events_new(struct str text, struct error *error)
 {
     struct fy_diag_cfg silent = {.level = FYET_ERROR};
@@ -81,6 +111,10 @@ struct yaml_events *yaml_events_new(struct str text, struct error *error)
     struct yaml_events *events = xcalloc(1, sizeof *events);
     events->text.secret = events->unquoted.secret = true;
     copy_text(events, text);
+    if (check_tabs(buf_str(&events->text), error) < 0) {
+        yaml_events_free(events);
+        return NULL;
+    }
     events->event.line = 1;
     events->diag = fy_diag_create(&silent);
     fy_diag_set_collect_errors(events->diag, true);

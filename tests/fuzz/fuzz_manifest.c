@@ -17,6 +17,7 @@ void fuzz_start(void)
     seed_files("", "forms/*.json", "");
     seed(STR("- a: |\n   b\n     c\n   d\n     e: f\n       g h\n- i\n"));
     seed(STR("\t\t\"a\"\n"));
+    seed(STR("?\n a: \t>-\n  b\n"));
     seed(STR("\t\t{\"a\": [\n\t1]}\n\t"));
     seed(STR("- {form: A@1.0.0, name: a, space: b, privateInputs: {c: {file: d}, e: {env: F}}}"));
     seed(STR("{\"entrypoint\":\"a/b.js\",\"files\":[{\"path\":\"a/b.js\",\"url\":\"" UPLOAD_URL
