@@ -91,7 +91,8 @@ def test_secrets_are_taken_out(app, shared_host):
 def test_a_long_message_is_cut_and_a_flood_is_bounded(app):
     app.fetch("/long")
     assert logged(app, "é")["message"] == "é" * 8192 + "..."
-    assert app.fetch("/flood").status == 200
-    logged(app, "some is left out")
+    # A busy machine may take so long over one flood that no second has too much of it.
+    eventually(lambda: app.fetch("/flood").status == 200
+               and any("some is left out" in item["message"] for item in app.logs()))
     eventually(lambda: app.fetch("/mark") and app.logs()[-1]["message"] == "mark")
     assert 100_000 < sum(len(item["message"]) for item in app.logs()) <= 512 << 10

@@ -8,6 +8,7 @@ import pytest
 from lib.api import ENTRY, GREETING, ref
 from lib.apps import WORKER, WORKFLOW
 from lib.data import call
+from lib.waiting import eventually
 
 ROWS = 20_000
 PLAN_SECONDS = 0.25  # for which a node keeps a plan
@@ -94,7 +95,11 @@ def test_no_request_reads_in_proportion_to_the_store(node, database, analyzed):
 
 
 def test_a_search_reads_no_row_whose_name_does_not_match(node, database):
-    database.query(GROW + "VACUUM ANALYZE", uid=node.api.entry()["uid"])
+    database.query(GROW, uid=node.api.entry()["uid"])
+    # Until every older transaction on the server has ended, a vacuum leaves the rows to be read.
+    eventually(lambda: database.query(
+        "VACUUM ANALYZE; SELECT 1 FROM pg_class"
+        " WHERE oid = 'tako.resources'::regclass AND relallvisible = relpages"))
     time.sleep(PLAN_SECONDS)
     found = node.api.ext("GET", f"/spaces/{node.api.space}/resources", query={"contains": "-19999"})
     assert [item["name"] for item in found.ok()["items"]] == ["copy-19999"]
