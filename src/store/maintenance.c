@@ -114,12 +114,7 @@ void store_scan_created(struct txn *txn, const char *form, void (*visit)(const c
                   " AND observed_generation > 0",
                   V(form));
 
-    while (rows_next(&rows)) {
-        struct str view = row_view(&rows);
-        AUTO_FREE char *uid = xstrndup(view.ptr, view.len);
-
-        visit(uid, context);
-    }
+    rows_visit_texts(&rows, visit, context);
 }
 
 /* Each query gives the members of a blob_record. */

@@ -140,3 +140,13 @@ const char *row_text(struct rows *rows)
 {
     return row_bytes(rows).ptr;
 }
+
+void rows_visit_texts(struct rows *rows, void (*visit)(const char *text, void *), void *context)
+{
+    while (rows_next(rows)) {
+        struct str view = row_view(rows);
+        AUTO_FREE char *text = xstrndup(view.ptr, view.len);
+
+        visit(text, context);
+    }
+}

@@ -85,6 +85,8 @@ int64_t row_int(struct rows *rows);
 struct str row_view(struct rows *rows);
 struct str row_bytes(struct rows *rows);
 const char *row_text(struct rows *rows);
+/* The first column of each row. It lasts for the visit, so the pool does not grow. */
+void rows_visit_texts(struct rows *rows, void (*visit)(const char *text, void *), void *context);
 
 /* A record lists its columns once, as LIST(X), and these turn the list into SQL and C. */
 #define AS_NAME(column) ", " #column

@@ -100,12 +100,7 @@ void store_scan_placed(struct txn *txn, const char *home, void (*visit)(const ch
 {
     AUTO_ROWS rows = sql_query(txn, "SELECT uid " PLACED "WHERE home = ? ORDER BY seq", V(home));
 
-    while (rows_next(&rows)) {
-        struct str view = row_view(&rows);
-        AUTO_FREE char *uid = xstrndup(view.ptr, view.len);
-
-        visit(uid, context);
-    }
+    rows_visit_texts(&rows, visit, context);
 }
 
 int64_t store_count_stranded(struct txn *txn)
