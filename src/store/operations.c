@@ -4,7 +4,8 @@
 #include "store/views.h"
 
 enum {
-    PURGED_AT_ONCE = 256 /* so that other writes are not held up */
+    PURGED_AT_ONCE = 256,  /* so that other writes are not held up */
+    SPACES_FOR_A_PROBE = 8 /* that many cost less to pass than one probe of an index does */
 };
 
 #define SELECT SELECT_OPERATIONS
@@ -16,7 +17,7 @@ static const char insert[] = "INSERT INTO operations (seq, revision" OPERATION_C
                              " VALUES (?, 1" OPERATION_COLUMNS(AS_MARK) ")";
 static const char update[] = "UPDATE operations SET revision = ?" OPERATION_CHANGING(AS_SET)
                              " WHERE seq = ? AND revision = ?";
-/* With the parameters of OPERATION_RUNS. ?4 and ?6 bound the seq, and ?5 is the limit. */
+/* ?1 to ?3 are as in OPERATION_RUNS. ?4 and ?6 bound the seq, and ?5 is the limit. */
 static const char newest[] =
     SELECT "WHERE seq < ?4 AND seq >= ?6 AND (?2 IS NULL OR space = ?2)"
     " AND (?3 >> CAST(status AS integer)) & 1 = 1 AND " MAY_FOLLOW("operations")
@@ -93,6 +94,21 @@ static int64_t visit_operations(struct rows rows, int64_t wanted, operation_visi
     return wanted;
 }
 
+/*
+ * The index starts with the Space, so a status costs a probe in each. But Spaces count their
+ * unfinished Operations: passing over the counts is quicker, unless the viewer has few of them.
+ */
+static bool skips_idle_spaces(struct txn *txn, const struct operation_filter *filter)
+{
+    const struct principal *viewer = filter->viewer;
+
+    if (filter->space || filter->statuses & (1U << OP_SUCCEEDED | 1U << OP_FAILED))
+        return false;
+    return !viewer || viewer->admin ||
+           !sql_int(0, txn, "SELECT 1 FROM spaces ORDER BY name LIMIT 1 OFFSET ?",
+                    V(viewer->grant_count * SPACES_FOR_A_PROBE));
+}
+
 /* Where most rows match, the table's newest fill the page, however many runs there are. */
 void store_list_operations(struct txn *txn, const struct operation_filter *filter,
                            operation_visitor *visit, void *context)
@@ -108,7 +124,8 @@ void store_list_operations(struct txn *txn, const struct operation_filter *filte
 
     if (wanted > 0 && oldest > 0)
         visit_operations(sql_query(txn, txn->backend->operation_page, V(viewer), V(filter->space),
-                                   V(filter->statuses), V(oldest), V(wanted)),
+                                   V(filter->statuses), V(oldest), V(wanted),
+                                   V(skips_idle_spaces(txn, filter))),
                          wanted, visit, context);
 }
 

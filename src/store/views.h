@@ -41,6 +41,7 @@
 /*
  * Operations lie in one run of their index for each Space, status and principal. These are the runs
  * that ?1 may read, in the Space ?2 unless that is NULL, whose status has its bit in ?3.
+ * If ?6 is 1, they are sought only in the Spaces that have unfinished Operations.
  */
 /* clang-format off */
 #define NEXT_PRINCIPAL(space, status, after)                                                       \
@@ -52,7 +53,9 @@
     "(WITH RECURSIVE runs (space, status, principal) AS"                                           \
     " (SELECT visible.name, column1, " NEXT_PRINCIPAL("visible.name", "column1", "''")             \
     " FROM (SELECT name FROM spaces WHERE name = ?2 UNION ALL"                                     \
-    " SELECT name FROM " SPACES_WITH(3) " AS granted WHERE ?2 IS NULL) AS visible,"                \
+    " SELECT name FROM " SPACES_WITH(3) " AS granted WHERE ?2 IS NULL AND ?6 = 0 UNION ALL"        \
+    " SELECT space FROM (SELECT name AS space FROM spaces WHERE unfinished > 0) AS busy"           \
+    " WHERE ?6 = 1 AND " GRANTED("busy", 3) ") AS visible,"                                        \
     " (VALUES (0), (1), (2), (3), (4), (5)) AS statuses WHERE (?3 >> column1) & 1 = 1 UNION ALL"   \
     " SELECT space, status, " NEXT_PRINCIPAL("runs.space", "runs.status", "runs.principal")        \
     " FROM runs WHERE principal IS NOT NULL)"                                                      \

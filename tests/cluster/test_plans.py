@@ -116,6 +116,17 @@ def test_a_page_does_not_try_every_form_in_every_space(node, database):
     assert 1000 < counted(node, database, "idx_scan")["resources_by_place"] < 3000
 
 
+def test_a_list_of_unfinished_operations_looks_into_no_idle_space(node, database):
+    member, loner = node.api.user("read"), node.api.user("read")
+    database.query(GROW + "INSERT INTO spaces SELECT 's' || generate_series(1, 1000), 0;"
+                   "INSERT INTO grants SELECT :'who', name, 1 FROM spaces WHERE name ~ '^s[0-9]+$'",
+                   uid=node.api.entry()["uid"], who=member.principal)
+    for api, status in itertools.product([node.api, member, loner],
+                                         ["queued", "running", "waiting_input", "reconciling"]):
+        assert api.ext("GET", "/operations", query={"status": status}).ok()["items"] == []
+    assert counted(node, database, "idx_scan")["operations_by_status"] < 100
+
+
 def test_a_list_of_one_status_passes_no_other_instance(node, database):
     flow = node.api.make(WORKFLOW, {"worker": ref(node.api.make(WORKER, {})), "className": "Flow"})
     database.query("INSERT INTO tako.workflow_instances"

@@ -93,6 +93,21 @@ def test_operations_are_found_behind_many_that_do_not_match(api):
         assert listed(writer, "/operations", "id", limit=limit) == made[::2]
 
 
+def test_unfinished_operations_are_found_behind_many_that_have_ended(api, busy):
+    """A principal's grants, or else the Host's Spaces, say where to look: whichever are fewer."""
+    idle = [api.new_space() for _ in range(20)]
+    for each in idle:
+        each.create(ENTRY, SPEC).ok()
+    others = {space: ["read"] for space in listed(api, "/spaces", "name") if space != api.space}
+    running = busy["lastOperation"]
+    assert running in listed(api, "/operations", "id", status="running", limit=1)
+    for grants in {idle[0].space: ["read"]}, others:
+        for permission, sees in ("read", True), ("write", False), ("use", False):
+            user = api.user(grants=grants | {api.space: [permission]})
+            assert (running in listed(user, "/operations", "id", status="running", limit=1)) == sees
+            assert running not in listed(user, "/operations", "id", status="queued", limit=1)
+
+
 def test_a_resources_operations_are_listed_in_the_order_that_they_happened(api):
     uid = api.create(ENTRY, SPEC).ok()["resourceUid"]
     for generation in range(1, 60):

@@ -52,3 +52,21 @@ def test_a_few_among_many_are_found_without_reading_the_many(new_host):
     assert api.resources(form=GREETING) == api.resources(name=greeting["name"]) == [greeting]
     api.v2("GET", "/resources", query={"name": "copy-1", "space": "default"}).ok()
     assert bytes_read(host) - before < 300_000  # the smallest index has twice that
+
+
+def test_a_list_of_unfinished_operations_looks_into_no_idle_space(new_host):
+    host = new_host({"observation": {"intervalSeconds": 3600}})
+    host.api.entry()
+    host.stop()
+    sql(host.data / "tako.db", """
+        CREATE TEMP TABLE o AS WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 30000)
+            SELECT operations.* FROM operations, n;
+        UPDATE o SET seq = rowid, replay_key = randomblob(16), space = 's' || (rowid % 1000);
+        INSERT INTO operations SELECT * FROM o;
+        INSERT INTO spaces SELECT DISTINCT space, 0 FROM o;""")
+
+    api = host.start().api
+    before = bytes_read(host)
+    for status in "queued", "running", "waiting_input", "reconciling":
+        assert api.ext("GET", "/operations", query={"status": status}).ok()["items"] == []
+    assert bytes_read(host) - before < 300_000
