@@ -5,6 +5,7 @@
 
 struct checkpoint {
     json_t *document, *pin;
+    json_t *by_package; /* the entries of each packageDigest: a Host asks of every package it has */
 };
 
 static int64_t sequence_of(const json_t *document)
@@ -157,6 +158,21 @@ static json_t *same_pin(const json_t *checkpoint, const json_t *pin, struct erro
     return NULL;
 }
 
+static json_t *entries_by_package(const json_t *checkpoint)
+{
+    json_t *groups = json_object(), *entry;
+    size_t i;
+
+    json_array_foreach(json_object_get(checkpoint, "entries"), i, entry) {
+        const char *digest = json_get_text(entry, "packageDigest");
+
+        if (!json_object_get(groups, digest))
+            json_object_set_new(groups, digest, json_array());
+        json_array_append(json_object_get(groups, digest), entry);
+    }
+    return groups;
+}
+
 static struct checkpoint *open_signed(const struct publisher *publisher, struct str text,
                                       struct str bundle, const json_t *pin,
                                       __typeof__(same_pin) *place, struct error *error)
@@ -165,8 +181,10 @@ static struct checkpoint *open_signed(const struct publisher *publisher, struct 
     AUTO_CHECKPOINT *c = xcalloc(1, sizeof *c);
 
     if (report && (c->document = revocation_parse_checkpoint(text, error)) &&
-        (c->pin = place(c->document, pin, error)))
+        (c->pin = place(c->document, pin, error))) {
+        c->by_package = entries_by_package(c->document);
         return TAKE(c);
+    }
     error_prefix(error, "the checkpoint");
     return NULL;
 }
@@ -200,9 +218,7 @@ int checkpoint_revokes(const struct checkpoint *checkpoint, const json_t *form_r
                                          : !json_names(group, "forms.takoform.com/v1alpha1"))
         return error_set(error, "the checkpoint's profile does not cover Forms of %s",
                          json_string_value(group));
-    json_array_foreach(json_object_get(checkpoint->document, "entries"), i, entry) {
-        if (!member_is(entry, "packageDigest", package_digest))
-            continue;
+    json_array_foreach(json_object_get(checkpoint->by_package, package_digest), i, entry) {
         if (!json_same(json_object_get(entry, "formRef"), form_ref))
             return error_set(error, "the checkpoint is invalid: it lists %s under another FormRef",
                              package_digest);
@@ -219,5 +235,6 @@ void checkpoint_free(struct checkpoint *checkpoint)
         return;
     json_decref(checkpoint->document);
     json_decref(checkpoint->pin);
+    json_decref(checkpoint->by_package);
     free(checkpoint);
 }
