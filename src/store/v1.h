@@ -16,8 +16,9 @@ struct v1_package {
 bool store_v1_is_on(struct txn *txn);
 int64_t store_v1_count_packages(struct txn *txn);
 bool store_v1_get_package(struct txn *txn, const char *name, struct v1_package *record);
-/* The first whose name sorts after `name`. */
-bool store_v1_next_package(struct txn *txn, const char *name, struct v1_package *record);
+/* In order of name, those whose name goes on after `prefix`. */
+void store_v1_list_packages(struct txn *txn, const char *prefix, struct span span,
+                            bool (*visit)(const struct v1_package *, void *), void *context);
 struct str store_v1_get_definition(struct txn *txn, const char *name);
 void store_v1_add_package(struct txn *txn, const struct v1_package *record, struct str definition);
 /* Only `publisher` and `revoked` change. */
@@ -41,12 +42,20 @@ struct v1_resource {
     struct str wanted;   /* {spec, pins, claims} of its unfinished create or update */
 };
 
+/* What a list shows of one. It lasts for the visit. */
+struct v1_view {
+    const char *address, *last_operation;
+    enum phase phase;
+    struct str document;
+};
+
 bool store_v1_get_resource(struct txn *txn, const char *uid, struct v1_resource *record);
 bool store_v1_find_resource(struct txn *txn, const char *space, const char *address,
                             struct v1_resource *record);
-/* The Space's first whose address sorts after `address`. */
-bool store_v1_next_resource(struct txn *txn, const char *space, const char *address,
-                            struct v1_resource *record);
+/* In order of address, the Space's whose address goes on after `prefix`. */
+void store_v1_list_resources(struct txn *txn, const char *space, const char *prefix,
+                             struct span span, bool (*visit)(const struct v1_view *, void *),
+                             void *context);
 void store_v1_put_resource(struct txn *txn, const struct v1_resource *record);
 void store_v1_drop_resource(struct txn *txn, const char *uid);
 

@@ -18,12 +18,8 @@ int64_t store_v1_count_packages(struct txn *txn)
     return sql_int(0, txn, "SELECT count(*) FROM v1_packages");
 }
 
-static bool read_package(struct txn *txn, const char *sql, const char *name,
-                         struct v1_package *record)
+static bool read_package(struct rows *rows, struct v1_package *record)
 {
-    AUTO_ROWS found = sql_query(txn, sql, V(name));
-    struct rows *rows = &found;
-
     if (!rows_next(rows))
         return false;
     AS_READ(name) COLUMNS(AS_READ);
@@ -32,12 +28,21 @@ static bool read_package(struct txn *txn, const char *sql, const char *name,
 
 bool store_v1_get_package(struct txn *txn, const char *name, struct v1_package *record)
 {
-    return read_package(txn, SELECT "WHERE name = ?", name, record);
+    AUTO_ROWS rows = sql_query(txn, SELECT "WHERE name = ?", V(name));
+
+    return read_package(&rows, record);
 }
 
-bool store_v1_next_package(struct txn *txn, const char *name, struct v1_package *record)
+void store_v1_list_packages(struct txn *txn, const char *prefix, struct span span,
+                            bool (*visit)(const struct v1_package *, void *), void *context)
 {
-    return read_package(txn, SELECT "WHERE name > ? ORDER BY name LIMIT 1", name, record);
+    /* No name has a '~', or anything that sorts after it. */
+    AUTO_ROWS rows =
+        sql_query(txn, SELECT "WHERE name > ? AND name < ? || '~' ORDER BY name LIMIT ?",
+                  V(*span.after ? span.after : prefix), V(prefix), V(span.limit));
+
+    for (struct v1_package record; read_package(&rows, &record) && visit(&record, context);)
+        ;
 }
 
 struct str store_v1_get_definition(struct txn *txn, const char *name)

@@ -10,6 +10,11 @@
 static const char upsert[] =
     "INSERT INTO v1_resources (seq, uid" COLUMNS(AS_NAME) ") VALUES (?, ?" COLUMNS(AS_MARK) ")"
     " ON CONFLICT (seq) DO UPDATE SET uid = excluded.uid" CHANGING(AS_EXCLUDED);
+/* No address has a '~', or anything that sorts after it. */
+static const char listed[] =
+    "SELECT address, phase, last_operation, page.document FROM (SELECT seq, address, document"
+    " FROM v1_resources WHERE space = ? AND address > ? AND address < ? || '~'"
+    " ORDER BY address LIMIT ?) AS page JOIN resources USING (seq) ORDER BY address";
 
 #define REPLAY(X) X(space) X(uid) X(operation) X(expires) X(status) X(revision) X(body)
 static const char replayed[] =
@@ -43,13 +48,22 @@ bool store_v1_find_resource(struct txn *txn, const char *space, const char *addr
         sql_query(txn, SELECT "WHERE space = ? AND address = ?", V(space), V(address)), record);
 }
 
-bool store_v1_next_resource(struct txn *txn, const char *space, const char *address,
-                            struct v1_resource *record)
+void store_v1_list_resources(struct txn *txn, const char *space, const char *prefix,
+                             struct span span, bool (*visit)(const struct v1_view *, void *),
+                             void *context)
 {
-    return read_resource(
-        sql_query(txn, SELECT "WHERE space = ? AND address > ? ORDER BY address LIMIT 1", V(space),
-                  V(address)),
-        record);
+    AUTO_ROWS rows = sql_query(txn, listed, V(space), V(*span.after ? span.after : prefix),
+                               V(prefix), V(span.limit));
+
+    while (rows_next(&rows)) {
+        struct v1_view view = {.address = row_text(&rows)};
+
+        view.phase = (enum phase)row_int(&rows);
+        view.last_operation = row_text(&rows);
+        view.document = row_view(&rows);
+        if (!visit(&view, context))
+            break;
+    }
 }
 
 void store_v1_put_resource(struct txn *txn, const struct v1_resource *record)

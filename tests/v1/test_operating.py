@@ -131,6 +131,35 @@ def test_a_publisher_signs_and_revokes(lane, tako, tmp_path):
     lane.result(made.delete())
 
 
+def test_lists_tell_apart_names_that_start_alike(new_host):
+    lane = Lane(new_host().api)
+    packages = [make(kind, target=DATABASE.kind, apiVersion=group)
+                for group in ("a.example.org", "a.example", "a.examples") for kind in ("Db", "Db2")]
+    lane.install(*packages)
+
+    def forms(**query):
+        return [form["identity"]["formRef"]
+                for form in lane.send("GET", "/forms", query=query).ok()["forms"]]
+
+    def listed(path, **query):
+        return lane.api.items(f"{EXTENSION}/lanes/v1/{path}", limit=2, **query)
+
+    refs = [package.ref for package in packages]
+    assert forms() == [item["formRef"] for item in listed("packages")] == refs
+    assert forms(group="a.example") == refs[2:4]
+    assert forms(group="a.example", kind="Db") == refs[2:3]
+    assert forms(kind="Db2") == refs[1::2]
+
+    made = [lane.at(package, name) for name in ("a-b", "a", "ab") for package in packages[1::2]]
+    for each in made:
+        lane.result(each.apply({}))
+    made.sort(key=lambda each: each.at_target)
+    for query, wanted in ({}, made), ({"name": "a"}, made[3:6]), ({"name": "b"}, []):
+        items = listed("resources", space=lane.api.space, **query)
+        assert [item["resource"] for item in items] == [each.get() for each in wanted]
+        assert all(item["phase"] == "idle" for item in items)
+
+
 def test_neither_lane_reaches_the_other(lane, tako):
     api, database, key = lane.api, lane.at(DATABASE), unique()
     op = lane.wait(database.put(database.reviewed({}), key=key))["id"].removeprefix("op_")

@@ -41,6 +41,16 @@ static bool passes_filters(const struct exchange *exchange, const json_t *ref)
     return true;
 }
 
+/* Of the names of the packages that can pass those filters. */
+static const char *prefix_of(struct exchange *exchange)
+{
+    const char *group = query_get(exchange, "group"), *kind = query_get(exchange, "kind");
+
+    if (group && kind)
+        return pool_printf(&exchange->task.pool, "%s/%s/", group, kind);
+    return group ? pool_printf(&exchange->task.pool, "%s/", group) : "";
+}
+
 static int list_forms(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
@@ -52,16 +62,17 @@ static int list_forms(struct exchange *exchange)
         return -1;
 
     json_t *forms = json_array();
-    for (struct v1_form form = {0}; v1_form_next(task->txn, &form);) {
-        bool served = form_by_url(task->engine, form.package.target);
+    for (const struct v1_form *form = v1_forms(task->txn, prefix_of(exchange), ALL_FORMS);
+         form->ref; form++) {
+        bool served = form_by_url(task->engine, form->package.target);
 
-        if (passes_filters(exchange, form.ref))
+        if (passes_filters(exchange, form->ref))
             json_array_append_new(
-                forms, json_pack("{so sb sb sb sb sb so}", "identity", v1_form_identity(&form),
+                forms, json_pack("{so sb sb sb sb sb so}", "identity", v1_form_identity(form),
                                  "definitionKnown", true, "installed",
                                  served || task->engine->absent_drivers > 0, "executable", served,
-                                 "activated", !form.package.revoked, "availableToPrincipal",
-                                 available, "operations", operations_of(&form)));
+                                 "activated", !form->package.revoked, "availableToPrincipal",
+                                 available, "operations", operations_of(form)));
     }
     return exchange_answer(exchange, json_pack("{so}", "forms", forms));
 }
@@ -94,8 +105,9 @@ static int list_profiles(struct exchange *exchange)
 {
     json_t *profiles = json_array();
 
-    for (struct v1_form form = {0}; v1_form_next(exchange->task.txn, &form);)
-        json_array_append_new(profiles, profile_of(&form));
+    for (const struct v1_form *form = v1_forms(exchange->task.txn, "", ALL_FORMS); form->ref;
+         form++)
+        json_array_append_new(profiles, profile_of(form));
     return exchange_answer(exchange, json_pack("{so}", "profiles", profiles));
 }
 
@@ -118,8 +130,9 @@ static int get_interface(struct exchange *exchange)
     json_t *ref;
     size_t i;
 
-    for (struct v1_form form = {0}; v1_form_next(exchange->task.txn, &form);)
-        json_array_foreach(v1_form_member(&form, "providedInterfaces"), i, ref)
+    for (const struct v1_form *form = v1_forms(exchange->task.txn, "", ALL_FORMS); form->ref;
+         form++)
+        json_array_foreach(v1_form_member(form, "providedInterfaces"), i, ref)
             if (member_is(ref, "name", exchange->segments[0]) &&
                 member_is(ref, "version", exchange->segments[1]))
                 return exchange_answer(exchange,

@@ -47,10 +47,32 @@ static bool open_form(struct txn *txn, struct v1_form *form)
     return compiled != NULL;
 }
 
-bool v1_form_next(struct txn *txn, struct v1_form *form)
+struct listing {
+    struct txn *txn;
+    struct buf forms;
+};
+
+static bool add_form(const struct v1_package *package, void *context)
 {
-    return store_v1_next_package(txn, form->package.name ?: "", &form->package) &&
-           open_form(txn, form);
+    struct listing *listing = context;
+    struct v1_form form = {.package = *package};
+
+    if (!open_form(listing->txn, &form))
+        return false;
+    buf_add(&listing->forms, &form, sizeof form);
+    return true;
+}
+
+struct v1_form *v1_forms(struct txn *txn, const char *prefix, struct span span)
+{
+    struct listing listing = {.txn = txn};
+
+    store_v1_list_packages(txn, prefix, span, add_form, &listing);
+    buf_add(&listing.forms, &(struct v1_form){0}, sizeof(struct v1_form));
+
+    struct v1_form *forms = pool_copy(txn_pool(txn), listing.forms.ptr, listing.forms.len);
+    buf_free(&listing.forms);
+    return forms;
 }
 
 bool v1_form_get(struct txn *txn, const char *name, const char *digest, struct v1_form *out)

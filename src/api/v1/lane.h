@@ -45,8 +45,10 @@ static inline json_t *v1_form_member(const struct v1_form *form, const char *nam
     return json_object_get(form->definition->document, name);
 }
 
-/* Moves one, which may start zeroed, to the next by name. */
-bool v1_form_next(struct txn *txn, struct v1_form *form);
+#define ALL_FORMS ((struct span){"", INT64_MAX})
+
+/* Those whose package's name has the prefix, in its order. The last is followed by a zeroed one. */
+struct v1_form *v1_forms(struct txn *txn, const char *prefix, struct span span);
 /* By its package's name, and by its digest too unless that is NULL. */
 bool v1_form_get(struct txn *txn, const char *name, const char *digest, struct v1_form *out);
 /* The same, but with a refusal. */

@@ -53,10 +53,9 @@ static int list_packages(struct exchange *exchange)
 
     if (page_open(&page, exchange) < 0)
         return -1;
-
-    struct v1_form form = {.package.name = page.span.after};
-    while (v1_form_next(exchange->task.txn, &form) && page_add(&page, str_of(form.package.name)))
-        exchange_answer(exchange, describe(&form));
+    for (const struct v1_form *form = v1_forms(exchange->task.txn, "", page.span);
+         form->ref && page_add(&page, str_of(form->package.name)); form++)
+        exchange_answer(exchange, describe(form));
     return page_close(&page);
 }
 
@@ -153,12 +152,12 @@ static json_t *revoke_named(struct act *act, struct txn *txn)
                          json_to_pool(txn_pool(txn), checkpoint_pin(act->checkpoint)));
 
     json_t *revoked = json_array();
-    for (struct v1_form form = {0}; v1_form_next(txn, &form);) {
-        if (!is_named(act, &form))
+    for (struct v1_form *form = v1_forms(txn, "", ALL_FORMS); form->ref; form++) {
+        if (!is_named(act, form))
             continue;
-        form.package.revoked = true;
-        store_v1_update_package(txn, &form.package);
-        json_array_append_new(revoked, describe(&form));
+        form->package.revoked = true;
+        store_v1_update_package(txn, &form->package);
+        json_array_append_new(revoked, describe(form));
     }
     return revoked;
 }

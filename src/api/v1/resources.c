@@ -100,13 +100,27 @@ static int finish_observation(struct exchange *exchange)
     return 0;
 }
 
+static bool add_to_page(const struct v1_view *view, void *context)
+{
+    struct page *page = context;
+    struct buf *out = &page->exchange->out;
+
+    if (!page_add(page, str_of(view->address)))
+        return false;
+    buf_printf(out,
+               "{\"phase\":\"%s\",\"lastOperation\":\"" V1_OPERATION_PREFIX "%s\",\"resource\":",
+               phase_names[view->phase], view->last_operation);
+    buf_put(out, view->document);
+    buf_putc(out, '}');
+    return true;
+}
+
 /* An address starts with the name and a dot, so those of one name lie together. */
 static int list_resources(struct exchange *exchange)
 {
     struct task *task = &exchange->task;
     const char *space, *name = query_get(exchange, "name");
     const char *prefix = name ? pool_printf(&task->pool, "%s.", name) : "";
-    struct resource resource;
     AUTO_PAGE page = {0};
 
     if (query_require(exchange, "space", &space) < 0)
@@ -114,19 +128,7 @@ static int list_resources(struct exchange *exchange)
     space = pool_printf(&task->pool, V1_MARK "%s", space);
     if (task_require(task, space, MAY_READ) < 0 || page_open(&page, exchange) < 0)
         return -1;
-
-    struct v1_resource record = {.address = *page.span.after ? page.span.after : prefix};
-    while (store_v1_next_resource(task->txn, space, record.address, &record) &&
-           after_prefix(record.address, prefix) &&
-           store_get_resource(task->txn, record.uid, &resource) &&
-           page_add(&page, str_of(record.address))) {
-        buf_printf(&exchange->out,
-                   "{\"phase\":\"%s\",\"lastOperation\":\"" V1_OPERATION_PREFIX
-                   "%s\",\"resource\":",
-                   phase_names[resource.phase], resource.last_operation);
-        buf_put(&exchange->out, record.document);
-        buf_putc(&exchange->out, '}');
-    }
+    store_v1_list_resources(task->txn, space, prefix, page.span, add_to_page, &page);
     return page_close(&page);
 }
 
