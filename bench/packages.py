@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from form_package import TRUST, canonical, checkpoint, revoked
 from server import ROOT, WORK, Void, empty
 from table import Figure, Measure, Row
 from takod import BIN
@@ -46,27 +47,16 @@ def _package(files: dict[str, str], fields: int = 0) -> Command:
 
 def _checkpoint(count: int) -> Command:
     """Adds the last statement to a checkpoint of that many entries."""
-    def revoked(number: int) -> dict[str, object]:
-        return {"sequence": number, "statementVersion": f"{number}.0.0",
-                "packageDigest": f"sha256:{number:064}",
-                "formRef": {"apiVersion": "bench.example", "kind": "Bench",
-                            "definitionVersion": "0.1.0", "schemaDigest": f"sha256:{number:064}"}}
-
-    folder, profile = empty(WORK / "package"), "trust.forms.takoform.com/v1"
-    entries = [revoked(i) | {"statementApiVersion": profile, "statementDigest": f"sha256:{i:064}"}
-               for i in range(1, count)]
+    folder = empty(WORK / "package")
     documents: dict[str, dict[str, object]] = {
-        "previous": {
-            "apiVersion": profile, "kind": "FormPackageRevocationCheckpoint", "sequence": count - 1,
-            "checkpointVersion": f"{count - 1}.0.0", "previousCheckpointDigest": f"sha256:{0:064}",
-            "entries": entries},
+        "previous": checkpoint(count - 1),
         "statement": {
-            **revoked(count), "apiVersion": profile, "kind": "FormPackageRevocation",
+            **revoked(count), "apiVersion": TRUST, "kind": "FormPackageRevocation",
             "reasonCode": "contract-invalid", "summary": "x", "issuedAt": "2026-01-01T00:00:00Z",
             "effects": {"blockNewCreateOrUpdate": True, "blockActivation": True,
                         "retainBytesForObserveAndDelete": True}}}
     for name, document in documents.items():
-        (folder / name).write_text(json.dumps(document, sort_keys=True, separators=(",", ":")))
+        (folder / name).write_text(canonical(document))
     return ["checkpoint", *(folder / name for name in documents)]
 
 

@@ -18,6 +18,8 @@ import peers
 import takod
 import wide_commands
 import wide_routes
+import wide_trust
+import wide_v1
 import wide_workers
 from host import SMALL, store
 from server import WORK, Client, Void, copy, empty
@@ -35,7 +37,7 @@ KV = "https://edge.forms.takoform.com/forms/EdgeKVNamespace/0.2.0/"
 
 Script = Callable[[World], None]
 BINDINGS = wide_routes.keys, wide_routes.messages, wide_routes.methods
-REQUESTS = (wide_routes.routes, wide_routes.v1, wide_routes.loner, wide_routes.spaces,
+REQUESTS = (wide_routes.routes, wide_v1.v1, wide_routes.loner, wide_routes.spaces,
             wide_routes.referrers, wide_routes.backlog, wide_routes.large_specs, *BINDINGS,
             wide_workers.bindings, wide_workers.actors)
 
@@ -87,7 +89,7 @@ def _sweep(scripts: Sequence[Script], rounds: int) -> Iterator[Figure]:
         yield _worst(worlds)
 
 
-def _on_postgres(rounds: int) -> Iterator[Figure]:
+def _on_postgres(runs: int) -> Iterator[Figure]:
     """One size at a time, each on a new server, so that neither takes from the other's cache."""
     worlds = []
     for scale in SCALES:
@@ -96,7 +98,8 @@ def _on_postgres(rounds: int) -> Iterator[Figure]:
             url, seconds = cluster.migrate(folder / "data", server)
             with serve(folder, scale, "--store", url) as world:
                 world.note("migrate" + ALL, seconds)
-                _play([world], REQUESTS, rounds)
+                _play([world], REQUESTS, 3 * runs)
+                _play([world], [wide_trust.commands], runs)
             wide_commands.cluster_maintenance(world, url)
         worlds.append(world)
     yield _worst(worlds)
@@ -192,7 +195,7 @@ def rows(runs: int, seconds: int) -> list[Row]:
     return [
         sweep("routes", "every route, with 1,000,000 Resources and 10,000 principals",
               wide_routes.routes),
-        sweep("v1", "Host API v1, beside them", wide_routes.v1),
+        sweep("v1", "Host API v1, with 900 packages and 10,000 Resources", wide_v1.v1),
         sweep("loner", "a principal who may see one of them", wide_routes.loner),
         sweep("spaces", "1,000 Spaces", wide_routes.spaces),
         sweep("referrers", "10,000 referrers", wide_routes.referrers),
@@ -206,9 +209,11 @@ def rows(runs: int, seconds: int) -> list[Row]:
               rounds=runs),
         sweep("offline", "those that call no Host, with 1,000 fields or files",
               wide_commands.offline, rounds=2 * runs),
+        sweep("trust", "signed packages, with a checkpoint of 10,000 entries",
+              wide_trust.commands, rounds=runs),
         sweep("takod", "takod's commands", wide_commands.maintenance, rounds=1),
         Row("routes, bindings, Actors and takod's commands, on PostgreSQL: worst growth",
-            Measure("wide-postgres", partial(_on_postgres, 3 * runs)), MOST_GROWTH),
+            Measure("wide-postgres", partial(_on_postgres, runs)), MOST_GROWTH),
         Row("the console's pages: worst growth", Measure("wide-console", partial(_pages, runs)),
             MOST_GROWTH),
         Row("restart with 100,000 queued Operations",

@@ -8,10 +8,11 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
+import wide_v1
+from form_package import LANE, Package
 from server import empty, wait_until
 from takod import ENTRY, EXTENSIONS, RESOURCES
-from wide_routes import v1_create
-from wide_world import ALL, APP, UNSURE, V1_FORM, World
+from wide_world import ALL, APP, UNSURE, World
 
 # Those that call a Host. A star marks one that goes through all of something.
 COMMANDS = """
@@ -37,7 +38,7 @@ sql run --uid {database} change.sql; *sql load --uid {database} dump.sql --repla
 workflow list --uid {flow} --limit 100; workflow inspect --uid {flow} first
 workflow result --uid {flow} first before; workflow create --uid {flow} --id {new}
 workflow send --uid {flow} {new} nudge; workflow terminate --uid {flow} {new} -y
-package list; v1 list; v1 get orders; v1 delete orders -y
+*package list; *v1 list; v1 get orders; v1 delete orders -y
 admin spaces create passing; *admin spaces list; admin spaces delete passing -y
 admin principals set visitor --grant small=read; *admin principals list
 admin tokens create visitor; admin tokens list visitor; admin principals delete visitor -y
@@ -68,19 +69,14 @@ def _type(world: World, script: str, words: Mapping[str, str]) -> None:
                   *shlex.split(line.lstrip("*").format(**words)))
 
 
-def _package(world: World, folder: str, kind: str) -> Any:
-    (empty(world.folder / folder) / "definition.json").write_text(
-        json.dumps(V1_FORM | {"kind": kind}))
-    return json.loads(world.run("", "tako", "package", "build", folder, "-o", "json"))
-
-
 def _fresh_subjects(world: World) -> dict[str, str]:
     """What a command uses up: an Operation to resolve, and a token and a package to revoke."""
     name = secrets.token_hex(8)
     unsure = world.send("", "POST", RESOURCES, world.creation(UNSURE, "backlog", name, {}))
     world.settle(unsure, "reconciling")
-    built = _package(world, "fresh", f"Store{name}")
-    return {"new": name, "unsure": unsure["id"], "package": built["packageDigest"],
+    fresh = Package(f"Store{name}")
+    fresh.save(world.folder / "fresh")
+    return {"new": name, "unsure": unsure["id"], "package": fresh.digest,
             "token": world.send("", "POST", f"{EXTENSIONS}/principals/member/tokens", {})["id"]}
 
 
@@ -103,7 +99,7 @@ def commands(world: World) -> None:
         shutil.copy(APP / "index.js", empty(world.folder / folder))
         (world.folder / folder / "tako.yaml").write_text(
             f"name: other\nmain: index.js\nvars: {{FOLDER: {folder}}}\n")
-    v1_create(World(world.host, world.zone), "orders")
+    wide_v1.create(World(world.host, world.zone), "Store", "orders")
     _type(world, COMMANDS, words | _fresh_subjects(world) | {
         "entry": ENTRY, "app": shlex.quote(str(APP)), "domain": _proven_domain(world),
         "origin": world.host.origin, "ca": shlex.quote(str(world.host.ca))})
@@ -114,12 +110,11 @@ def conform(world: World) -> None:
 
 
 def _write_set(world: World) -> None:
-    kinds = [f"Store{number}" for number in range(PACKAGES * world.scale)]
-    built = {kind: _package(world, f"out/{kind}", kind) for kind in kinds}
+    packages = [Package(f"Store{number}") for number in range(PACKAGES * world.scale)]
     (world.folder / "out/set.json").write_text(json.dumps({
-        "lane": V1_FORM["requiresHostApi"], "interfaces": [], "bindings": [],
-        "packages": [{"path": kind, "digest": built[kind]["packageDigest"]} for kind in kinds],
-        "defaults": [each["formRef"] for each in built.values()]}))
+        "lane": LANE, "interfaces": [], "bindings": [], "defaults": [each.ref for each in packages],
+        "packages": [{"path": each.save(world.folder / "out" / each.ref["kind"]).name,
+                      "digest": each.digest} for each in packages]}))
 
 
 def _write_forms(world: World) -> None:
@@ -140,7 +135,7 @@ def offline(world: World) -> None:
     out = empty(world.folder / "out")
     _write_set(world)
     _write_forms(world)
-    (empty(out / "package") / "definition.json").write_text(json.dumps(V1_FORM))
+    Package("Store").save(out / "package")
     files = [f"out/package/{number}.md" for number in range(FILES * world.scale)]
     for name in files:
         (world.folder / name).write_text(f"# {name}\n")

@@ -4,14 +4,13 @@ import hashlib
 import json
 import re
 import secrets
-from typing import Any
-from urllib.parse import urlencode
 
 from server import Void, wait_until
 from takod import ENTRY, EXTENSIONS as TAKO, RESOURCES
 from wide_world import ALL, NODE, SLOW, World, expect
 
-V2, V1 = "/apis/forms.takoform.com/v2", "/apis/forms.takoform.com/v1"
+V2 = "/apis/forms.takoform.com/v2"
+UNFINISHED = "queued", "running", "waiting_input", "reconciling"
 READ, WRITE = "SELECT * FROM notes WHERE id = 7", "UPDATE notes SET body = random() WHERE id = 7"
 
 
@@ -21,7 +20,7 @@ def _label(path: str) -> str:
     return re.sub(r"[ro]-\w{20,}", "ID", path)
 
 
-def _get_each(world: World, *paths: str, token: str = "") -> None:
+def get_each(world: World, *paths: str, token: str = "") -> None:
     for path in paths:
         world.get(path, _label(path), token)
 
@@ -31,7 +30,7 @@ def _administer(world: World) -> None:
     world.send("put a Space", "PUT", space, {})
     world.send("put a principal", "PUT", principal, {"grants": {"passing": ["read"]}})
     token = world.send("issue a token", "POST", f"{principal}/tokens", {})
-    _get_each(world, principal, f"{principal}/tokens", f"{TAKO}/principals", f"{TAKO}/spaces")
+    get_each(world, principal, f"{principal}/tokens", f"{TAKO}/principals", f"{TAKO}/spaces")
     world.get(f"{TAKO}/whoami", "a new token's first request", token["token"])
     world.send("revoke a token", "DELETE", f"{principal}/tokens/{token['id']}")
     world.send("delete a Space", "DELETE", space)
@@ -48,8 +47,8 @@ def _live(world: World) -> None:
                {"action": "create", "input": world.creation(ENTRY, "default", "passing", spec)})
     uid = world.create(ENTRY, "default", "passing", spec, "create")
     operation = world.get(f"{RESOURCES}/{uid}", "read")["lastOperation"]
-    _get_each(world, f"{V2}/operations/{operation}", f"{TAKO}/operations?resource={uid}",
-              f"{TAKO}/resources/{uid}/graph", f"{TAKO}/resources/{uid}/referrers")
+    get_each(world, f"{V2}/operations/{operation}", f"{TAKO}/operations?resource={uid}",
+             f"{TAKO}/resources/{uid}/graph", f"{TAKO}/resources/{uid}/referrers")
     world.get(f"{TAKO}/operations/{operation}", "read an Operation with its principal")
     world.send("replenish", "PUT", f"{V2}/operations/{operation}/private-inputs",
                {"privateInputs": {"a": "b"}}, 409)
@@ -79,8 +78,9 @@ def _require_every_route(world: World) -> None:
 
 def routes(world: World) -> None:
     worker, version = (world.uid("small", kind=kind) for kind in ("ModuleWorker", "WorkerVersion"))
-    _get_each(
+    get_each(
         world, "/.well-known/takoform/v2", "/healthz", "/readyz", "/metrics", "/docs/api",
+        "/", "/docs/forms/sqlite-database", "/openapi.json",
         "/console/", f"{V2}/support?form={ENTRY}", f"{V2}/offerings?form={ENTRY}&space=default",
         f"{TAKO}/forms", f"{TAKO}/gateway", f"{TAKO}/resources/{worker}/logs",
         f"{TAKO}/resources/{version}/classes", f"{TAKO}/spaces/small/traffic", RESOURCES,
@@ -99,64 +99,11 @@ def routes(world: World) -> None:
         script(world)
 
 
-def _v1_settle(world: World, answer: Any) -> str:
-    path = f"{V1}/operations/{answer['operation']['id']}"
-    wait_until(lambda: world.get(path, "read an Operation")["done"], path)
-    return path
-
-
-def v1_create(world: World, name: str) -> dict[str, str]:
-    """Returns its FormRef."""
-    ref = json.loads((world.folder / "package/package-index.json").read_text())["formRef"]
-    body = {"apiVersion": ref["apiVersion"], "kind": ref["kind"], "form": {"formRef": ref},
-            "spec": {}, "metadata": {"space": "small", "name": name}}
-    world.send("validate", "POST", f"{V1}/resources/validate", body)
-    prepared = world.send("prepare", "POST", f"{V1}/resources/prepare", body)
-    digest = prepared["review"]["prepareDigest"]
-    _v1_settle(world, world.send("apply", "PUT", f"{V1}/resources/stores.example/Store/{name}",
-                                 body | {"review": {"prepareDigest": digest}},
-                                 headers={"If-None-Match": "*"}))
-    return dict(ref)
-
-
-def _v1_upload(world: World) -> None:
-    content = secrets.token_hex(50).encode()
-    digest = "sha256:" + hashlib.sha256(content).hexdigest()
-    body = {"manifest": {
-        "apiVersion": "artifacts.takoform.com/v1alpha1", "kind": "StaticAssetBundle",
-        "files": [{"path": "a.html", "mediaType": "text/html", "size": 100, "digest": digest}]}}
-    uploads = f"{V1}/artifacts/uploads"
-    world.send("abandon an upload", "DELETE",
-               f"{uploads}/{world.send('', 'POST', uploads, body)['uploadId']}")
-    path = f"{uploads}/{world.send('start an upload', 'POST', uploads, body)['uploadId']}"
-    world.send("upload a file", "PUT", f"{path}/blobs/{digest}", content)
-    manifest = world.send("commit", "POST", f"{path}/commit")["manifestDigest"]
-    world.get(f"{V1}/artifacts/{manifest}", "read a manifest")
-    world.send("probe a file", "HEAD", f"{V1}/artifacts/blobs/{digest}")
-
-
-def v1(world: World) -> None:
-    ref = v1_create(world, "orders")
-    exact = urlencode({"space": "small"} | {key: ref[key]
-                                            for key in ("definitionVersion", "schemaDigest")})
-    path, first = f"{V1}/resources/stores.example/Store/orders", \
-        {"Takoform-Expected-Generation": "1"}
-    _get_each(world, "/.well-known/takoform/v1", f"{V1}/forms", f"{V1}/support/forms",
-              f"{V1}/support/forms/stores.example/Store/0.1.0", f"{TAKO}/lanes/v1/packages",
-              f"{TAKO}/lanes/v1/resources?space=small")
-    world.get(f"{V1}/form-definitions/stores.example/Store?{exact}", "read a Definition")
-    world.get(f"{path}?{exact}", "read")
-    world.send("observe", "POST", f"{path}/observe?{exact}", headers=first)
-    operation = _v1_settle(world, world.send("delete", "DELETE", f"{path}?{exact}", headers=first))
-    world.send("cancel", "POST", f"{operation}/cancel")
-    _v1_upload(world)
-
-
 def spaces(world: World) -> None:
     for who, token in ("admin", ""), ("member", world.token_of("member")):
         world.get(f"{TAKO}/whoami", token=token)
         for path in f"{TAKO}/spaces", f"{TAKO}/operations?space=space-7", \
-                f"{RESOURCES}?space=space-7":
+                f"{RESOURCES}?space=space-7", f"{TAKO}/operations?status=waiting_input":
             world.get(path, f"{_label(path)} as {who}", token)
         # Where few rows match, these look into each Space that the caller may read.
         for path in RESOURCES, f"{RESOURCES}?form={NODE}", f"{TAKO}/operations", \
@@ -169,18 +116,18 @@ def spaces(world: World) -> None:
 def loner(world: World) -> None:
     token = world.token_of("loner")
     expect([item["name"] for item in world.get(RESOURCES, token=token)["items"]], ["only"])
-    _get_each(world, RESOURCES, f"{RESOURCES}?form={ENTRY}", f"{RESOURCES}?name=first",
-              f"{TAKO}/operations", f"{TAKO}/operations?status=queued", f"{TAKO}/spaces",
-              f"{TAKO}/resources?space=lonely&prefix=0",
-              *(f"{TAKO}/spaces/lonely/{page}" for page in (
-                  "overview", "activity", "resources", "resources?contains=none")),
-              token=token)
+    get_each(world, RESOURCES, f"{RESOURCES}?form={ENTRY}", f"{RESOURCES}?name=first",
+             f"{TAKO}/operations", f"{TAKO}/operations?status=queued", f"{TAKO}/spaces",
+             f"{TAKO}/resources?space=lonely&prefix=0",
+             *(f"{TAKO}/spaces/lonely/{page}" for page in (
+                 "overview", "activity", "resources", "resources?contains=none")),
+             token=token)
 
 
 def referrers(world: World) -> None:
     hub, parent = world.uid("hub", "hub"), world.create(NODE, "hub", "parent", {})
     path = f"{RESOURCES}/{hub}"
-    _get_each(world, f"{TAKO}/resources/{hub}/referrers", f"{TAKO}/resources/{hub}/graph")
+    get_each(world, f"{TAKO}/resources/{hub}/referrers", f"{TAKO}/resources/{hub}/graph")
     world.send("a refused delete", "DELETE", path, status=409,
                headers={"Takoform-Expected-Generation": str(world.get(path)["generation"])})
     world.change("PUT", hub, {"spec": {"parent": {"resourceUid": parent}}}, "gain a reference")
@@ -191,9 +138,9 @@ def referrers(world: World) -> None:
 
 
 def backlog(world: World) -> None:
-    _get_each(world, "/metrics", f"{TAKO}/operations?status=queued",
-              f"{TAKO}/operations?status=running&space=backlog", f"{RESOURCES}?space=backlog",
-              f"{TAKO}/spaces/backlog/activity", f"{TAKO}/spaces/backlog/resources?state=busy")
+    get_each(world, "/metrics", *(f"{TAKO}/operations?status={status}" for status in UNFINISHED),
+             f"{TAKO}/operations?status=running&space=backlog", f"{RESOURCES}?space=backlog",
+             f"{TAKO}/spaces/backlog/activity", f"{TAKO}/spaces/backlog/resources?state=busy")
     world.send("join the backlog", "POST", RESOURCES,
                world.creation(SLOW, "backlog", secrets.token_hex(8), {}))
 

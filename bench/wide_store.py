@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import os
 import secrets
 import shutil
@@ -12,13 +11,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import load
-from server import empty, loaded, wait_until
+import wide_trust
+import wide_v1
+from form_package import Package
+from server import loaded, wait_until
 from takod import ENTRY, EXTENSIONS
-from wide_world import APP, NODE, SLOW, V1_FORM, World, serve
+from wide_world import APP, NODE, SLOW, World, serve
 
 # What the usual size has.
 ENTRIES, QUEUED, REFERRERS, SPACES, PRINCIPALS, ITEMS, UPLOADS, ACTORS = \
     100_000, 10_000, 1000, 100, 1000, 10_000, 1500, 1000
+V1_RESOURCES = 1000
 NAMED_ACTORS = 100  # /actor/0 and on; the rest are copies
 DIGITS = " || ".join(f"substr('0123456789abcdefghjkmnpqrstvwxyz', (at >> {bit} & 31) + 1, 1)"
                      for bit in range(60, -1, -5))
@@ -50,20 +53,29 @@ class Copier:
         self.rows("operations", f"resource_uid = '{uid}'", seq="at", id=_id("o", "id"),
                   replay_key="randomblob(16)", **changes)
 
-    def resources(self, uid: str, space: str = "space") -> None:
-        """Each with its Operation, and its entry or its link. Their names are in no order."""
-        name = "printf('%08x', at / 10000000 % 1000000007 * 2654435761 % 4294967291)"
-        new_uid, operation = _id("r", "uid"), _id("o", "last_operation")
-        document = "document"
-        for old, new in (("uid", new_uid), ("last_operation", operation), ("name", name),
-                         ("space", space)):
-            document = f"""replace({document}, '"' || {old} || '"', '"' || {new} || '"')"""
+    def resources(self, uid: str, space: str = "space", suffix: str = "") -> None:
+        """Each with its Operation, and its entry, link or v1 record. Names are in no order."""
+        stem = "printf('%08x', at / 10000000 % 1000000007 * 2654435761 % 4294967291)"
+        name, new_uid = f"({stem} || '{suffix}')", _id("r", "uid")
+        operation = _id("o", "last_operation")
         [seq] = self.store.execute(f"SELECT seq FROM resources WHERE uid = '{uid}'").fetchone()
         self.rows("resources", f"seq = {seq}", seq="at", uid=new_uid, name=name, space=space,
-                  last_operation=operation, document=f"CAST({document} AS BLOB)")
+                  last_operation=operation,
+                  document=_document({"uid": new_uid, "last_operation": operation, "name": name,
+                                      "space": space}))
         self.operations(uid, resource_uid=_id("r", "resource_uid"), space=space)
         self.rows("entries", f"owner = {seq}", owner="at", space=space, key="CAST(at AS BLOB)")
         self.rows("links", f"source = {seq}", source="at")
+        self.rows("v1_resources", f"seq = {seq}", seq="at", uid=new_uid, address=name,
+                  document=_document({"uid": new_uid, f"replace(address, '{suffix}', '')": stem}))
+
+
+def _document(changes: Mapping[str, str]) -> str:
+    """A row's document, with those of its strings replaced."""
+    document = "document"
+    for old, new in changes.items():
+        document = f"""replace({document}, '"' || {old} || '"', '"' || {new} || '"')"""
+    return f"CAST({document} AS BLOB)"
 
 
 def _id(kind: str, original: str) -> str:
@@ -102,6 +114,18 @@ def _add_app(world: World) -> None:
     _add_actors(world, notes)
 
 
+def _add_packages(world: World) -> None:
+    """A Store is a database, and a Note has a driver. The other kinds only fill the catalog."""
+    def install(kind: str, **target: str) -> None:
+        world.send("", "POST", f"{wide_v1.LANE}/packages",
+                   {"files": Package(kind).files, "unsigned": True, **target})
+
+    Package("Store").save(world.folder / "package")
+    install("Note")
+    for suffix in "", *range(wide_v1.PACKAGES * world.scale - 2):
+        install(f"Store{suffix}", target="SQLiteDatabase")
+
+
 def _add_originals(world: World) -> dict[str, str]:
     for space in "small", "lonely", "hub", "backlog", "uploads":
         world.send("", "PUT", f"{EXTENSIONS}/spaces/{space}", {})
@@ -110,10 +134,7 @@ def _add_originals(world: World) -> dict[str, str]:
                    {"grants": {"lonely": ["read"]}})
         world.token_of(principal)
     _add_app(world)
-    (empty(world.folder / "package") / "definition.json").write_text(json.dumps(V1_FORM))
-    world.run("", "tako", "package", "build", "package")
-    world.run("", "tako", "package", "install", "package", "--unsigned", "--target",
-              "SQLiteDatabase")
+    _add_packages(world)
     load.send_all(world.host, [
         world.host.request("PUT", f"{EXTENSIONS}/spaces/uploads/artifacts/"
                            + hashlib.sha256(b"%d" % number).hexdigest(), number)
@@ -123,12 +144,15 @@ def _add_originals(world: World) -> dict[str, str]:
     world.create(ENTRY, "lonely", "only", {"key": "k", "value": "v"})
     return {"entry": world.create(ENTRY, "default", "first", {"key": "k", "value": "v" * 100}),
             "spoke": world.create(NODE, "hub", "spoke", {"parent": {"resourceUid": hub}}),
+            "note": wide_v1.create(world, "Note", "first"),
             "slow": world.create(SLOW, "backlog", "first", {})}
 
 
 def _multiply_resources(copy: Copier, originals: Mapping[str, str], scale: int) -> None:
     copy.number(ENTRIES * scale)
     copy.resources(originals["entry"])
+    copy.number(V1_RESOURCES * scale)
+    copy.resources(originals["note"], suffix=".Note.stores.example")
     copy.number(REFERRERS * scale)
     copy.resources(originals["spoke"])
     copy.number(QUEUED * scale)
@@ -175,6 +199,8 @@ def folder_of(scale: int) -> Path:
         with copier(folder / "data") as copy:
             _multiply_resources(copy, originals, scale)
             _multiply_data(copy, scale)
+            policy, pin = wide_trust.publish(folder, scale)
+            copy.store.execute("INSERT INTO v1_pins VALUES (?, ?)", (policy, pin.encode()))
         _multiply_actors(folder / "data", scale)
         os.sync()
 

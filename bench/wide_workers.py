@@ -111,6 +111,7 @@ def _socket(world: World) -> None:
             if not (joined and echoes(connection)):
                 raise Void("the Actor's socket does not answer")
         _ask(world, "/actor/room", "sockets.list", "sockets", "list", [], "length")
+        _ask(world, "/actor/room", "socket.close", "sockets", "list", [], "0", "close", [])
 
 
 def actors(world: World) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import takod
+from form_package import Package
 from server import ROOT, Client, Void, wait_until
 from takod import EXTENSIONS, RESOURCES
 
@@ -25,29 +26,33 @@ APP = ROOT / "bench/wide_app"
 NODE, SLOW, UNSURE = (f"https://forms.bench.example/{kind}/1.0.0"
                       for kind in ("node", "slow", "unsure"))
 
-# Takes a Form's URL, the seconds and the outcome of any other call, and the verb.
+# Takes a Form's description, the seconds and the outcome of any other call, and the verb.
 DRIVER = """
 if [ "$4" = describe ]; then
-  echo '{"forms":[{"url":"'$1'","kind":"Node","schema":{"type":"object"},
-    "references":[{"path":"/parent","form":"'$1'"}]}]}'
+  echo '{"forms":['"$1"']}'
 else
   cat >/dev/null; sleep $2; echo '{"outcome":"'$3'"}'
 fi
 """
+
+
+def _driver(form: object, seconds: float = 0, outcome: str = "succeeded") -> object:
+    return {"command": ["/bin/sh", "-c", DRIVER, "driver", json.dumps(form), str(seconds), outcome],
+            "concurrency": 1}
+
+
+def _node(url: str) -> object:
+    return {"url": url, "kind": "Node", "schema": {"type": "object"},
+            "references": [{"path": "/parent", "form": url}]}
+
+
 CONFIG = {
     "limits": {"maxUnfinishedOperations": 1_000_000},
     "observation": {"intervalSeconds": 3600},
     "offerings": [{"id": "slow", "form": SLOW, "label": "Slow", "description": "Takes a while"}],
-    "drivers": [{"command": ["/bin/sh", "-c", DRIVER, "driver", *behaviour], "concurrency": 1}
-                for behaviour in ((NODE, "0", "succeeded"), (SLOW, "0.5", "succeeded"),
-                                  (UNSURE, "0", "unknown"))],
-}
-V1_FORM = {
-    "apiVersion": "stores.example", "kind": "Store", "definitionVersion": "0.1.0", "title": "Store",
-    "role": "identity", "requiresHostApi": "forms.takoform.com/v1",
-    "lifecycleCapabilities": ["create", "read", "delete", "observe"],
-    "desiredSchema": {"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object",
-                      "additionalProperties": False},
+    "drivers": [_driver(_node(NODE)), _driver(_node(SLOW), seconds=0.5),
+                _driver(_node(UNSURE), outcome="unknown"),
+                _driver({"formRef": Package("Note").ref})],
 }
 
 
