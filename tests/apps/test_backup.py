@@ -183,18 +183,62 @@ def test_a_lost_or_damaged_database_never_replaces_its_last_backup(new_host):
     assert result.returncode == 1 and file.read_bytes() == complete
 
 
-def test_no_schema_spoils_a_backup(new_host):
+def test_no_schema_spoils_a_check_or_a_backup(new_host):
     host = new_host()
     database = make_database(host.api, """
         CREATE TABLE pages (a CHECK (random() % 2 = 0)); CREATE VIEW dbstat AS SELECT 1;
         WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 200)
           INSERT OR IGNORE INTO pages SELECT 'no JSON' FROM n""")
+    one_row = "CREATE TABLE t (c0); INSERT INTO t VALUES ('no JSON');"
+    schemas = [
+        one_row + "ALTER TABLE t ADD COLUMN b INT AS (json_extract(c0, '$.b'));"
+                  "CREATE TABLE pragma_table_xinfo (hidden)",
+        one_row + "".join(f"ALTER TABLE t ADD COLUMN c{n + 1} INT AS (c{n} + c{n});"
+                          for n in range(60)),
+        "CREATE TABLE t (a INT) STRICT; INSERT INTO t VALUES (1);"
+        "ALTER TABLE t ADD COLUMN b TEXT DEFAULT x'00'",
+        """CREATE TABLE t (a); CREATE VIRTUAL TABLE f USING fts5(a, content=t);
+           WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+             INSERT INTO t SELECT 0 FROM n;"""
+        + "".join(f"ALTER TABLE t ADD COLUMN c{n} INT DEFAULT 1;" for n in range(50)),
+    ]
+    for schema in schemas:
+        make_database(host.api, schema)
     assert check(host.data, *host.place[2:]) == []
-    make_database(host.api, """CREATE TABLE t (a); INSERT INTO t VALUES ('no JSON');
-        ALTER TABLE t ADD COLUMN b AS (json_extract(a, '$.b'))""")
     copy = restored(new_host, backup(host, host.folder / "backup"))
-    assert len(files(copy.data / "databases")) == 2
+    assert len(files(copy.data / "databases")) == 1 + len(schemas)
     assert select(copy.start().api, database, "SELECT count(*) > 0 FROM pages") == [1]
+
+
+def test_check_finds_damage_that_only_the_whole_file_shows(new_host):
+    def make(columns, damage):
+        database = make_database(host.api, f"""
+            CREATE TABLE a ({columns}); CREATE TABLE b (x); CREATE TABLE gone (x); DROP TABLE gone;
+            INSERT INTO a (x) VALUES ('first row'), ('other row')""")
+        return f"databases/{database['uid']}.db", damage
+
+    def in_catalog(change):
+        def damage(path):
+            with closing(sqlite3.connect(path)) as database:
+                database.executescript(f"PRAGMA writable_schema = ON; {change} WHERE name = 'b'")
+        return damage
+
+    def in_free_list(path):
+        path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096)
+
+    def in_order(path):
+        path.write_bytes(path.read_bytes().replace(b"\x01\x02\x1ffirst", b"\x09\x02\x1ffirst"))
+
+    host = new_host()
+    kinds = [in_catalog("DELETE FROM sqlite_master"), in_free_list,
+             in_catalog("UPDATE sqlite_master SET rootpage = rootpage - 1")]
+    cases = dict([make("x", in_order),
+                  *(make(columns, it) for columns in ("x", "x, y AS (x)") for it in kinds)])
+    assert check(host.data, *host.place[2:]) == []
+    host.stop()
+    for name, damage in cases.items():
+        damage(host.data / name)
+    assert {line.split(": ")[0] for line in check(host.data, *host.place[2:])} == cases.keys()
 
 
 def test_a_database_that_is_deleted_during_a_backup_is_not_lost(new_host):

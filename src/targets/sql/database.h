@@ -88,6 +88,7 @@ int db_remove(struct database *database, struct db_failure *failure);
 int db_exists(const char *path, struct error *error);
 /* Copies one moment of it to a new file, unsynced, unless its pages are damaged. */
 int db_snapshot(const char *path, const char *to, struct error *error);
+/* Judges the file's structure. No schema or rows of a tenant's can fail it, or hold it up. */
 int db_check(const char *path, struct error *error);
 
 /* calls.c */

@@ -7,8 +7,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+enum {
+    LOCK_OFFSET = 1 << 30, /* fixed by SQLite's file format */
+    STEPS_FOR_A_PAGE = 1000,
+};
 
 /* The file itself goes first, so that it is never found without its log. */
 static const char *const endings[] = {"", "-wal", "-shm", ".tmp"};
@@ -183,13 +191,77 @@ int db_snapshot(const char *path, const char *to, struct error *error)
     return copy(source, path, to, error);
 }
 
+static int64_t number_of(sqlite3 *handle, const char *sql)
+{
+    AUTO_STATEMENT query = NULL;
+
+    sqlite3_prepare_v2(handle, sql, -1, &query, NULL);
+    return sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : -1;
+}
+
+/* After walk_pages(). Each page is in one tree or is free, but for the one that holds the locks. */
+static int count_pages(sqlite3 *handle, int64_t pages, struct error *error)
+{
+    bool has_lock_page = pages > LOCK_OFFSET / DB_PAGE_BYTES;
+    AUTO_FREE char *used =
+        xasprintf("%" PRId64, pages - has_lock_page - number_of(handle, "PRAGMA freelist_count"));
+
+    return expect(handle,
+                  "SELECT iif(count(*) = count(DISTINCT pageno), count(*), -1) FROM temp.pages",
+                  used, "some of its pages are lost, or used twice", error);
+}
+
+static bool has_computed_column(sqlite3 *handle)
+{
+    return number_of(handle, "SELECT count(*) FROM main.sqlite_schema AS it,"
+                             " temp.pragma_table_xinfo(it.name, 'main')"
+                             " WHERE it.type = 'table' AND it.rootpage > 0 AND hidden = 2") != 0;
+}
+
+static int give_up(void *unused)
+{
+    (void)unused;
+    return 1;
+}
+
+/*
+ * quick_check reports on the trees first. It then judges the rows by the tenant's schema, which
+ * tells nothing of the file, and so gets no more time than the file's size warrants.
+ */
+static int check_trees(sqlite3 *handle, const char *sql, int64_t pages, struct error *error)
+{
+    AUTO_STATEMENT query = NULL;
+
+    sqlite3_exec(handle, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL);
+    sqlite3_drop_modules(handle, NULL);
+    if (sqlite3_prepare_v2(handle, sql, -1, &query, NULL) != SQLITE_OK)
+        return error_set(error, "%s", sqlite3_errmsg(handle));
+    sqlite3_progress_handler(handle, (int)MIN(pages * STEPS_FOR_A_PAGE, INT_MAX), give_up, NULL);
+
+    int code = sqlite3_step(query);
+    if (code != SQLITE_ROW)
+        return code == SQLITE_INTERRUPT ? 0 : error_set(error, "%s", sqlite3_errmsg(handle));
+
+    const char *fault = after_prefix(column_text(query, 0), "*** in database main ***\n");
+    return fault ? error_set(error, "%.*s", (int)strcspn(fault, "\n"), fault) : 0;
+}
+
 int db_check(const char *path, struct error *error)
 {
     AUTO_HANDLE handle = NULL;
 
     if (connect_ours(&handle, path, error) < 0)
         return -1;
-    /* A CHECK is the tenant's affair, and need not give the same answer twice. */
-    sqlite3_exec(handle, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL);
-    return expect(handle, "PRAGMA quick_check(1)", "ok", NULL, error);
+    sqlite3_exec(handle, "BEGIN", NULL, NULL, NULL); /* so that all see the same pages */
+    if (walk_pages(handle, error) < 0)
+        return -1;
+
+    int64_t pages = number_of(handle, "PRAGMA page_count");
+    if (!has_computed_column(handle))
+        return check_trees(handle, "PRAGMA main.quick_check(1)", pages, error);
+    /* Even compiling such a column can fail, or never end. The catalog's check has the free list.
+     */
+    if (count_pages(handle, pages, error) < 0)
+        return -1;
+    return check_trees(handle, "PRAGMA main.quick_check(sqlite_master)", pages, error);
 }
