@@ -206,6 +206,30 @@ def test_forbidden_sql_is_refused(db, method):
     assert values(db.query("SELECT * FROM t")) == []
 
 
+def test_asking_about_an_earlier_call_is_an_error_and_not_zero(api):
+    database = make_database(api, """
+        CREATE TABLE t (id INTEGER PRIMARY KEY, parent); CREATE VIEW v AS SELECT id FROM t;
+        INSERT INTO t SELECT 5, changes() WHERE last_insert_rowid() = 0;
+        CREATE TRIGGER upsert INSTEAD OF INSERT ON v BEGIN
+          UPDATE t SET parent = 1 WHERE id = new.id;
+          INSERT INTO t SELECT new.id, 2 WHERE changes() = 0;
+        END""")
+
+    def last_of(*statements):
+        answer = call(api, database, "transaction", statements=[{"sql": it} for it in statements])
+        return values(answer.ok()["result"]["results"][-1])
+
+    assert last_of("INSERT INTO t VALUES (7, 0) RETURNING last_insert_rowid()") == [7]
+    for sql in ("SELECT last_insert_rowid()", "SELECT changes()", "SELECT total_changes()",
+                "INSERT INTO t (parent) VALUES (last_insert_rowid())"):
+        refusal = call(api, database, "execute", sql=sql).json["detail"]
+        assert refusal.startswith("sql_error") and "use RETURNING" in refusal
+    ask = "SELECT last_insert_rowid() a, changes() b, total_changes() c"
+    assert last_of("INSERT INTO t (parent) VALUES (0)", ask) == [8, 1, 1]
+    assert last_of("INSERT OR IGNORE INTO t VALUES (7, 0)", ask) == [0, 0, 0]
+    assert last_of("INSERT INTO v VALUES (9)", "SELECT parent FROM t") == [0, 0, 0, 2]
+
+
 def test_a_forbidden_word_alone_is_no_reason(db):
     for sql in ["INSERT INTO \"drop\" (\"pragma\") VALUES ('BEGIN; ATTACH') -- VACUUM",
                 "/* PRAGMA x; */ SELECT 'sqlite_schema' AS _tako_migrations; /* DROP */ -- ;\r\n",

@@ -209,8 +209,8 @@ TEST(what_sqlite_does_on_its_own_behalf_goes_through)
 TEST(a_call_learns_nothing_of_those_before_it)
 {
     expect("INSERT INTO t VALUES (7, 7)", "\"rowsWritten\":1");
-    expect("SELECT last_insert_rowid() a, changes() b, total_changes() c",
-           "{\"a\":0,\"b\":0,\"c\":0}");
+    expect("SELECT last_insert_rowid()", "know nothing of earlier calls");
+    expect("UPDATE t SET v = 8 RETURNING changes() b, total_changes() c", "{\"b\":0,\"c\":0}");
 }
 
 TEST(a_write_that_meets_a_limit_spoils_no_other)

@@ -1,6 +1,7 @@
 /*
- * Built-in functions that are replaced. Two would tell a call about those before it. The rest take
- * the product of their arguments' lengths in SQLite, in one step that no time limit can interrupt.
+ * Built-in functions that are replaced. Three would tell a call about those before it. The rest
+ * take the product of their arguments' lengths in SQLite, in one step that no time limit can
+ * interrupt.
  */
 #include "targets/sql/internal.h"
 
@@ -9,13 +10,40 @@ enum side {
     RIGHT = 2
 };
 
+static int64_t rows_changed(const struct database *database)
+{
+    return sqlite3_total_changes64(database->handle) - database->guard.changes_before;
+}
+
+/* Unless the call has written, the question is about an earlier one, and 0 would mislead. */
+static void answer_if(bool is_known, sqlite3_context *context, int64_t value)
+{
+    if (is_known)
+        sqlite3_result_int64(context, value);
+    else
+        sqlite3_result_error(context,
+                             "last_insert_rowid(), changes() and total_changes() know nothing of "
+                             "earlier calls; use RETURNING, or one transaction with the write",
+                             -1);
+}
+
+static void last_insert_rowid(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const struct database *database = sqlite3_user_data(context);
+    int64_t rowid = sqlite3_last_insert_rowid(database->handle);
+
+    (void)count, (void)values;
+    answer_if(rowid || rows_changed(database) || database->guard.has_ended_write, context, rowid);
+}
+
+/* A write that is under way counts, since its triggers may ask about their own statements. */
 static void changes(sqlite3_context *context, int count, sqlite3_value **values)
 {
     const struct database *database = sqlite3_user_data(context);
-    bool any = sqlite3_total_changes64(database->handle) != database->guard.changes_before;
 
     (void)count, (void)values;
-    sqlite3_result_int64(context, any ? sqlite3_changes64(database->handle) : 0);
+    answer_if(database->guard.has_written, context,
+              rows_changed(database) ? sqlite3_changes64(database->handle) : 0);
 }
 
 static void total_changes(sqlite3_context *context, int count, sqlite3_value **values)
@@ -23,8 +51,7 @@ static void total_changes(sqlite3_context *context, int count, sqlite3_value **v
     const struct database *database = sqlite3_user_data(context);
 
     (void)count, (void)values;
-    sqlite3_result_int64(context, sqlite3_total_changes64(database->handle) -
-                                      database->guard.changes_before);
+    answer_if(database->guard.has_written, context, rows_changed(database));
 }
 
 /* False for NULL, which is then the result, and if memory has run out. */
@@ -163,7 +190,7 @@ int functions_install(struct database *database)
         {"changes", 0, changes}, {"total_changes", 0, total_changes},
         {"instr", 2, instr},     {"replace", 3, replace},
         {"ltrim", 2, ltrim},     {"rtrim", 2, rtrim},
-        {"trim", 2, trim},
+        {"trim", 2, trim},       {"last_insert_rowid", 0, last_insert_rowid},
     };
     int code = SQLITE_OK;
 

@@ -40,6 +40,7 @@ struct guard {
     int64_t milliseconds, deadline; /* the deadline is NEVER while there is none */
     int64_t changes_before;
     bool has_written;
+    bool has_ended_write;    /* a whole statement, even if it changed no row */
     bool has_dropped_parent; /* so references_check() is owed */
 };
 

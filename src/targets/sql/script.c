@@ -91,8 +91,10 @@ static int run_statement(struct reading *reading, struct db_failure *failure)
     if (values_bind(database, statement, NULL, 0, failure) < 0 ||
         references_suspend(database, failure) < 0)
         return -1;
+    database->guard.has_written |= !sqlite3_stmt_readonly(statement);
     while ((code = sqlite3_step(statement)) == SQLITE_ROW)
         ;
+    database->guard.has_ended_write = database->guard.has_written;
     references_resume(database);
     if (code != SQLITE_DONE)
         return db_failed(database, code, failure);

@@ -174,6 +174,7 @@ static int write_result(struct database *database, struct db_call *call, sqlite3
     buf_puts(out, "{\"rows\":[");
 
     int result = write_rows(database, call, statement, &keys);
+    database->guard.has_ended_write = database->guard.has_written;
     buf_free(&keys.text);
     buf_puts(out, "],\"rowsWritten\":");
     buf_put_int(out, call->method == DB_QUERY ? 0 : statement_changes(database, statement));
