@@ -80,5 +80,7 @@ static inline bool pair_has(const struct call *call, const char *fact)
 
 /* observe.c */
 
+/* The Host would redact it there, which spoils the address and gives the password away. */
+bool output_shows_password(const struct call *call);
 /* Looks, and sets `observed` and `output` in the answer. */
 int observe(struct call *call, json_t *answer);

@@ -3,6 +3,10 @@
 
 #include "base/uri.h"
 
+enum {
+    DISTINCTIVE_BYTES = 8 /* the Host redacts a shorter secret only where it stands alone */
+};
+
 static const char list_extensions[] =
     "SELECT to_json(ARRAY(SELECT extname FROM pg_extension ORDER BY extname))";
 
@@ -28,6 +32,29 @@ static json_t *output_of(const struct call *call)
     uri_encode(&url, str_of(call->database));
     return json_pack("{ss si ss ss ss}", "host", host, "port", (int)port, "database",
                      call->database, "user", call->owner, "url", url.ptr);
+}
+
+static bool shows(const char *text, struct str password)
+{
+    return password.len < DISTINCTIVE_BYTES ? streq(text, password.ptr)
+                                            : strstr(text, password.ptr) != NULL;
+}
+
+bool output_shows_password(const struct call *call)
+{
+    json_auto_t *output = output_of(call);
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(output, key, value) {
+        AUTO_BUF number = {0};
+
+        buf_put_int(&number, json_integer_value(value));
+        if (shows(key, call->password) ||
+            shows(json_string_value(value) ?: number.ptr, call->password))
+            return true;
+    }
+    return false;
 }
 
 static bool has_extensions(const struct call *call, const json_t *installed)

@@ -53,6 +53,9 @@ static int check_wishes(struct call *call)
                          "PostgreSQL reserves the role names public, none and pg_*; set /owner");
     if (!call->password.len || strlen(call->password.ptr) != call->password.len)
         return call_fail(call, "invalid_password", "the password must not be empty or hold NUL");
+    if (output_shows_password(call))
+        return call_fail(call, "invalid_password",
+                         "the password is too easy to guess, and would show in the output");
     json_array_foreach(call->extensions, i, extension) {
         AUTO_BUF list = {0};
 

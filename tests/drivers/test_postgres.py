@@ -116,6 +116,7 @@ def test_bad_wishes_change_nothing(site):
             ({"owner": "n" * 62 + "é"}, "secret", "invalid_name"),
             ({"owner": "pg_mine"}, "secret", "invalid_name"),
             ({"extensions": ["dblink"]}, "secret", "extension_not_allowed"),
+            ({}, "postgres", "invalid_password"), ({"owner": "me"}, "me", "invalid_password"),
             ({}, "", "invalid_password"), ({}, "cut\0short", "invalid_password")]:
         db = site.database(**spec)
         db.password = password
