@@ -45,21 +45,30 @@ bool store_drop_queue(struct txn *txn, const char *uid)
     return store_oldest_message(txn, uid);
 }
 
-#define DELETE_OLDEST(which)                                                                       \
-    "DELETE FROM messages WHERE (queue, accepted, id) IN (SELECT queue, accepted, id"              \
-    " FROM messages WHERE " which " ORDER BY accepted LIMIT ?)"
-
 bool store_purge_messages(struct txn *txn, const char *uid)
 {
-    return sql_count(txn, DELETE_OLDEST("queue = ?"), V(id_seq(uid)), V(PURGED_AT_ONCE)) ==
-           PURGED_AT_ONCE;
+    return sql_count(txn,
+                     "DELETE FROM messages WHERE (queue, accepted, id) IN (SELECT queue, accepted,"
+                     " id FROM messages WHERE queue = ? ORDER BY accepted LIMIT ?)",
+                     V(id_seq(uid)), V(PURGED_AT_ONCE)) == PURGED_AT_ONCE;
 }
 
 /* Here and below, `holder + 0` rules out the partial indexes, which would read the whole queue. */
-int64_t store_expire_messages(struct txn *txn, const char *queue, int64_t until, int64_t limit)
+size_t store_list_expired(struct txn *txn, const char *queue, int64_t until, struct message *out,
+                          int64_t limit)
 {
-    return sql_count(txn, DELETE_OLDEST("queue = ? AND accepted <= ? AND holder + 0 = 0"),
-                     V(id_seq(queue)), V(until), V(limit));
+    AUTO_ROWS rows = sql_query(txn,
+                               "SELECT accepted, id, attempts FROM messages WHERE queue = ?"
+                               " AND accepted <= ? AND holder + 0 = 0 ORDER BY accepted LIMIT ?",
+                               V(id_seq(queue)), V(until), V(limit));
+    size_t count = 0;
+
+    for (; rows_next(&rows); count++) {
+        out[count] = (struct message){.queue = queue, .accepted = row_int(&rows)};
+        out[count].id = row_text(&rows);
+        out[count].attempts = row_int(&rows);
+    }
+    return count;
 }
 
 #define KEY_OF(message) V(id_seq((message)->queue)), V((message)->accepted), V((message)->id)
@@ -136,8 +145,9 @@ void store_list_messages(struct txn *txn, const char *queue, int64_t since, int6
 struct outlook store_get_outlook(struct txn *txn, const char *queue, int64_t limit)
 {
     AUTO_ROWS rows = sql_query(txn,
-                               "SELECT count(*), min(visible), max(visible) FROM (SELECT visible"
-                               " FROM messages WHERE queue = ? AND holder = 0"
+                               "SELECT count(*), min(visible), max(visible), min(accepted) FROM"
+                               " (SELECT visible, accepted FROM messages"
+                               " WHERE queue = ? AND holder = 0"
                                " ORDER BY visible LIMIT ?) AS soonest",
                                V(id_seq(queue)), V(limit));
     struct outlook outlook = {0};
@@ -146,6 +156,7 @@ struct outlook store_get_outlook(struct txn *txn, const char *queue, int64_t lim
         outlook.count = row_int(&rows);
         outlook.first = row_int(&rows);
         outlook.last = row_int(&rows);
+        outlook.oldest = row_int(&rows);
     }
     return outlook;
 }

@@ -58,14 +58,16 @@ void store_list_messages(struct txn *txn, const char *queue, int64_t since, int6
 /* Of the next `limit` that wait: how many there are, and when the first and last are visible. */
 struct outlook {
     int64_t count, first, last;
+    int64_t oldest; /* the earliest acceptance among them */
 };
 
 struct outlook store_get_outlook(struct txn *txn, const char *queue, int64_t limit);
 
 /* When the oldest was accepted. */
 int64_t store_oldest_message(struct txn *txn, const char *queue);
-/* Removes up to `limit` that wait, and were accepted by `until`. Returns how many. */
-int64_t store_expire_messages(struct txn *txn, const char *queue, int64_t until, int64_t limit);
+/* Up to `limit` that wait, and were accepted by `until`, without bodies. Returns how many. */
+size_t store_list_expired(struct txn *txn, const char *queue, int64_t until, struct message *out,
+                          int64_t limit);
 
 struct message_counts {
     int64_t ready, delayed, held;

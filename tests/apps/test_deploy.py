@@ -351,7 +351,7 @@ def test_data_is_called_unused_only_once_no_version_serves_with_it(shop, tako):
     assert tako.run("deploy", "shop").stderr.count("--unused` deletes it") == 2
 
 
-def test_retries_end_before_a_message_expires(shop, tako, api):
+def test_default_retries_fit_the_retention(shop, tako, api):
     def queue(retention, delay=0, **consume):
         return shop.write(queues={"J": {"messageRetentionSeconds": retention,
                                         "deliveryDelaySeconds": delay, "consume": consume}})
@@ -365,7 +365,6 @@ def test_retries_end_before_a_message_expires(shop, tako, api):
     assert retries() == (100, 60)
     queue(60)
     assert "J gets maxRetries 10 and retryDelaySeconds 3" in tako.run("deploy", "shop").stderr
-    assert "J gets maxRetries 10" in tako.run("rollback", "shop").stderr and retries() == (10, 3)
     for retention, given, chosen in [
         (3600, {}, (30, 60)),
         (3600, {"delay": 3500}, (10, 5)),
@@ -373,16 +372,13 @@ def test_retries_end_before_a_message_expires(shop, tako, api):
         (60, {"maxRetries": 2}, (2, 15)),
         (60, {"retryDelaySeconds": 7}, (4, 7)),
         (60, {"maxRetries": 1, "retryDelaySeconds": 59}, (1, 59)),
-        (60, {"maxRetries": 9, "retryDelaySeconds": 60, "deadLetterQueue": False}, (9, 60)),
+        (60, {"maxRetries": 9, "retryDelaySeconds": 60}, (9, 60)),
     ]:
         queue(retention, **given).deploy()
         assert retries() == chosen, given
     with api.unchanged():
         for given, cause in [
-            ({"maxRetries": 2, "retryDelaySeconds": 30},
-             "60 s (maxRetries 2, retryDelaySeconds 30"),
-            ({"delay": 90}, "deliveryDelaySeconds 90"),
-            ({"maxRetries": 5, "maxBatchTimeoutSeconds": 10}, "maxBatchTimeoutSeconds 10"),
+            ({"delay": 60}, "would expire undelivered: deliveryDelaySeconds is 60"),
             ({"maxRetries": 2**53 - 1, "retryDelaySeconds": 2**53 - 1}, "/spec/"),
         ]:
             refusal = queue(60, **given).refusal()

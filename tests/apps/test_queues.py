@@ -24,6 +24,7 @@ REFUSED_SENDS = {
     "it.send('a', {}, 1)": "invalid_body",
     "it.send('a', {delaySeconds: -1})": "invalid_body",
     "it.send('a', {delaySeconds: 43201})": "invalid_body",
+    "it.send('a', {delaySeconds: 3600})": "invalid_body",
     "it.send('a', {delaySeconds: 1.5})": "invalid_body",
     "it.send('a', {delaySeconds: '1'})": "invalid_body",
     "it.send('a', {delaySeconds: NaN})": "invalid_body",
@@ -50,7 +51,7 @@ SCRIPTS = {
         changed.fill(1);
         return [Object.keys(it), await it.send("é\\ud800"), await sending,
           await it.send(new DataView(bytes.buffer, 1, 2), {}),
-          await it.send("", {delaySeconds: 43200}),
+          await it.send("", {delaySeconds: 3599}),
           ...await it.sendBatch([{body: "x".repeat(127000)}, {body: bytes, delaySeconds: 60}])]""",
     "send-most": "return it.sendBatch(Array(100).fill({body: new Uint8Array(127000)}))",
     "shape": """
@@ -140,7 +141,7 @@ def test_what_is_sent_is_kept_as_bytes_under_its_id(bench):
     assert methods == ["send", "sendBatch"] and len(set(ids)) == 6
     assert [(kept[id]["body"], kept[id]["visibleAtMillis"] - kept[id]["timestampMillis"])
             for id in ids] == [("é\ufffd".encode(), 0), (b"\0\xff\n\7", 0), (b"\xff\n", 0),
-                               (b"", 43200_000), (b"x" * 127000, 0), (b"\0\xff\n\7", 60_000)]
+                               (b"", 3599_000), (b"x" * 127000, 0), (b"\0\xff\n\7", 60_000)]
     assert all(1 <= len(id) <= 256 for id in ids)
     assert all(began <= kept[id]["timestampMillis"] <= now() for id in ids)
     assert len(set(bench.run("send-most"))) == 100
@@ -339,7 +340,7 @@ def test_one_message_wakes_one_slot_and_an_empty_queue_has_none(bench):
 def test_retention_discards_without_a_consumer_by_its_current_setting(bench):
     before = metric(bench.host, "queue_messages_total", "expired")
     queue = Queue(bench.api)
-    queue.send("old", "delayed too long", delaySeconds=43200)
+    queue.send("old", "delayed too long", delaySeconds=3000)
     age(bench, queue, 61)
     queue.send("young")
     bench.api.wait(change(bench.api, queue.resource, messageRetentionSeconds=60))
@@ -360,7 +361,7 @@ def test_retention_discards_without_a_consumer_by_its_current_setting(bench):
 def test_a_sweep_logs_its_count_once_for_the_consumer_or_else_the_operator(bench):
     def expire(queue):
         for _ in range(3):
-            ids = tuple(queue.send(*"x" * 100, delaySeconds=43200))
+            ids = tuple(queue.send(*"x" * 100, delaySeconds=3000))
             query(bench.host, f"UPDATE messages SET accepted = accepted - 61000 WHERE id IN {ids}")
         bench.api.wait(change(bench.api, queue.resource, messageRetentionSeconds=60))
         return queue
@@ -395,6 +396,59 @@ def test_an_expired_message_is_not_delivered_and_one_in_flight_is_not_taken_away
     queue.until(in_flight=1)
     bench.open(queue.name)
     queue.until()
+
+
+def test_a_failing_message_becomes_a_dead_letter_when_it_expires(bench):
+    dead = Queue(bench.api)
+    queue = bench.consumed("throw", maxRetries=100, retryDelaySeconds=43200, maxBatchSize=100,
+                           deadLetterQueue=dead.ref)
+    for _ in range(3):
+        queue.send(*"f" * 100)
+    queue.send("never tried", delaySeconds=3000)
+    queue.until(delayed=301)
+    before = metric(bench.host, "queue_messages_total", "dead_lettered")
+    query(bench.host, "UPDATE messages SET accepted = accepted - 61000 WHERE queue ="
+                      f" (SELECT queue FROM messages WHERE id = '{queue.peek()[0]['id']}')")
+    bench.api.wait(change(bench.api, queue.resource, messageRetentionSeconds=60))
+    queue.until()
+    assert dead.counts() == (300, 0, 0)
+    assert {(it["body"], it["attempts"]) for it in dead.peek()} == {(b"f", 0)}
+    after = "expired after messageRetentionSeconds, and"
+    bench.logged(f"queue {queue.name}: 300 {after} moved to the dead-letter queue")
+    bench.logged(f"queue {queue.name}: 1 {after} discarded")
+    assert metric(bench.host, "queue_messages_total", "dead_lettered") == before + 300
+
+
+def test_a_delivery_makes_a_dead_letter_of_a_tried_message_that_has_expired(bench):
+    dead = Queue(bench.api)
+    queue = bench.consumed("wait", deadLetterQueue=dead.ref)
+    queue.send("slow")
+    bench.notes(queue.name, 1)
+    remove(bench.api, queue.consumer)
+    bench.open(queue.name)
+    age(bench, queue, 3601)
+    queue.attach(bench.app, deadLetterQueue=dead.ref).until()
+    assert [it["body"] for it in dead.peek()] == [b"slow"] and len(bench.notes(queue.name)) == 1
+
+
+def test_a_message_does_not_expire_while_its_batch_fills(bench):
+    queue = bench.queue("return", messageRetentionSeconds=60)
+    queue.send("alone", delaySeconds=30)
+    age(bench, queue, 30)
+    queue.attach(bench.app, maxBatchTimeoutSeconds=60)
+    assert deliveries(bench.notes(queue.name, 1)) == [("alone", 1)]
+
+
+def test_a_send_that_could_only_expire_is_refused(bench):
+    queue = Queue(bench.api, messageRetentionSeconds=60, deliveryDelaySeconds=60)
+    refusal = call(bench.api, queue.resource, "sendBatch", b"ab", messages=[
+        {"length": 1, "delaySeconds": 0}, {"length": 1}]).json["detail"]
+    assert refusal == ("invalid_body: a message would expire undelivered: its delay is 60 s, and"
+                       " the queue's messageRetentionSeconds is 60")
+    assert queue.counts() == (0, 0, 0)
+    longest = Queue(bench.api, messageRetentionSeconds=43201)
+    longest.send("a", delaySeconds=43200)
+    assert longest.counts() == (0, 1, 0)
 
 
 def test_deleting_a_consumer_settles_nothing(bench):

@@ -3,6 +3,9 @@
 #include "apps/queues/inspect.h"
 #include "apps/queues/queues.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
 #define INVALID_BODY "invalid_body"
 
 struct sending {
@@ -12,7 +15,8 @@ struct sending {
     } entries[QUEUE_MAX_BATCH];
     size_t count;
     struct buf bodies;
-    json_t *ids; /* NULL if the queue is gone */
+    int64_t retention, longest_delay;
+    json_t *ids; /* NULL if the queue is gone, or they could not be delivered */
 };
 
 static void sending_free(struct sending *sending)
@@ -47,6 +51,18 @@ static int add_entry(struct binding_call *call, struct sending *sending, const j
     return 0;
 }
 
+static int64_t longest_delay(const struct sending *sending, const struct queue_row *queue)
+{
+    int64_t longest = 0;
+
+    for (size_t i = 0; i < sending->count; i++) {
+        int64_t own = sending->entries[i].delay;
+
+        longest = MAX(longest, own < 0 ? queue->delay : own);
+    }
+    return longest;
+}
+
 static void add_messages(struct txn *txn, void *context)
 {
     struct sending *sending = context;
@@ -55,6 +71,10 @@ static void add_messages(struct txn *txn, void *context)
     const char *body = buf_str(&sending->bodies).ptr;
 
     if (!store_get_queue(txn, &queue))
+        return;
+    sending->retention = queue.retention;
+    sending->longest_delay = longest_delay(sending, &queue);
+    if (sending->longest_delay >= queue.retention)
         return;
     sending->ids = json_array();
     for (size_t i = 0; i < sending->count; i++) {
@@ -83,6 +103,13 @@ static int accept_messages(struct binding_call *call, struct sending *sending)
     }
     if (call_check_store(call, await_write(&call->pool, add_messages, sending)) < 0)
         return -1;
+    if (!sending->ids && sending->retention) {
+        call_fail(call, INVALID_BODY,
+                  "a message would expire undelivered: its delay is %" PRId64
+                  " s, and the queue's messageRetentionSeconds is %" PRId64,
+                  sending->longest_delay / 1000, sending->retention / 1000);
+        return -1;
+    }
     if (!sending->ids) {
         call_fail(call, "backend_unavailable", "this queue has been deleted");
         return -1;

@@ -9,6 +9,7 @@
  * 3. A slot's run first lets go of whatever an earlier run left held.
  * 4. Only a retry exhausts a message. A delivery that the Host cut short is always made again.
  * 5. While a queue has a message, a sweep is set for no later than the oldest one's expiry.
+ * 6. A message that fails is exhausted when its retries run out, or its retention if that is first.
  */
 #pragma once
 
@@ -50,7 +51,21 @@ bool queue_is_busy(const struct queue_row *queue);
 /* Ends every run's right to its batch, whose messages wait again, and clears the consumer. */
 void queue_detach(struct txn *txn, struct queue_row *queue);
 
-/* retention.c: keeps promise 5, given the time at which some message expires. */
+/* settlement.c: makes it a dead letter, or discards it if the queue has no place for those. */
+enum fate message_exhaust(struct txn *txn, const struct message *message,
+                          const struct queue_row *queue);
+
+/* retention.c */
+
+struct expired {
+    uint64_t discarded, dead_lettered;
+};
+
+/* Keeps promise 5, given the time at which some message expires. */
 bool queue_expect_expiry(struct txn *txn, struct queue_row *queue, int64_t time);
-/* For fibers, after the commits that removed them: counts them, and logs one line. */
-void queue_report_expired(const char *uid, uint64_t count);
+/* Takes a message that waits out of its queue, and counts it. */
+void message_expire(struct txn *txn, const struct message *message, const struct queue_row *queue,
+                    struct expired *count);
+void expired_add(struct expired *sum, struct expired more);
+/* For fibers, after the commits that removed them: adds them to the metrics and the log. */
+void queue_report_expired(const char *uid, struct expired count);

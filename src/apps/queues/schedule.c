@@ -9,6 +9,10 @@
 #define BUSY "x"
 #define FREE "."
 
+enum {
+    SPARE_MILLISECONDS = 30000 /* half of the shortest retention */
+};
+
 _Atomic uint64_t message_fates[FATE_COUNT];
 
 const char *const fate_names[FATE_COUNT] = {
@@ -44,8 +48,11 @@ int64_t queue_next_batch(struct txn *txn, const struct queue_row *queue)
     struct outlook outlook = store_get_outlook(txn, queue->uid, wanted);
     if (outlook.count == 0)
         return NEVER;
-    return MIN(outlook.first + queue->batch_timeout,
-               outlook.count == wanted ? outlook.last : NEVER);
+
+    /* A message must not expire while it waits for company. */
+    int64_t latest = MAX(outlook.first, outlook.oldest + queue->retention - SPARE_MILLISECONDS);
+    int64_t timeout = MIN(outlook.first + queue->batch_timeout, latest);
+    return MIN(timeout, outlook.count == wanted ? outlook.last : NEVER);
 }
 
 bool queue_wake_slot(struct txn *txn, struct queue_row *queue)

@@ -13,8 +13,8 @@ void settlement_choose_rest(struct settlement *settlement, struct choice choice)
     }
 }
 
-static enum fate exhaust(struct txn *txn, const struct message *message,
-                         const struct queue_row *queue)
+enum fate message_exhaust(struct txn *txn, const struct message *message,
+                          const struct queue_row *queue)
 {
     struct queue_row dead_letters = {.uid = queue->dead_letters};
 
@@ -37,7 +37,7 @@ static enum fate settle(struct txn *txn, const struct message *message, const st
         return FATE_ACKNOWLEDGED;
     }
     if (message->attempts > queue->max_retries)
-        return exhaust(txn, message, queue);
+        return message_exhaust(txn, message, queue);
 
     int64_t delay = choice->delay < 0 ? queue->retry_delay : choice->delay;
     store_change_message(

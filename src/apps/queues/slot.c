@@ -15,7 +15,7 @@ struct slot {
     struct duty *duty;
     int64_t number;
     const char *queue, *queue_name, *worker;
-    uint64_t expired; /* messages that this run found too old */
+    struct expired expired; /* messages that this run found too old */
 };
 
 /* One commit of a run. */
@@ -31,7 +31,7 @@ struct turn {
 
     struct batch *next;
     int64_t since; /* what was accepted by then has expired */
-    uint64_t expired;
+    struct expired expired;
 };
 
 static void find_ends(struct txn *txn, void *context)
@@ -76,7 +76,7 @@ static void take_batch(struct txn *txn, struct turn *turn, const struct queue_ro
         struct message waiting = batch->messages[i], held = waiting;
 
         if (waiting.accepted <= turn->since) {
-            store_delete_message(txn, &waiting);
+            message_expire(txn, &waiting, queue, &turn->expired);
             continue;
         }
         held.attempts++;
@@ -84,7 +84,6 @@ static void take_batch(struct txn *txn, struct turn *turn, const struct queue_ro
         store_change_message(txn, &waiting, &held);
         batch->messages[kept++] = held;
     }
-    turn->expired = batch->count - kept;
     batch->count = kept;
 }
 
@@ -95,6 +94,7 @@ static void take_turn(struct txn *txn, void *context)
     struct queue_row queue = {.uid = slot->queue};
     bool changed = !turn->settlement.batch;
 
+    turn->expired = (struct expired){0};
     if (!duty_stands(txn, slot->duty) || !store_get_queue(txn, &queue))
         return;
     if (turn->settlement.batch)
@@ -137,7 +137,7 @@ static struct batch *commit_turn(struct turn *turn)
     } while (result == STORE_UNAVAILABLE && fiber_sleep(STORE_PAUSE_MILLISECONDS));
 
     if (result == STORE_OK) {
-        turn->slot->expired += turn->expired;
+        expired_add(&turn->slot->expired, turn->expired);
         if (turn->settlement.batch)
             settlement_confirm(&turn->settlement);
         if (turn->next->count > 0)

@@ -1,6 +1,5 @@
 /* The Resources that lead events to an app's Worker, and the handler that each needs. */
 #include "cli/app/app.h"
-#include "cli/app/retries.h"
 
 enum {
     MAX_DOMAIN_IN_NAME = 64
@@ -98,16 +97,6 @@ bool takes_dead_letters(const struct app *app, const json_t *queue, const json_t
     return false;
 }
 
-/* The queue keeps its settings, and its retention may have been shortened since. */
-static void restore_consumer(struct app *app, struct plan *plan, json_t *recorded)
-{
-    json_auto_t *consume = json_copy(recorded);
-    const char *queue = app_data_name(app, json_get_text(consume, "queue"));
-
-    retries_refit(consume, json_object_get(json_object_get(app->resources, queue), "spec"));
-    app_want(app, plan, consumer_document(app, consume));
-}
-
 void attachments_restore(struct app *app, struct plan *plan, const json_t *version)
 {
     const json_t *record = json_pointer_get(version, "/spec/vars/" ATTACHMENTS_VAR);
@@ -120,7 +109,7 @@ void attachments_restore(struct app *app, struct plan *plan, const json_t *versi
             app_want(app, plan, cron_document(app, json_string_value(item)));
     json_array_foreach(json_object_get(record, "consumers"), i, item)
         if (json_get_text(item, "queue"))
-            restore_consumer(app, plan, item);
+            app_want(app, plan, consumer_document(app, item));
     json_object_foreach(app->resources, name, item)
         if (resource_is(item, FORM_CRON) || resource_is(item, FORM_CONSUMER))
             attachment_doom(app, plan, item);

@@ -1,5 +1,5 @@
 /*
- * A message that expires goes to no dead-letter queue, so its retries must end before that. Times
+ * A message's retries end when it expires, so the default ones are fitted into its retention. Times
  * are those of a lone message, which waits out the batch's timeout before each try.
  */
 #include "cli/app/retries.h"
@@ -35,18 +35,6 @@ static struct timing timing_of(const json_t *consume, const json_t *queue)
                            number_at(consume, RETRIES), number_at(consume, RETRY_DELAY)};
 }
 
-static int64_t last_try(struct timing t)
-{
-    return t.first_delay + t.batch_timeout + t.retries * (t.delay + t.batch_timeout);
-}
-
-static bool loses_dead_letters(const json_t *consume, const json_t *queue)
-{
-    struct timing t = timing_of(consume, queue);
-
-    return json_object_get(consume, "deadLetterQueue") && last_try(t) >= t.retention;
-}
-
 void retries_choose(json_t *consume, const json_t *queue)
 {
     struct timing t = timing_of(consume, queue);
@@ -76,29 +64,15 @@ static void note_choice(const json_t *consume, const json_t *queue)
          json_get_text(consume, "queue"), t.retries, t.delay, t.retention);
 }
 
-void retries_refit(json_t *consume, const json_t *queue)
+static int refuse_delay(const struct config *config, const char *binding, struct timing t)
 {
-    if (!queue || !loses_dead_letters(consume, queue))
-        return;
-    json_object_del(consume, RETRIES);
-    json_object_del(consume, RETRY_DELAY);
-    retries_choose(consume, queue);
-    note_choice(consume, queue);
-}
-
-static int refuse(const struct config *config, const char *binding, struct timing t)
-{
-    AUTO_FREE char *origin = xasprintf("/queues/%s/consume", binding);
+    AUTO_FREE char *origin = xasprintf("/queues/%s/deliveryDelaySeconds", binding);
 
     config_fault(config, origin,
-                 "a failing message of %s would expire before it became a dead letter: " RETENTION
-                 " is %" PRId64 ", and its last try comes after %" PRId64 " s (" RETRIES " %" PRId64
-                 ", " RETRY_DELAY " %" PRId64 ", deliveryDelaySeconds %" PRId64
-                 ", maxBatchTimeoutSeconds %" PRId64 ")",
-                 binding, t.retention, last_try(t), t.retries, t.delay, t.first_delay,
-                 t.batch_timeout);
-    return hint(config->session, "raise the retention or lower the others; with `deadLetterQueue: "
-                                 "false`, such a message is discarded");
+                 "messages of %s would expire undelivered: deliveryDelaySeconds is %" PRId64
+                 ", and " RETENTION " is %" PRId64,
+                 binding, t.first_delay, t.retention);
+    return hint(config->session, "raise the retention, or lower the delay");
 }
 
 int retries_check(const struct config *config)
@@ -111,10 +85,10 @@ int retries_check(const struct config *config)
         const json_t *given = json_object_get(queue, "consume");
         struct timing t = timing_of(consume, queue);
 
+        if (t.first_delay >= t.retention)
+            return refuse_delay(config, binding, t);
         if (!consume)
             continue;
-        if (loses_dead_letters(consume, queue))
-            return refuse(config, binding, t);
         if ((!json_object_get(given, RETRIES) && t.retries < USUAL_RETRIES) ||
             (!json_object_get(given, RETRY_DELAY) && t.delay < USUAL_DELAY_SECONDS))
             note_choice(consume, queue);

@@ -7,7 +7,5 @@
 
 /* Adds maxRetries and retryDelaySeconds, where `consume` lacks them. */
 void retries_choose(json_t *consume, const json_t *queue);
-/* Chooses both anew, and says so, if a message would expire before it became a dead letter. */
-void retries_refit(json_t *consume, const json_t *queue);
-/* Fails if tako.yaml's own numbers have that effect. Says which defaults were lowered. */
+/* Says which defaults were lowered. Fails if a queue's delay leaves no time even for one try. */
 int retries_check(const struct config *config);
