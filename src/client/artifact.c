@@ -80,7 +80,8 @@ static int add_entries(tako_artifact *artifact, json_t *entries, json_t *files, 
     json_object_foreach(files, path, origin) {
         AUTO_BUF content = {0};
 
-        if (artifact_file_read(&content, artifact->kind, json_string_value(origin), error) < 0)
+        if (artifact_file_read(&content, artifact->kind, json_string_value(origin), error) < 0 ||
+            artifact_check_file(artifact->kind, folder, path, buf_str(&content), error) < 0)
             return -1;
         if ((total += content.len) > ARTIFACT_MAX_TOTAL_BYTES)
             return error_set(error, "%s has more than %d MiB, which is the limit of an artifact",

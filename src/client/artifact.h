@@ -38,3 +38,7 @@ json_t *artifact_files(const tako_artifact_source *source, enum artifact_kind ki
 /* media_types.c. By the extension. */
 const char *media_type_of_asset(const char *path);
 const char *media_type_of_module(const char *path);
+
+/* artifact_hazards.c. Refuses a secret among assets, and a migration that would undo itself. */
+int artifact_check_file(enum artifact_kind kind, const char *folder, const char *path,
+                        struct str content, struct error *error);

@@ -117,6 +117,55 @@ def test_what_cannot_be_published_is_refused_by_name(shop, api):
         assert "more than 512 files" in shop.refusal()
 
 
+def test_a_secret_among_the_assets_is_refused(shop, api, shared_host):
+    key = (shared_host.data / "tls/server.pem").read_text()
+    with api.unchanged():
+        for name, content, cause in [("data/tls/server.pem", key, "a private key"),
+                                     ("data/admin.token", "a", "a Host's token"),
+                                     ("terraform.tfstate", "{}", "a Terraform state"),
+                                     ("a/terraform.tfstate.backup", "{}", "a Terraform state")]:
+            assert f"public/{name} is {cause}" in shop.write({f"public/{name}": content}).refusal()
+            (shop.folder / "public" / name).unlink()
+    shop.write({"public/ca.pem": (shared_host.data / "ca.pem").read_text(), "public/empty": "",
+                "public/guide.html": "<pre>\n" + key}).deploy()
+
+
+def test_a_migration_that_would_undo_itself_is_refused(shop, api):
+    def migration(rest):
+        return shop.write({"sql/1.sql": "CREATE TABLE t (a);\n" + rest},
+                          sqlite={"DB": {"migrations": "sql"}})
+
+    shop.code(answering("a"))
+    with api.unchanged():
+        for mark in ["-- +goose Down", "-- migrate:down transaction:false", " -- +migrate Down\r",
+                     "-- Down", "-- !Downs", "---- create above / drop below ----", "-- //@UNDO"]:
+            refusal = migration(f"{mark}\n\n-- why\nDROP TABLE t;").refusal()
+            assert "sql/1.sql:2 starts a section that undoes" in refusal
+    migration("-- Downloads\nCREATE TABLE u (a);\n-- migrate:down\n\r\n-- nothing\n").deploy()
+
+
+def test_a_manifest_publishes_neither_itself_nor_its_secrets(tako, api):
+    folder = tako.home / "site"
+    folder.mkdir()
+    for name, content in {
+        "index.html": "hello", "key.txt": "correct horse", "main.js": answering("a"),
+        "site.yaml": "{form: StaticAssetBundle@0.2.0, name: site, spec: {artifact: {folder: .}}}",
+        "worker.yaml": """
+- {form: ModuleWorker@0.3.0, name: worker}
+- {form: WorkerBundle@0.2.0, name: code, spec: {artifact: {folder: ., entrypoint: main.js}}}
+- form: WorkerVersion@0.5.0
+  name: version
+  spec: {worker: {resourceName: worker}, bundle: {resourceName: code}, handlers: [fetch],
+         requiredSensitiveVars: [KEY]}
+  privateInputs: {KEY: {file: key.txt}}""",
+    }.items():
+        (folder / name).write_text(content)
+    tako.json("apply", "-f", "site")
+    for name in ("site", "code"):
+        held = tako.json("get", name)["observed"]["files"]
+        assert [file["path"] for file in held] == ["index.html", "main.js"]
+
+
 def test_only_missing_files_are_sent(shop, shared_host, api, tmp_path):
     with Proxy(shared_host, tmp_path) as proxy:
         shop.tako = Tako(shop.tako.home, proxy, space=api.space)
