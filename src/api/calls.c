@@ -4,6 +4,7 @@
 #include "apps/binding.h"
 #include "apps/sql/sqlite.h"
 #include "engine/forms.h"
+#include "wire/methods.h"
 
 enum {
     MAX_BYTES = 26 << 20, /* each way; above the largest KV value */
@@ -59,12 +60,12 @@ static int authorize(struct exchange *exchange)
 
     const struct method *method =
         call.local.kind ? method_find(call.local.kind, str_of(call.local.method)) : NULL;
-    if (!method || !method->permission)
+    if (!method || !(method->audience & FOR_API))
         return refuse(&task->problem, NOT_FOUND, "this Resource has no method %s",
                       call.local.method);
-    for (unsigned permission = MAY_READ; permission < MAY_USE; permission <<= 1)
-        if ((method->permission & permission) && task_require(task, resource.space, permission) < 0)
-            return -1;
+    unsigned permission = method_only_reads(method->name) ? MAY_READ : MAY_WRITE;
+    if (task_require(task, resource.space, permission) < 0)
+        return -1;
     if (resource.phase == PHASE_DELETING)
         return refuse(&task->problem, RESOURCE_BUSY, "this Resource is being deleted");
     exchange->state = pool_copy(&task->pool, &call, sizeof call);

@@ -126,7 +126,7 @@ static const struct method *method_of(const struct binding_call *call,
     const struct method *method =
         name ? method_find(kind, (struct str){name, strcspn(name, "?")}) : NULL;
 
-    return method && (method->audience == FOR_WORKERS || !call->version) ? method : NULL;
+    return method && (method->audience & FOR_WORKERS || !call->version) ? method : NULL;
 }
 
 void binding_run(struct binding_call *call, const struct binding_kind *kind)

@@ -24,16 +24,17 @@ struct binding_call {
     struct pool pool;
 };
 
+/* Who may call a method, besides the Host itself. */
 enum audience {
-    NOT_FOR_WORKERS,
-    FOR_WORKERS
+    FOR_HOST_ONLY = 0,
+    FOR_WORKERS = 1,
+    FOR_API = 2, /* with `use`, and `read` or `write` as wire/methods.h says */
 };
 
 struct method {
     const char *name;
     void (*run)(struct binding_call *call);
-    enum audience audience;
-    unsigned permission; /* besides `use`, for a call through the API; 0 allows none */
+    unsigned audience;
 };
 
 struct binding_kind {

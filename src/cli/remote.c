@@ -4,6 +4,7 @@
 #include "cli/lookup.h"
 #include "cli/v1.h"
 #include "client/call.h"
+#include "wire/methods.h"
 #include "wire/v1.h"
 
 #include <stdio.h>
@@ -106,16 +107,6 @@ static void write_body(struct buf *body, json_t *arguments, struct str payload)
     buf_put(body, payload);
 }
 
-/* Of any kind of Resource. One that is missing here is only taken for a write. */
-static bool only_reads(const char *method)
-{
-    static const char *const reads[] = {"document", "download", "export", "get",  "getWithMetadata",
-                                        "head",     "inspect",  "ledger", "list", "peek",
-                                        "query",    "status"};
-
-    return str_index(str_of(method), reads, COUNT(reads)) >= 0;
-}
-
 static void await_calls(struct remote *remote)
 {
     tako_client_run(remote->session->client);
@@ -136,7 +127,7 @@ int remote_start(struct remote *remote, const char *method, json_t *arguments, s
     write_body(&body, arguments, payload);
 
     struct call_terms terms = {
-        .reads_only = only_reads(method), .bytes = buf_str(&body), .takes_bytes = true};
+        .reads_only = method_only_reads(method), .bytes = buf_str(&body), .takes_bytes = true};
 
     if (call_start(remote->session->client, &call, &terms, on_answer, started, &error) < 0)
         on_answer(NULL, &error, started);

@@ -158,3 +158,18 @@ def test_a_bad_argument_is_no_type_error(tako, api):
     said = tako.error("queue", "peek", "q", "--limit", 500)
     assert said == "error: --limit must be at most 100\n"
     assert "TypeError" not in tako.error("sql", "query", "d", "SELECT ?", "-p", "[]")
+
+
+@pytest.mark.parametrize("form, reads, writes", [
+    (KV, "get getWithMetadata list", "put delete"),
+    (BUCKET, "get head list", "put delete createMultipartUpload uploadPart "
+                              "completeMultipartUpload abortMultipartUpload"),
+    (DATABASE, "query inspect ledger export download", "execute transaction upload run load"),
+])
+def test_each_method_asks_for_read_or_for_write(api, form, reads, writes):
+    resource = api.make(form, {})
+    methods = [*reads.split(), *writes.split()]
+    for permission, allowed in (("read", reads), ("write", writes)):
+        user = api.user(permission, "use")
+        assert [method for method in methods
+                if call(user, resource, method).status in (200, 400)] == allowed.split()

@@ -60,10 +60,10 @@ static void remove_all(struct binding_call *call)
 }
 
 static const struct method actor_methods[] = {
-    {"fetch", actor_fetch, FOR_WORKERS, 0},       {"claim", actor_claim, NOT_FOR_WORKERS, 0},
-    {"attach", actor_attach, NOT_FOR_WORKERS, 0}, {"ring", actor_ring, NOT_FOR_WORKERS, 0},
-    {"create", create, NOT_FOR_WORKERS, 0},       {"survey", survey, NOT_FOR_WORKERS, 0},
-    {"remove", remove_all, NOT_FOR_WORKERS, 0},   {0},
+    {"fetch", actor_fetch, FOR_WORKERS},     {"claim", actor_claim, FOR_HOST_ONLY},
+    {"attach", actor_attach, FOR_HOST_ONLY}, {"ring", actor_ring, FOR_HOST_ONLY},
+    {"create", create, FOR_HOST_ONLY},       {"survey", survey, FOR_HOST_ONLY},
+    {"remove", remove_all, FOR_HOST_ONLY},   {0},
 };
 
 const struct binding_kind actor_kind = {"actor",       "actorBindings",  ACTOR_NAMESPACE,
@@ -100,6 +100,6 @@ static void serve_turn(struct binding_call *call)
     call_fail(call, "TypeError", "an Actor's context has no such method");
 }
 
-static const struct method turn_methods[] = {{"turn", serve_turn, FOR_WORKERS, 0}, {0}};
+static const struct method turn_methods[] = {{"turn", serve_turn, FOR_WORKERS}, {0}};
 
 const struct binding_kind turn_kind = {"turn", .methods = turn_methods};

@@ -178,15 +178,15 @@ static void list(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"get", get, FOR_WORKERS, MAY_READ},
-    {"head", head, FOR_WORKERS, MAY_READ},
-    {"put", put, FOR_WORKERS, MAY_WRITE},
-    {"delete", delete_object, FOR_WORKERS, MAY_WRITE},
-    {"list", list, FOR_WORKERS, MAY_READ},
-    {"createMultipartUpload", upload_create, FOR_WORKERS, MAY_WRITE},
-    {"uploadPart", upload_part, FOR_WORKERS, MAY_WRITE},
-    {"completeMultipartUpload", upload_complete, FOR_WORKERS, MAY_WRITE},
-    {"abortMultipartUpload", upload_abort, FOR_WORKERS, MAY_WRITE},
+    {"get", get, FOR_WORKERS | FOR_API},
+    {"head", head, FOR_WORKERS | FOR_API},
+    {"put", put, FOR_WORKERS | FOR_API},
+    {"delete", delete_object, FOR_WORKERS | FOR_API},
+    {"list", list, FOR_WORKERS | FOR_API},
+    {"createMultipartUpload", upload_create, FOR_WORKERS | FOR_API},
+    {"uploadPart", upload_part, FOR_WORKERS | FOR_API},
+    {"completeMultipartUpload", upload_complete, FOR_WORKERS | FOR_API},
+    {"abortMultipartUpload", upload_abort, FOR_WORKERS | FOR_API},
     {0},
 };
 

@@ -113,11 +113,11 @@ static void list(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"get", get, FOR_WORKERS, MAY_READ},
-    {"getWithMetadata", get_with_metadata, FOR_WORKERS, MAY_READ},
-    {"put", put, FOR_WORKERS, MAY_WRITE},
-    {"delete", delete_entry, FOR_WORKERS, MAY_WRITE},
-    {"list", list, FOR_WORKERS, MAY_READ},
+    {"get", get, FOR_WORKERS | FOR_API},
+    {"getWithMetadata", get_with_metadata, FOR_WORKERS | FOR_API},
+    {"put", put, FOR_WORKERS | FOR_API},
+    {"delete", delete_entry, FOR_WORKERS | FOR_API},
+    {"list", list, FOR_WORKERS | FOR_API},
     {0},
 };
 

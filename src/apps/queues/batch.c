@@ -149,6 +149,6 @@ static void settle(struct binding_call *call)
         refuse_batch(call);
 }
 
-static const struct method methods[] = {{"settle", settle, FOR_WORKERS, 0}, {0}};
+static const struct method methods[] = {{"settle", settle, FOR_WORKERS}, {0}};
 
 const struct binding_kind batch_kind = {.name = "batch", .methods = methods};

@@ -151,10 +151,10 @@ static void send_batch(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"send", send_one, FOR_WORKERS, MAY_WRITE},
-    {"sendBatch", send_batch, FOR_WORKERS, MAY_WRITE},
-    {"status", queue_status, NOT_FOR_WORKERS, MAY_READ},
-    {"peek", queue_peek, NOT_FOR_WORKERS, MAY_READ},
+    {"send", send_one, FOR_WORKERS | FOR_API},
+    {"sendBatch", send_batch, FOR_WORKERS | FOR_API},
+    {"status", queue_status, FOR_API},
+    {"peek", queue_peek, FOR_API},
     {0},
 };
 

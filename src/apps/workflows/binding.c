@@ -175,14 +175,14 @@ static void terminate(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"create", create, FOR_WORKERS, MAY_WRITE},
-    {"sendEvent", send_event, FOR_WORKERS, MAY_WRITE},
-    {"terminate", terminate, FOR_WORKERS, MAY_WRITE},
-    {"get", inquire_get, FOR_WORKERS, MAY_READ},
-    {"status", inquire_status, FOR_WORKERS, MAY_READ},
-    {"list", inquire_list, NOT_FOR_WORKERS, MAY_READ},
-    {"inspect", inquire_inspect, NOT_FOR_WORKERS, MAY_READ},
-    {"document", inquire_document, NOT_FOR_WORKERS, MAY_READ},
+    {"create", create, FOR_WORKERS | FOR_API},
+    {"sendEvent", send_event, FOR_WORKERS | FOR_API},
+    {"terminate", terminate, FOR_WORKERS | FOR_API},
+    {"get", inquire_get, FOR_WORKERS | FOR_API},
+    {"status", inquire_status, FOR_WORKERS | FOR_API},
+    {"list", inquire_list, FOR_API},
+    {"inspect", inquire_inspect, FOR_API},
+    {"document", inquire_document, FOR_API},
     {0},
 };
 

@@ -340,9 +340,9 @@ static void end(struct binding_call *call)
 }
 
 static const struct method methods[] = {
-    {"begin", begin, FOR_WORKERS, 0},
-    {"settle", settle, FOR_WORKERS, 0},
-    {"end", end, FOR_WORKERS, 0},
+    {"begin", begin, FOR_WORKERS},
+    {"settle", settle, FOR_WORKERS},
+    {"end", end, FOR_WORKERS},
     {0},
 };
 
