@@ -75,74 +75,115 @@ static int repeat_length(const char *at)
     return *end == '}' ? (int)(end + 1 - at) : 0;
 }
 
-/* Translates the token at `at`, and returns what follows it; NULL if it cannot be translated. */
-static const char *translate_token(struct buf *out, const char *at, bool *in_bracket)
+/* Each of these translates what is at `at`, and returns what follows it; NULL if it cannot. */
+
+static const char *translate_escape(struct buf *out, const char *at)
+{
+    bool is_property = tolower((unsigned char)at[1]) == 'p';
+
+    if (!at[1] || strchr("bcu", at[1]))
+        return NULL;
+    if (is_property && isalpha((unsigned char)at[2])) {
+        buf_printf(out, "\\%c{%c}", at[1], at[2]);
+        return at + 3;
+    }
+    if ((!is_property && at[1] != 'x') || at[2] != '{') {
+        size_t len = at[1] == 'x' ? strnlen(at, strlen("\\x41")) : 2;
+
+        buf_add(out, at, len);
+        return at + len;
+    }
+
+    const char *name = at + 3, *end = strchr(name, '}');
+    char letter = is_property ? at[1] : 'u';
+
+    if (is_property && *name == '^') {
+        letter = letter == 'p' ? 'P' : 'p';
+        name++;
+    }
+    if (end)
+        buf_printf(out, "\\%c{%.*s}", letter, (int)(end - name), name);
+    return end ? end + 1 : NULL;
+}
+
+/* One of `spellings`, an escape, or a character that stands for itself. */
+static const char *translate_item(struct buf *out, const char *at, bool in_bracket)
 {
     const char *rest;
-    int len = 1;
 
     for (size_t i = 0; i < COUNT(spellings); i++) {
-        if (spellings[i][1 + *in_bracket] && (rest = after_prefix(at, spellings[i][0]))) {
-            buf_puts(out, spellings[i][1 + *in_bracket]);
+        if (spellings[i][1 + in_bracket] && (rest = after_prefix(at, spellings[i][0]))) {
+            buf_puts(out, spellings[i][1 + in_bracket]);
             return rest;
         }
     }
-    if (*at == '\\') {
-        if (!at[1] || strchr("bcu", at[1]))
-            return NULL;
-        if (tolower((unsigned char)at[1]) == 'p' && isalpha((unsigned char)at[2])) {
-            buf_printf(out, "\\%c{%c}", at[1], at[2]);
-            return at + 3;
-        }
-        len = strchr("pPx", at[1]) && at[2] == '{' ? 2 + (int)strcspn(at + 2, "}") : 2;
-        if (len > 2 && !at[len++])
-            return NULL;
-        if (len > 2 && at[1] == 'x') {
-            buf_printf(out, "\\u%.*s", len - 2, at + 2);
-            return at + len;
-        }
-    } else if (*in_bracket) {
-        if (after_prefix(at, "[:^"))
-            return NULL;
-        *in_bracket = *at != ']';
-    } else if (*at == '[') {
-        *in_bracket = true;
-        len += at[1] == '^';
-        if (at[len] == ']') {
-            buf_printf(out, "%.*s\\]", len, at);
-            return at + len + 1;
-        }
-    } else if (after_prefix(at, "(?")) {
-        if (at[2] != '<' || at[3] == '=' || at[3] == '!')
-            return NULL;
-    } else if (strchr("{}]", *at)) {
-        if ((len = *at == '{' ? repeat_length(at) : 0) < 0)
-            return NULL;
-        if (len == 0) {
-            buf_putc(out, '\\');
-            len = 1;
+    if (*at == '\\')
+        return translate_escape(out, at);
+    if (in_bracket ? after_prefix(at, "[:^") != NULL
+                   : after_prefix(at, "(?") && (at[2] != '<' || at[3] == '=' || at[3] == '!'))
+        return NULL;
+    if (!*at)
+        buf_puts(out, "\\x00");
+    else if (in_bracket ? *at == ']' || (*at == '-' && at[1] != ']') : strchr("{}]", *at) != NULL)
+        buf_printf(out, "\\%c", *at);
+    else
+        buf_putc(out, *at);
+    while ((*++at & 0xc0) == 0x80)
+        buf_putc(out, *at);
+    return at;
+}
+
+static bool is_class(const char *at)
+{
+    if (*at == '\\')
+        return at[1] && strchr("dDsSwWpP", at[1]);
+    return after_prefix(at, "[:") &&
+           after_prefix(at + 2 + strspn(at + 2, "abcdefghijklmnopqrstuvwxyz"), ":]");
+}
+
+/* A dash makes a range only after a character. After a class or a range, it stands for itself. */
+static const char *translate_bracket(struct buf *out, const char *at, const char *end)
+{
+    const char *first = at + 1 + (at[1] == '^');
+
+    buf_add(out, at, (size_t)(first - at));
+    for (at = first; at && at < end && (at == first || *at != ']');) {
+        bool may_start_range = !is_class(at);
+
+        at = translate_item(out, at, true);
+        if (at && may_start_range && *at == '-' && at + 1 < end && at[1] != ']') {
+            buf_putc(out, '-');
+            at = translate_item(out, at + 1, true);
         }
     }
+    buf_putc(out, ']');
+    return at && at < end ? at + 1 : NULL;
+}
+
+static const char *translate_token(struct buf *out, const char *at, const char *end)
+{
+    int len = *at == '{' ? repeat_length(at) : 0;
+
+    if (*at == '[')
+        return translate_bracket(out, at, end);
+    if (len == 0)
+        return translate_item(out, at, false);
+    if (len < 0)
+        return NULL;
     buf_add(out, at, (size_t)len);
     return at + len;
 }
 
 static int translate_pattern(json_t *node, struct str pattern, struct error *error)
 {
+    const char *end = pattern.ptr + pattern.len;
     AUTO_BUF out = {0};
-    bool in_bracket = false;
 
-    for (const char *at = pattern.ptr, *next; at < pattern.ptr + pattern.len; at = next) {
-        if (!*at) {
-            buf_puts(&out, "\\x00");
-            next = at + 1;
-
-        } else if (!(next = translate_token(&out, at, &in_bracket))) {
+    for (const char *at = pattern.ptr, *next; at < end; at = next)
+        if (!(next = translate_token(&out, at, end)))
             return error_set(error,
                              "its pattern is outside the supported RE2 syntax at character %td",
                              at - pattern.ptr + 1);
-        }
-    }
     return json_object_set_new(node, "pattern", json_stringn_nocheck(buf_str(&out).ptr, out.len));
 }
 

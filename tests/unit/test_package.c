@@ -341,6 +341,7 @@ TEST(only_closed_schemas_are_proved)
         {"{'type':'string','pattern':'(?=a)'}", "RE2"},
         {"{'type':'string','pattern':'a{1001}'}", "RE2"},
         {"{'type':'string','pattern':'\\\\x{41'}", "RE2"},
+        {"{'type':'string','pattern':'[[:word:]'}", "RE2"},
         {"{'type':'string','format':'iri'}", "format \"iri\" is not supported"},
     };
 
@@ -355,6 +356,11 @@ TEST(patterns_and_formats_mean_what_they_do_in_a_package)
         {"pattern", "^[[:digit:]\\s]{2,}$", "1 ", "1\u00a0"},
         {"pattern", "^(?P<a>\\pL)\\p{Lu}\\x{41}{,}]$", "éBA{,}]", "1BA{,}]"},
         {"pattern", "^[^].]$", "a", "]"},
+        {"pattern", "^[\\w-.]+$", "a-b.c", "a/b"},
+        {"pattern", "^[\\s-z]+$", " -z", "a"},
+        {"pattern", "^[a-z-[:digit:]]+$", "a-1", "."},
+        {"pattern", "^[[:blank:]--/é-ü\\x41-\\x43-\\d-]+$", " .ñB-1", "D"},
+        {"pattern", "^\\p{^L}\\P{^L}$", "1a", "a1"},
         {"format", "date-time", "2024-02-29T23:59:60.5Z", "2100-02-29T00:00:00Z"},
         {"format", "ipv4", "192.0.2.1", "192.0.2.01"},
         {"format", "uri", "urn:a", "a"},
