@@ -160,6 +160,7 @@ struct miss {
     size_t count; /* of reasons, each from a branch that came as near; not all may be kept */
     struct reason reasons[8];
     struct step path[SCHEMA_MAX_DEPTH];
+    int64_t work; /* how many of the free steps the check took; set for a valid value too */
 };
 
 /* Sets `miss`, which borrows from `node` and `value`, unless the value is valid. */

@@ -490,6 +490,7 @@ static bool accepts(const struct node *node, const json_t *value, const json_t *
         value ? check(&run, node, value, NULL) : fail(&run, node, json_null(), RULE_ABSENT);
 
     matcher_free(&run.matcher);
+    miss->work = SCHEMA_FREE_STEPS - (run.unweighed ? run.steps : 0);
     if (run.gave_up) {
         miss->count = 1;
         miss->reasons[0].rule = RULE_LIMIT;

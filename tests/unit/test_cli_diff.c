@@ -1,5 +1,6 @@
 /* What `tako form diff` says of two schemas, case by case. */
 #include "cli/form/contract.h"
+#include "cli/form/schema_proof.h"
 #include "json_check.h"
 
 #define CLOSED "'type':'object','additionalProperties':false,"
@@ -196,6 +197,26 @@ TEST(past_a_limit_the_answer_is_breaking)
     assert_chain(2000, "{'items':@}", CHANGE_BREAKING, "more work to compare than the limit");
 }
 
+/* The proof takes one step, however many values it lists. */
+TEST(the_work_inside_a_step_has_a_limit_too)
+{
+    json_auto_t *source = json_pack("{s[]}", "enum");
+    struct error cause;
+
+    for (int i = 0; i < 1000; i++)
+        json_array_append_new(json_object_get(source, "enum"), json_real(i));
+
+    CLEANUP(schema_free_pointer) struct schema *schema = schema_compile(source, &cause);
+    CLEANUP(prover_free) struct prover prover = prover_for(schema, schema);
+    const struct node *root = schema->nodes.at[0].node;
+    AUTO_FACTS facts = facts_of(&prover.ground, root);
+
+    assert_true(prove(&prover, &facts, root));
+    prover.ground.work = 1000;
+    assert_false(prove(&prover, &facts, root));
+    assert_true(prover.ground.steps < 0);
+}
+
 TEST(versions_follow_semver)
 {
     static const char *const rising[] = {"0.1.0",    "0.2.0",     "0.10.0",    "1.0.0-2",
@@ -222,6 +243,7 @@ int main(void)
         cmocka_unit_test(each_edit_has_its_verdict_and_reason),
         cmocka_unit_test(shared_definitions_are_proved_once),
         cmocka_unit_test(past_a_limit_the_answer_is_breaking),
+        cmocka_unit_test(the_work_inside_a_step_has_a_limit_too),
         cmocka_unit_test(versions_follow_semver),
     };
 

@@ -103,15 +103,15 @@ static void add_shift(const struct shift *shift, void *context)
 static void prove_inclusion(struct comparison *c, struct prover *prover,
                             const struct schema *narrow, const struct schema *wide)
 {
-    AUTO_FACTS facts = facts_of(prover->index, narrow->nodes.at[0].node);
+    AUTO_FACTS facts = facts_of(&prover->ground, narrow->nodes.at[0].node);
 
     c->findings = 0;
-    if (prove(prover, &facts, wide->nodes.at[0].node) || (c->findings && prover->steps >= 0))
+    if (prove(prover, &facts, wide->nodes.at[0].node) || (c->findings && prover->ground.steps >= 0))
         return;
     if (c->widening)
         diff_add(c->diff, c->reported ? CHANGE_BREAKING : CHANGE_COMPATIBLE, c->at,
                  "may accept more than it did");
-    else if (prover->steps >= 0)
+    else if (prover->ground.steps >= 0)
         diff_add(c->diff, CHANGE_BREAKING, c->at, "cannot be shown to accept all that it did");
 }
 
@@ -130,7 +130,7 @@ void compare_schemas(struct diff *diff, const char *at, const struct schema *old
     prover.context = &c;
     prove_inclusion(&c, &prover, old, new);
     schema_each_shift(&prover, old, new, add_shift);
-    if (prover.steps < 0) {
+    if (prover.ground.steps < 0) {
         diff_add(diff, CHANGE_BREAKING, at, "takes more work to compare than the limit allows");
         return;
     }

@@ -5,6 +5,29 @@
 #include <math.h>
 #include <sys/param.h>
 
+enum {
+    CHECK_WORK = 4 /* of beginning to check a value */
+};
+
+static void spend(struct ground *ground, size_t work)
+{
+    if ((ground->work -= (int64_t)work) < 0)
+        ground->steps = -1;
+}
+
+bool ground_accepts(struct ground *ground, const struct node *node, const json_t *value,
+                    struct miss *miss)
+{
+    if (ground->steps < 0) {
+        miss->reasons[0] = (struct reason){.rule = RULE_LIMIT};
+        return false;
+    }
+
+    bool valid = node_accepts(node, value, miss);
+    spend(ground, CHECK_WORK + (size_t)miss->work);
+    return valid;
+}
+
 static void put_entry(struct buf *out, const struct node *node, char kind, struct str name)
 {
     buf_truncate(out, 0);
@@ -31,13 +54,13 @@ void facts_index(json_t *index, const struct schema *schema)
     }
 }
 
-static const json_t *look_up(const json_t *index, const struct node *node, char kind,
+static const json_t *look_up(struct ground *ground, const struct node *node, char kind,
                              struct str name)
 {
     AUTO_BUF entry = {0};
 
     put_entry(&entry, node, kind, name);
-    return json_object_getn(index, entry.ptr, entry.len);
+    return json_object_getn(ground->index, entry.ptr, entry.len);
 }
 
 unsigned node_types(const struct node *node)
@@ -47,6 +70,7 @@ unsigned node_types(const struct node *node)
 
 static void add_open(struct facts *facts, const struct node *node)
 {
+    spend(facts->ground, 1 + (facts->holds.count - facts->first_open) / CHECK_WORK);
     for (size_t i = facts->first_open; i < facts->holds.count; i++)
         if (facts->holds.at[i].node == node)
             return;
@@ -68,9 +92,9 @@ void facts_add(struct facts *facts, const struct node *node)
     }
 }
 
-struct facts facts_of(const json_t *index, const struct node *node)
+struct facts facts_of(struct ground *ground, const struct node *node)
 {
-    struct facts facts = {.index = index, .types = ANY_TYPE};
+    struct facts facts = {.ground = ground, .types = ANY_TYPE};
 
     facts_add(&facts, node);
     return facts;
@@ -89,6 +113,7 @@ struct facts facts_with(const struct facts *facts, const struct node *node)
 {
     struct facts copy = *facts;
 
+    spend(facts->ground, facts->holds.count + facts->fails.count);
     copy.holds = edges_copy(facts->holds);
     copy.fails = edges_copy(facts->fails);
     copy.present = edges_copy(facts->present);
@@ -133,7 +158,7 @@ bool facts_have_field(const struct facts *facts, struct str name)
         if (str_equal(edge->name, name))
             return true;
     for (EACH_EDGE(edge, facts->holds))
-        if (edge->node->required && look_up(facts->index, edge->node, 'r', name))
+        if (edge->node->required && look_up(facts->ground, edge->node, 'r', name))
             return true;
     return false;
 }
@@ -175,16 +200,29 @@ bool facts_bound(const struct facts *facts, int sign, const json_t *bound, bool 
 }
 
 /* A check that ran into a limit has shown nothing. */
-static bool may_give(const struct node *node, const json_t *value, bool verdict)
+static bool may_give(const struct facts *facts, const struct node *node, const json_t *value,
+                     bool verdict)
 {
     struct miss miss;
-    bool valid = node_accepts(node, value, &miss);
+    bool valid = ground_accepts(facts->ground, node, value, &miss);
 
     return valid == verdict || (!valid && miss.reasons[0].rule == RULE_LIMIT);
 }
 
+static bool may_fit(const struct facts *facts, const json_t *value)
+{
+    for (EACH_EDGE(edge, facts->holds))
+        if (!may_give(facts, edge->node, value, true))
+            return false;
+    for (EACH_EDGE(edge, facts->fails))
+        if (!may_give(facts, edge->node, value, false))
+            return false;
+    return true;
+}
+
 static json_t *candidates(const struct facts *facts)
 {
+    spend(facts->ground, CHECK_WORK * (1 + facts->holds.count));
     for (EACH_EDGE(edge, facts->holds))
         if (edge->node->constant)
             return json_pack("[O]", edge->node->constant);
@@ -200,23 +238,33 @@ static json_t *candidates(const struct facts *facts)
     return values;
 }
 
+bool facts_are_listed(const struct facts *facts)
+{
+    json_auto_t *all = candidates(facts);
+
+    return all;
+}
+
 json_t *facts_values(const struct facts *facts)
 {
     json_auto_t *all = candidates(facts);
     json_t *values = all ? json_array() : NULL, *value;
     size_t i;
 
-    json_array_foreach(all, i, value) {
-        bool fits = true;
-
-        for (EACH_EDGE(edge, facts->holds))
-            fits = fits && may_give(edge->node, value, true);
-        for (EACH_EDGE(edge, facts->fails))
-            fits = fits && may_give(edge->node, value, false);
-        if (fits)
+    json_array_foreach(all, i, value)
+        if (may_fit(facts, value))
             json_array_append(values, value);
-    }
     return values;
+}
+
+static bool no_listed_value_fits(const struct facts *facts)
+{
+    json_auto_t *all = candidates(facts);
+
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (may_fit(facts, json_array_get(all, i)))
+            return false;
+    return all;
 }
 
 static bool field_conflicts(const struct facts *facts, struct str name, int levels)
@@ -242,7 +290,6 @@ bool facts_conflict(const struct facts *facts, int levels)
 {
     struct span length = facts_span(facts, SPAN(length));
     struct span items = facts_span(facts, SPAN(item_count));
-    json_auto_t *values = facts_values(facts);
     unsigned types = facts->types;
 
     if (lowest(facts, 1) > -lowest(facts, -1))
@@ -251,9 +298,10 @@ bool facts_conflict(const struct facts *facts, int levels)
         types &= ~TYPE_BIT(TYPE_STRING);
     if (items.min > items.max)
         types &= ~TYPE_BIT(TYPE_ARRAY);
-    if (!types || (values && !json_array_size(values)))
+    if (!types || no_listed_value_fits(facts))
         return true;
-    return types == TYPE_BIT(TYPE_OBJECT) && levels > 0 && fields_conflict(facts, levels);
+    return types == TYPE_BIT(TYPE_OBJECT) && levels > 0 && facts->ground->steps >= 0 &&
+           fields_conflict(facts, levels);
 }
 
 static enum match key_matches(const struct key *key, const struct edge *edge)
@@ -270,7 +318,7 @@ static enum match key_matches(const struct key *key, const struct edge *edge)
     return key->also.ptr ? MATCH_NO : MATCH_UNDECIDED;
 }
 
-enum match node_children(struct edges *out, const json_t *index, const struct node *node,
+enum match node_children(struct edges *out, struct ground *ground, const struct node *node,
                          const struct key *key, bool duties)
 {
     if (key->is_item) {
@@ -279,7 +327,7 @@ enum match node_children(struct edges *out, const json_t *index, const struct no
     }
 
     const json_t *place =
-        key->name.ptr && node->declared ? look_up(index, node, 'p', key->name) : NULL;
+        key->name.ptr && node->declared ? look_up(ground, node, 'p', key->name) : NULL;
     enum match known = place ? MATCH_YES : MATCH_NO;
 
     if (place)
@@ -312,14 +360,14 @@ void node_family(struct edges *family, const struct node *node)
             edges_include(family, edge->node);
 }
 
-static bool may_evaluate(const json_t *index, const struct node *node, const struct key *key)
+static bool may_evaluate(struct ground *ground, const struct node *node, const struct key *key)
 {
     AUTO_EDGES family = {0};
     AUTO_EDGES unused = {0};
 
     node_family(&family, node);
     for (EACH_EDGE(edge, family))
-        if (node_children(&unused, index, edge->node, key, false) != MATCH_NO ||
+        if (node_children(&unused, ground, edge->node, key, false) != MATCH_NO ||
             (key->is_item && edge->node->contains) ||
             (edge->node != node && node_rest(edge->node, key)))
             return true;
@@ -328,12 +376,12 @@ static bool may_evaluate(const json_t *index, const struct node *node, const str
 
 struct facts facts_of_child(const struct facts *facts, const struct key *key)
 {
-    struct facts child = facts_of(facts->index, NULL);
+    struct facts child = facts_of(facts->ground, NULL);
     AUTO_EDGES nodes = {0};
 
     for (EACH_EDGE(edge, facts->holds)) {
-        node_children(&nodes, facts->index, edge->node, key, false);
-        if (node_rest(edge->node, key) && !may_evaluate(facts->index, edge->node, key))
+        node_children(&nodes, facts->ground, edge->node, key, false);
+        if (node_rest(edge->node, key) && !may_evaluate(facts->ground, edge->node, key))
             edges_include(&nodes, node_rest(edge->node, key));
     }
     for (EACH_EDGE(edge, nodes))

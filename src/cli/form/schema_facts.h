@@ -9,8 +9,16 @@
 #define NUMBERS (TYPE_BIT(TYPE_NUMBER) | TYPE_BIT(TYPE_INTEGER))
 #define SPAN(member) offsetof(struct node, member)
 
+/* What all the facts of one comparison share. */
+struct ground {
+    json_t *index; /* from facts_index() */
+    int64_t steps; /* negative once it has given up, after which nothing is shown */
+    int64_t
+        work; /* left for what goes on inside steps, which grows with the lists that they read */
+};
+
 struct facts {
-    const json_t *index;  /* from facts_index() */
+    struct ground *ground;
     unsigned types;       /* here TYPE_NUMBER is a number with a fraction */
     struct edges holds;   /* with all that their allOf and $ref bring */
     struct edges fails;   /* by `not`, `else` or another branch of oneOf */
@@ -37,8 +45,12 @@ struct keys {
 /* Adds the schema's `properties` and `required` to a table, so that wide objects stay cheap. */
 void facts_index(json_t *index, const struct schema *schema);
 
+/* node_accepts(), paid for. Once the comparison has given up, it ends in RULE_LIMIT. */
+bool ground_accepts(struct ground *ground, const struct node *node, const json_t *value,
+                    struct miss *miss);
+
 /* Nothing but that `node`, which may be NULL, holds. */
-struct facts facts_of(const json_t *index, const struct node *node);
+struct facts facts_of(struct ground *ground, const struct node *node);
 /* A copy, in which `node`, which may be NULL, holds too. */
 struct facts facts_with(const struct facts *facts, const struct node *node);
 void facts_add(struct facts *facts, const struct node *node);
@@ -52,6 +64,8 @@ bool facts_have_field(const struct facts *facts, struct str name);
 struct span facts_span(const struct facts *facts, size_t member);
 /* Whether every number that they allow is within the bound; `sign` is -1 for an upper one. */
 bool facts_bound(const struct facts *facts, int sign, const json_t *bound, bool exclusive);
+/* Whether their values can be listed. */
+bool facts_are_listed(const struct facts *facts);
 /* A new array that has each value that they allow, or NULL unless those are listed. */
 json_t *facts_values(const struct facts *facts);
 /* True only if no value fits. Looks that many levels into required fields. */
@@ -71,7 +85,7 @@ void node_family(struct edges *family, const struct node *node);
  * Whether the node's own keywords evaluate the children at `key`. Adds the subschemas that surely
  * apply to them; with `duties`, also those that may, unless another key stands for that case.
  */
-enum match node_children(struct edges *out, const json_t *index, const struct node *node,
+enum match node_children(struct edges *out, struct ground *ground, const struct node *node,
                          const struct key *key, bool duties);
 
 /* Keys that together stand for every child that a value of those types can have. Free `at`. */

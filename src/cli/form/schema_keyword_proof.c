@@ -11,7 +11,7 @@ struct claim {
 /* Whether there is any point in going on. */
 static bool is_open(const struct claim *c)
 {
-    return (c->shown || c->prover->report) && c->prover->steps >= 0;
+    return (c->shown || c->prover->report) && c->prover->ground.steps >= 0;
 }
 
 static void check(struct claim *c, bool shown, const char *keyword)
@@ -59,7 +59,7 @@ static void check_same(struct claim *c, const char *keyword)
 static bool child_includes(struct prover *prover, const struct node *narrow,
                            const struct node *wide)
 {
-    AUTO_FACTS child = facts_of(prover->index, narrow);
+    AUTO_FACTS child = facts_of(&prover->ground, narrow);
 
     return child_follows(prover, &child, wide);
 }
@@ -112,7 +112,7 @@ static void check_fields(struct claim *c)
     if (!c->goal->names)
         return;
 
-    AUTO_FACTS name = facts_of(c->facts->index, NULL);
+    AUTO_FACTS name = facts_of(c->facts->ground, NULL);
     name.types = TYPE_BIT(TYPE_STRING);
     for (EACH_EDGE(edge, c->facts->holds))
         facts_add(&name, edge->node->names);
@@ -133,9 +133,9 @@ static bool evaluates(const struct rest *r, const struct facts *facts, const str
     AUTO_EDGES unused = {0};
     struct prover *prover = r->prover;
 
-    if (!node || --prover->steps < 0)
+    if (!node || --prover->ground.steps < 0)
         return false;
-    if (node_children(&unused, facts->index, node, r->key, false) == MATCH_YES ||
+    if (node_children(&unused, facts->ground, node, r->key, false) == MATCH_YES ||
         (node != r->goal && node_rest(node, r->key)) ||
         (r->contained && node->contains && child_includes(prover, r->contained, node->contains)))
         return true;
@@ -175,12 +175,12 @@ static bool is_covered(const struct rest *r, const struct facts *facts)
 static bool covers_each(const struct rest *r, const struct facts *outer, const struct node *node,
                         const struct node *top)
 {
-    if (!node || --r->prover->steps < 0)
+    if (!node || --r->prover->ground.steps < 0)
         return !node;
 
     AUTO_FACTS facts = facts_with(outer, node);
     AUTO_EDGES unused = {0};
-    enum match match = node_children(&unused, facts.index, node, r->key, false);
+    enum match match = node_children(&unused, facts.ground, node, r->key, false);
 
     if (match == MATCH_YES || (match == MATCH_UNDECIDED && r->key->name.ptr) ||
         (node != top && node_rest(node, r->key)))
@@ -225,7 +225,7 @@ static void check_child(struct claim *c, const struct key *key)
     const struct node *rest = node_rest(c->goal, key);
     AUTO_EDGES duties = {0};
 
-    node_children(&duties, c->facts->index, c->goal, key, true);
+    node_children(&duties, c->facts->ground, c->goal, key, true);
     if (rest && !prove_rest(&(struct rest){c->prover, c->goal, key, NULL}, c->facts))
         edges_include(&duties, (struct node *)rest);
     if (!duties.count)
@@ -258,7 +258,7 @@ static void check_children(struct claim *c, unsigned types)
         add_namers(&nodes, edge->node);
 
     struct keys keys = keys_of(nodes, types);
-    for (size_t i = 0; i < keys.count && is_open(c); i++, c->prover->steps--)
+    for (size_t i = 0; i < keys.count && is_open(c); i++, c->prover->ground.steps--)
         if (!keys.at[i].is_item || position++ < most)
             check_child(c, &keys.at[i]);
     free(keys.at);
@@ -290,5 +290,5 @@ bool prove_keywords(struct prover *prover, const struct facts *facts, const stru
         check_fields(&c);
     if (is_open(&c))
         check_children(&c, types);
-    return c.shown && prover->steps >= 0;
+    return c.shown && prover->ground.steps >= 0;
 }

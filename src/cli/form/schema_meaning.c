@@ -75,7 +75,7 @@ static bool reach_mark(struct walk *walk, struct edges *nodes)
 {
     json_auto_t *seen = json_object();
 
-    for (size_t i = 0; i < nodes->count; i++, walk->prover->steps--) {
+    for (size_t i = 0; i < nodes->count; i++, walk->prover->ground.steps--) {
         const struct node *node = nodes->at[i].node;
 
         if (!node ||
@@ -147,7 +147,7 @@ static void add_children(struct edges *out, const struct walk *walk, struct edge
                          const struct key *key)
 {
     for (EACH_EDGE(edge, nodes)) {
-        node_children(out, walk->prover->index, edge->node, key, true);
+        node_children(out, &walk->prover->ground, edge->node, key, true);
         edges_include(out, node_rest(edge->node, key));
     }
 }
@@ -201,7 +201,7 @@ static void take_dependents(struct walk *walk, const struct place *place, const 
 {
     while (list.count && !matter(walk, (struct edges){list.at, 1}, key))
         list = (struct edges){list.at + 1, list.count - 1};
-    if (!list.count || --walk->prover->steps < 0) {
+    if (!list.count || --walk->prover->ground.steps < 0) {
         choose(walk, place, key);
         return;
     }
@@ -267,7 +267,7 @@ static bool fits(const struct facts *facts, const json_t *value)
     struct miss miss;
 
     for (EACH_EDGE(edge, facts->holds))
-        if (!node_accepts(edge->node, value, &miss))
+        if (!ground_accepts(facts->ground, edge->node, value, &miss))
             return false;
     return true;
 }
@@ -298,17 +298,15 @@ static void compare_child(struct walk *walk, const struct place *parent, const s
     /* Defaults are filled in inside a default too, even one that its own schema refuses. */
     if (!valid) {
         facts_free(&child.known);
-        child.known = facts_of(walk->prover->index, NULL);
+        child.known = facts_of(&walk->prover->ground, NULL);
         buf_putc(&id, '!');
     }
     if (!filled && (!allowed || !child.applied[NEW].types))
         return;
     facts_put_id(&id, &child.applied[OLD]);
     facts_put_id(&id, &child.applied[NEW]);
-    if (json_object_get(walk->visited, id.ptr))
-        return;
-    json_object_set(walk->visited, id.ptr, json_null());
-    compare_place(walk, &child);
+    if (set_add(walk->visited, buf_str(&id)))
+        compare_place(walk, &child);
 }
 
 /* Whether no old value has those children, not even by default. */
@@ -329,8 +327,8 @@ static void choose(struct walk *walk, const struct place *place, const struct ke
     bool settled = true;
 
     if (walk->nesting == MAX_NESTING)
-        walk->prover->steps = -1;
-    if (--walk->prover->steps < 0)
+        walk->prover->ground.steps = -1;
+    if (--walk->prover->ground.steps < 0)
         return;
     walk->nesting++;
     for (int side = OLD; side <= NEW; side++) {
@@ -355,7 +353,7 @@ static void compare_key(struct walk *walk, const struct place *place, struct edg
 {
     AUTO_EDGES children = {0};
 
-    if (--walk->prover->steps < 0)
+    if (--walk->prover->ground.steps < 0)
         return;
     add_children(&children, walk, family, key);
     if (reach_mark(walk, &children))
@@ -378,7 +376,8 @@ static void compare_place(struct walk *walk, const struct place *place)
         if (!key.pattern.ptr)
             compare_key(walk, place, family, &key);
         /* One pattern's schema may name a field to which another's gives a default. */
-        for (size_t j = i; key.pattern.ptr && j < keys.count && walk->prover->steps >= 0; j++)
+        for (size_t j = i; key.pattern.ptr && j < keys.count && walk->prover->ground.steps >= 0;
+             j++)
             if ((key.also = keys.at[j].pattern).ptr)
                 compare_key(walk, place, family, &key);
     }
@@ -392,8 +391,9 @@ void schema_each_shift(struct prover *prover, const struct schema *old, const st
     const struct node *root = old->nodes.at[0].node;
     CLEANUP(place_free)
     struct place place = {
-        .applied = {facts_of(prover->index, root), facts_of(prover->index, new->nodes.at[0].node)},
-        .known = facts_of(prover->index, root),
+        .applied = {facts_of(&prover->ground, root),
+                    facts_of(&prover->ground, new->nodes.at[0].node)},
+        .known = facts_of(&prover->ground, root),
     };
 
     compare_place(&(struct walk){.prover = prover, .visited = visited, .visit = visit}, &place);

@@ -9,10 +9,12 @@
  *    a case only what the case brought is split further, so that the cases do not multiply.
  */
 #include "cli/form/schema_proof.h"
+#include "package/document.h"
 
 enum {
     FREE_STEPS = 2000000,
     STEPS_PER_NODE = 256,
+    MAX_WORK = 500000000,
     MAX_NESTING = 1024,
     TAG_LEVELS = 2, /* how deep in two branches the field that tells them apart may be */
 };
@@ -22,21 +24,23 @@ typedef bool rule(struct prover *prover, const struct facts *facts, const struct
 struct prover prover_for(const struct schema *a, const struct schema *b)
 {
     struct prover prover = {
-        .index = json_object(),
+        .ground = {.index = json_object(),
+                   .steps =
+                       FREE_STEPS + STEPS_PER_NODE * (int64_t)(a->nodes.count + b->nodes.count),
+                   .work = MAX_WORK},
         .verdicts = json_object(),
         .assumed = json_array(),
         .explained = json_object(),
-        .steps = FREE_STEPS + STEPS_PER_NODE * (int64_t)(a->nodes.count + b->nodes.count),
     };
 
-    facts_index(prover.index, a);
-    facts_index(prover.index, b);
+    facts_index(prover.ground.index, a);
+    facts_index(prover.ground.index, b);
     return prover;
 }
 
 void prover_free(struct prover *prover)
 {
-    json_decref(prover->index);
+    json_decref(prover->ground.index);
     json_decref(prover->verdicts);
     json_decref(prover->assumed);
     json_decref(prover->explained);
@@ -57,7 +61,7 @@ static const struct node *counterpart(const struct facts *facts, const char *key
 bool need(struct prover *prover, bool shown, const struct facts *facts, const struct node *goal,
           const char *keyword, const json_t *detail)
 {
-    if (!shown && prover->report && prover->steps >= 0)
+    if (!shown && prover->report && prover->ground.steps >= 0)
         prover->report(&(struct gap){counterpart(facts, keyword), goal, keyword, detail},
                        prover->context);
     return shown;
@@ -106,10 +110,8 @@ bool prove_child(struct prover *prover, const struct facts *child, const struct 
     buf_printf(&claim, "%p", (const void *)goal);
     if (induce(prover, child, goal, buf_str(&claim)))
         return true;
-    if (prover->report && !json_object_get(prover->explained, claim.ptr)) {
-        json_object_set(prover->explained, claim.ptr, json_null());
+    if (prover->report && set_add(prover->explained, buf_str(&claim)))
         prove(prover, child, goal);
-    }
     return false;
 }
 
@@ -120,7 +122,7 @@ bool child_follows(struct prover *prover, const struct facts *child, const struc
 
 static bool includes(struct prover *prover, const struct node *narrow, const struct node *wide)
 {
-    AUTO_FACTS facts = facts_of(prover->index, narrow);
+    AUTO_FACTS facts = facts_of(&prover->ground, narrow);
 
     return follows(prover, &facts, wide);
 }
@@ -135,7 +137,7 @@ static bool refute_all(struct prover *prover, const struct facts *facts, struct 
 
 bool refute(struct prover *prover, const struct facts *facts, const struct node *goal)
 {
-    if (--prover->steps < 0)
+    if (--prover->ground.steps < 0)
         return false;
 
     AUTO_FACTS both = facts_with(facts, goal);
@@ -165,7 +167,7 @@ static bool explain_branches(struct prover *prover, const struct facts *facts,
     struct edges branches = any ? given->any_of : given->one_of;
     for (EACH_EDGE(branch, branches)) {
         AUTO_FACTS known = facts_with(facts, branch->node);
-        AUTO_FACTS alone = facts_of(prover->index, branch->node);
+        AUTO_FACTS alone = facts_of(&prover->ground, branch->node);
         const struct node *likeliest = NULL;
         bool taken = false;
 
@@ -279,12 +281,11 @@ static struct facts case_of(const struct facts *facts)
 static bool in_case(rule *apply, struct prover *prover, const struct facts *known,
                     const struct node *goal)
 {
-    json_auto_t *values = facts_values(known);
-
-    if (--prover->steps < 0)
+    if (--prover->ground.steps < 0)
         return false;
-    return values ? follows(prover, known, goal)
-                  : facts_conflict(known, 1) || by_cases(apply, prover, known, goal);
+    return facts_are_listed(known)
+               ? follows(prover, known, goal)
+               : facts_conflict(known, 1) || by_cases(apply, prover, known, goal);
 }
 
 static bool in_each_branch(rule *apply, struct prover *prover, const struct facts *facts,
@@ -355,7 +356,7 @@ static bool prove_values(struct prover *prover, const struct facts *facts, const
     for (size_t i = 0; i < json_array_size(values) && (shown || prover->report); i++) {
         const json_t *value = json_array_get(values, i);
 
-        if (node_accepts(goal, value, &miss))
+        if (ground_accepts(&prover->ground, goal, value, &miss))
             continue;
 
         const struct node *blamed = miss.reasons[0].node ? miss.reasons[0].node : goal;
@@ -371,8 +372,8 @@ bool prove(struct prover *prover, const struct facts *facts, const struct node *
     bool shown = true;
 
     if (prover->nesting == MAX_NESTING)
-        prover->steps = -1;
-    if (--prover->steps < 0)
+        prover->ground.steps = -1;
+    if (--prover->ground.steps < 0)
         return false;
 
     json_auto_t *values = facts_values(facts);

@@ -12,11 +12,10 @@ struct gap {
 };
 
 struct prover {
-    json_t *index;
+    struct ground ground;
     json_t *verdicts; /* by claim about a child; true also while the claim is being proved */
     json_t *assumed;  /* the claims that stand as true, oldest first */
     json_t *explained;
-    int64_t steps; /* negative once it has given up, after which nothing is shown */
     int nesting;
     void (*report)(const struct gap *gap, void *context); /* if set, told of every gap */
     void *context;
