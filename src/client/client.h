@@ -75,6 +75,8 @@ bool loop_turn(tako_client *client, int fd);
 
 /* http.c. Moves every exchange on without blocking; true if any ended. */
 bool exchanges_advance(tako_client *client);
+/* Each name and each value, with a NUL after it. */
+struct str response_headers(const tako_response *response);
 
 /* change.c. Journals and sends the next batch of changes; true if there was one. */
 bool changes_admit(tako_client *client);

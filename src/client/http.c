@@ -297,9 +297,14 @@ int tako_request_run(tako_response **out, tako_client *client, const tako_reques
     return 0;
 }
 
+struct str response_headers(const tako_response *response)
+{
+    return buf_str(&CONTAINER(response, struct exchange, response)->answer_headers);
+}
+
 const char *tako_response_header(const tako_response *response, const char *name)
 {
-    struct str all = buf_str(&CONTAINER(response, struct exchange, response)->answer_headers);
+    struct str all = response_headers(response);
 
     for (const char *at = all.ptr; at < all.ptr + all.len;) {
         const char *value = at + strlen(at) + 1;

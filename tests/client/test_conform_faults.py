@@ -123,6 +123,12 @@ def shows_digest(answer, request):
         answer.json = {**answer.json, "detail": hashlib.sha256(secret).hexdigest()}
 
 
+def shows_in_header(answer, request):
+    if answer.status == 422 and b"privateInputs" in request.body:
+        secret = request.json["privateInputs"]["password"].encode()
+        answer.headers["ETag"] = hashlib.sha256(secret).hexdigest().upper()
+
+
 def restarted(suite):
     return (suite.tako.home / "restarted").exists()
 
@@ -192,6 +198,7 @@ FAULTS = [
     fault("private-capability", lambda s: bodies(
         lambda body: body.replace(b',"privateInputs":{}', b"")), "private"),
     fault("private-secrecy", lambda s: edits(shows_digest), "private", VAULTS),
+    fault("private-secrecy", lambda s: edits(shows_in_header), "private", VAULTS),
     fault("lost-response", forgets_when_hung_up_on, "loss"),
     fault("restart-replays", lambda s: keys(lambda request: restarted(s)), "restart"),
     fault("restart-keeps", lambda s: lambda request, forward: (

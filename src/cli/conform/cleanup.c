@@ -3,6 +3,7 @@
  * only if it bears the very name that was sent: a faulty Host cannot point us at someone else's.
  */
 #include "cli/conform/subject.h"
+#include "package/document.h"
 
 enum {
     MAX_ATTEMPTS = 5,
@@ -63,9 +64,8 @@ static void delete_resource(struct run *run, const char *uid, const char *name, 
     /* What one principal cannot find, the other still may. */
     const char *job = text(run, "%d %s %s", run->actor == &run->other, uid ? uid : "", name);
 
-    if (!is_name(str_of(uid)) || json_object_get(handled, job))
+    if (!is_name(str_of(uid)) || !set_add(handled, str_of(job)))
         return;
-    json_object_set(handled, job, json_null());
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         run->halted = false;
         if (attempt && !pause_until(run, BACKOFF_MS << attempt, deadline))

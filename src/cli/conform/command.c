@@ -16,11 +16,9 @@ enum {
 bool is_chosen(const struct run *run, const struct rule_row *group)
 {
     const json_t *names = flag_values(run->session, "only");
-    bool chosen = !names || group->check == check_discovery || group->check == check_support;
 
-    for (size_t i = 0; i < json_array_size(names); i++)
-        chosen |= streq(json_string_value(json_array_get(names, i)), group->name);
-    return chosen;
+    return !names || group->check == check_discovery || group->check == check_support ||
+           json_has_text(names, group->name);
 }
 
 static int check_group_names(struct session *session)
@@ -197,8 +195,7 @@ const struct command command_conform = {
     .summary = "Check a Host against the specification",
     .description =
         "Checks any Host of Takoform Host API v2 from outside, and gives each rule a verdict: "
-        "pass, "
-        "fail, or not tested, with what would make it testable. It makes Resources named "
+        "pass, fail, or not tested, with what would make it testable. It makes Resources named "
         "conform-..., touches no others, and deletes them again, also after Ctrl-C.\n\n"
         "A fixture tells it how to make Resources of one Form. Without one it uses the "
         "specification's two example Forms.\n\n"

@@ -104,7 +104,7 @@ static void put_testcase(struct buf *out, const json_t *rule)
 
 static int count_of(const json_t *result, const char *name)
 {
-    return (int)json_integer_value(json_object_get(result, name));
+    return (int)json_get_int(result, name);
 }
 
 /* A run that stopped, proved nothing or left something is an error, and never shows as green. */

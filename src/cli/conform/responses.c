@@ -1,17 +1,13 @@
 /* What holds for every response, whichever check asked for it. */
 #include "cli/conform/run.h"
-
-#include <math.h>
-#include <time.h>
+#include "package/document.h"
 
 /* A Host may round its times to whole seconds. */
 #define ROUNDING_SECONDS 1
 
 static const char *header(const struct reply *reply, const char *name)
 {
-    const char *found = tako_response_header(reply->response, name);
-
-    return found ? found : "";
+    return tako_response_header(reply->response, name) ?: "";
 }
 
 static void expect_header(struct run *run, enum rule rule, const struct reply *reply,
@@ -60,18 +56,6 @@ static double number(const json_t *object, const char *name)
     return json_number_value(json_object_get(object, name));
 }
 
-/* Whole seconds since 1970, or NaN. */
-static double time_of(const json_t *object, const char *name)
-{
-    const char *written = json_get_text(object, name);
-    struct tm parts = {0};
-
-    return written && strptime(written, "%Y-%m-%d", &parts) && strlen(written) > 11 &&
-                   strptime(written + 11, "%H:%M:%S", &parts)
-               ? (double)timegm(&parts)
-               : NAN;
-}
-
 static bool has_status(const json_t *operation, enum op_status status)
 {
     return member_is(operation, "status", op_status_names[status]);
@@ -99,12 +83,12 @@ static void watch_retention(struct run *run, const struct reply *reply, const js
 {
     /* It ended no sooner than its last unfinished state began. */
     bool just_ended = before && !is_finished(before) && is_finished(reply->json);
-    double from = just_ended ? time_of(before, "updatedAt") : time_of(reply->json, "createdAt");
-    double kept = time_of(reply->json, "retainUntil") - from;
-    int64_t window = run->discovery->replay_window_seconds;
+    struct str start =
+        just_ended ? member_str(before, "updatedAt") : member_str(reply->json, "createdAt");
+    int64_t window = run->discovery->replay_window_seconds, from, until;
 
-    if (!isnan(kept))
-        expect(run, RULE_RETENTION, reply, kept + ROUNDING_SECONDS >= (double)window,
+    if (time_parse(start, &from) && time_parse(member_str(reply->json, "retainUntil"), &until))
+        expect(run, RULE_RETENTION, reply, until - from + ROUNDING_SECONDS >= window,
                text(run, "retainUntil at least %lld s after %s", (long long)window,
                     just_ended ? "its end" : "createdAt"));
 }

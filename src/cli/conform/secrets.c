@@ -1,8 +1,10 @@
 /* Secrets: looked for in every response, and kept out of the report. */
 #include "cli/conform/run.h"
 #include "cli/output.h"
+#include "client/client.h"
+#include "package/document.h"
 
-#include <sodium.h>
+#include <ctype.h>
 
 enum {
     MIN_TELLING_BYTES = 8, /* a shorter secret might turn up by chance */
@@ -19,20 +21,22 @@ static void add_form(struct run *run, enum rule rule, struct buf *form)
 static void add_encodings(struct run *run, enum rule rule, const void *bytes, size_t len)
 {
     AUTO_BUF form = {.secret = true};
-    size_t size = sodium_base64_ENCODED_LEN(len, sodium_base64_VARIANT_ORIGINAL);
 
     buf_put_hex(&form, bytes, len);
     add_form(run, rule, &form);
+    buf_put_hex(&form, bytes, len);
+    for (char *c = form.ptr; *c; c++)
+        *c = (char)toupper(*c);
+    add_form(run, rule, &form);
     buf_put_base64url(&form, bytes, len);
     add_form(run, rule, &form);
-    buf_grew(&form, strlen(sodium_bin2base64(buf_reserve(&form, size), size, bytes, len,
-                                             sodium_base64_VARIANT_ORIGINAL_NO_PADDING)));
+    buf_put_base64(&form, (struct str){bytes, len});
+    buf_truncate(&form, strcspn(form.ptr, "="));
     add_form(run, rule, &form);
 }
 
 void secret_add(struct run *run, enum rule rule, struct str secret)
 {
-    unsigned char digest[crypto_hash_sha256_BYTES];
     AUTO_BUF quoted = {.secret = true};
     AUTO_BUF form = {.secret = true};
 
@@ -43,28 +47,44 @@ void secret_add(struct run *run, enum rule rule, struct str secret)
     add_form(run, rule, &form);
     if (secret.len < MIN_TELLING_BYTES)
         return;
-    crypto_hash_sha256(digest, (const unsigned char *)secret.ptr, secret.len);
+
+    struct hash hash = sha256(secret);
     add_encodings(run, rule, secret.ptr, secret.len);
-    add_encodings(run, rule, digest, sizeof digest);
+    add_encodings(run, rule, hash.bytes, sizeof hash.bytes);
+}
+
+/* The status, headers and body. JSON is written again, so that its escapes hide nothing. */
+static void put_response(struct buf *out, const struct reply *reply)
+{
+    buf_printf(out, "%d ", reply->status);
+    buf_put(out, response_headers(reply->response));
+    if (reply->json)
+        json_write(out, reply->json);
+    else
+        buf_add(out, reply->response->body, reply->response->body_size);
+    for (size_t i = 0; i < out->len; i++)
+        if (!out->ptr[i])
+            out->ptr[i] = ' ';
 }
 
 void secrets_watch(struct run *run, const struct reply *reply)
 {
-    /* Written again, so that the Host's choice of escapes hides nothing. */
-    const char *body = reply->json ? json_text(run, reply->json) : reply->response->body;
+    AUTO_BUF whole = {.secret = true};
     bool sought[RULE_COUNT] = {0}, found[RULE_COUNT] = {0};
     const char *secret;
     json_t *rule;
 
+    put_response(&whole, reply);
     json_object_foreach(run->secrets, secret, rule) {
         if (strlen(secret) >= MIN_TELLING_BYTES) {
             sought[json_integer_value(rule)] = true;
-            found[json_integer_value(rule)] |= strstr(body, secret) != NULL;
+            found[json_integer_value(rule)] |= strstr(whole.ptr, secret) != NULL;
         }
     }
     for (enum rule each = 0; each < RULE_COUNT; each++)
         if (sought[each])
-            expect(run, each, reply, !found[each], "nothing where this report shows [secret]");
+            judge(run, each, reply, !found[each], "nothing where this report shows [secret]",
+                  whole.ptr);
 }
 
 /* The length of the longest secret that `words` start with. */

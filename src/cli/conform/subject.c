@@ -112,11 +112,9 @@ static json_t *choose_offering(struct run *run, const char *form)
     size_t i;
 
     json_array_foreach(offerings, i, offering) {
-        bool chosen = json_array_size(offerings) == 1 && !json_object_get(offering, "termsUrl");
+        bool is_plain = json_array_size(offerings) == 1 && !json_object_get(offering, "termsUrl");
 
-        for (size_t j = 0; j < json_array_size(wanted); j++)
-            chosen |= json_same(json_array_get(wanted, j), json_object_get(offering, "id"));
-        if (chosen)
+        if (is_plain || json_has(wanted, json_object_get(offering, "id")))
             return value(run, json_pack("{sO* sO*}", "id", json_object_get(offering, "id"),
                                         "revision", json_object_get(offering, "revision")));
     }

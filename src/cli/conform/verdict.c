@@ -52,9 +52,7 @@ const char *rule_id(struct run *run, enum rule rule)
 
 const char *field(const struct reply *reply, const char *name)
 {
-    const char *found = json_get_text(reply->json, name);
-
-    return found ? found : "";
+    return json_get_text(reply->json, name) ?: "";
 }
 
 static const char *describe_request(struct run *run, const struct reply *reply)

@@ -34,8 +34,7 @@ size_t count_with(const json_t *items, const char *member, const char *wanted)
     size_t count = 0;
 
     for (size_t i = 0; i < json_array_size(items); i++)
-        count +=
-            str_equal(json_str(json_object_get(json_array_get(items, i), member)), str_of(wanted));
+        count += wanted && member_is(json_array_get(items, i), member, wanted);
     return count;
 }
 
