@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/package/operator.h"
+#include "cli/package/report.h"
 #include "package/inventory.h"
 #include "wire/v1.h"
 
@@ -58,15 +59,6 @@ static int add_trust(json_t *body, struct session *session)
     return json_object_set_new(body, "unsigned", json_true());
 }
 
-static void say_form(const char *done, const json_t *package)
-{
-    const json_t *ref = json_object_get(package, "formRef");
-
-    say(STYLE_PLAIN, "%s %s/%s@%s, %s.", done, json_get_text(ref, "apiVersion"),
-        json_get_text(ref, "kind"), json_get_text(ref, "definitionVersion"),
-        json_get_text(package, "packageDigest"));
-}
-
 /* The usual advice for these refusals is about Resources of v2. `ref` is NULL for a revocation. */
 static int advise(struct session *session, const json_t *ref)
 {
@@ -102,10 +94,7 @@ static int run_install(struct session *session)
     json_auto_t *answer = extension_ask(session, "POST", V1_EXTENSION "/packages", body);
     if (!answer)
         return advise(session, package->form_ref);
-    if (session->format == FORMAT_TABLE)
-        say_form("Installed", answer);
-    else
-        print_data(session->format, answer);
+    report_package(session, "Installed", answer);
     return 0;
 }
 
@@ -173,7 +162,7 @@ static int run_revoke(struct session *session)
         say(STYLE_PLAIN, "The Host has pinned checkpoint %.0f.",
             json_number_value(json_pointer_get(answer, "/checkpoint/sequence")));
     json_array_foreach(json_object_get(answer, "revoked"), i, package)
-        say_form("Revoked", package);
+        report_package(session, "Revoked", package);
     return 0;
 }
 

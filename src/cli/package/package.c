@@ -3,19 +3,10 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/package/operator.h"
+#include "cli/package/report.h"
 #include "package/snapshot.h"
 
 #include <unistd.h>
-
-static void say_package(const struct session *session, const char *done,
-                        const struct package *package, const json_t *result)
-{
-    const json_t *ref = package->form_ref;
-
-    report(session, result, "%s %s/%s@%s, %s.", done, json_get_text(ref, "apiVersion"),
-           json_get_text(ref, "kind"), json_get_text(ref, "definitionVersion"),
-           package->digest.text);
-}
 
 static int run_build(struct session *session)
 {
@@ -26,7 +17,7 @@ static int run_build(struct session *session)
         return -1;
 
     json_auto_t *result = package_report(package);
-    say_package(session, "Built", package, result);
+    report_package(session, "Built", result);
     return 0;
 }
 
@@ -50,7 +41,7 @@ static int run_verify(struct session *session)
 
     if (!package || operator_check(session, package, result) < 0)
         return -1;
-    say_package(session, "Verified", package, result);
+    report_package(session, "Verified", result);
     if (session->format != FORMAT_TABLE)
         return 0;
 
