@@ -43,6 +43,79 @@ def test_a_removed_ledger_frees_nothing(author):
     assert f"{URL} was removed" in author.error("form", "publish")
 
 
+def move(author, folder, *names):
+    (author.home / folder).mkdir()
+    author.git("mv", *names, folder)
+
+
+def test_a_ledger_takes_its_history_along_when_it_moves(author):
+    page = author.home / PAGE
+    recorded = digest(page)
+    move(author, "a", "ledger.json", "site")
+    author.commit()
+    author.run("ledger", "verify", "a/ledger.json")
+    page = author.home / "a" / PAGE
+    page.write_text("other")
+    author.edit("a/ledger.json", recorded, digest(page))
+    author.commit()
+    author.git("mv", "a/ledger.json", "a/ids.json")
+    author.git("mv", "a", "b")
+    author.commit()
+    assert f"{URL} has other bytes than in commit" in author.error("ledger", "verify", "b/ids.json")
+
+
+def test_a_ledger_inherits_nothing_from_a_stranger_that_is_deleted(author):
+    author.git("rm", "-r", "ledger.json", "site")
+    author.run("form", "new", "other")
+    author.run("form", "publish", "other")
+    author.commit()
+    assert author.json("ledger", "verify", "other/ledger.json")["history"] is True
+
+
+def test_a_manifest_takes_its_history_along_when_it_moves(author):
+    author.run("ledger", "freeze", "v1.json", "form.json")
+    author.commit()
+    move(author, "a", "v1.json", "form.json")
+    author.commit()
+    author.run("ledger", "verify", "a/v1.json")
+    frozen = digest(author.home / "a/form.json")
+    author.edit("a/form.json", "1000", "10")
+    author.edit("a/v1.json", frozen, digest(author.home / "a/form.json"))
+    author.commit()
+    author.git("mv", "a", "b")
+    author.commit()
+    assert "v1.json has changed since commit" in author.error("ledger", "verify", "b/v1.json")
+
+
+def test_history_is_read_as_the_present_is(author):
+    entries = json.loads((author.home / "ledger.json").read_text())["identities"]
+    head = "kind: tako.identities@v1\nretired: []\nidentities: "
+    (author.home / "ids.yaml").write_text(head + json.dumps(entries))
+    author.run("ledger", "freeze", "v1.json", "form.json")
+    manifest = author.home / "v1.json"
+    manifest.write_bytes(b"\xef\xbb\xbf" + manifest.read_bytes())
+    author.commit()
+    author.run("ledger", "verify", "v1.json")
+    (author.home / "ids.yaml").write_text(head + "[]")
+    assert f"{URL} was removed" in author.error("ledger", "verify", "ids.yaml")
+
+
+def test_only_links_into_the_root_must_be_frozen(author):
+    (author.home / "spec").mkdir()
+    (author.home / "spec/q&a.md").write_text("None.")
+    (author.home / "spec/a.md").write_text(
+        "[1](../README.md) <mailto:a@example.md> [2](//example.com/b.md) [3](../spec/q&a.md#x)")
+    freeze = ("ledger", "freeze", "spec/v1.json", "spec/a.md")
+    said = author.error(*freeze)
+    assert "links to q&a.md, which" in said and "has 1 fault" in said
+    author.run(*freeze, "spec/q&a.md")
+
+
+def test_a_file_that_cannot_be_read_is_not_said_to_lack_an_identity(author):
+    (author.home / "schema.json").write_text('{"$id": "urn:a",}')
+    assert "trailing commas" in author.error("ledger", "record", "schema.json")
+
+
 def test_an_entry_that_a_merge_dropped_is_missed(author):
     author.git("checkout", "-b", "side")
     author.run("ledger", "record", "takod.yaml", "--id", "config")

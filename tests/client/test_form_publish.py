@@ -32,6 +32,28 @@ def test_new_takes_names_from_the_folder_and_overwrites_nothing(author):
     assert contents(author.home) == before
 
 
+def test_a_hosts_keys_stay_out_of_a_repository_that_had_its_own_rules(author):
+    folder = author.home / "old"
+    folder.mkdir()
+    (folder / ".gitignore").write_text("*.log")
+    (folder / ".gitattributes").write_text("* text=auto")
+    author.run("form", "new", "old")
+    author.git("init")
+    ignored = ["old/a.log", "old/data/admin.token"]
+    assert author.git("check-ignore", *ignored).split() == ignored
+    assert author.git("check-attr", "text", "old/site/a.html").endswith("unset")
+
+
+def test_the_scaffolded_driver_keeps_its_versions_in_a_shared_site(author):
+    for name in ("a", "b"):
+        author.run("form", "new", name)
+        author.run("form", "publish", name, "--ledger", "ledger.json")
+    author.edit("a/form.json", "0.1.0", "0.2.0")
+    said = subprocess.check_output([author.home / "a/driver.py", "describe"], input=b"{}")
+    assert [form["url"] for form in json.loads(said)["forms"]] == [
+        f"https://forms.example.com/a/{version}/" for version in ("0.1.0", "0.2.0")]
+
+
 def test_the_scaffolded_driver_refuses_a_late_call(author):
     def call(verb, action, fence):
         text = json.dumps({"operation": {"action": action, "fence": fence},
@@ -75,6 +97,28 @@ def test_a_cue_inside_another_word_covers_no_area(author):
     assert 'no section "## References"' in author.error("form", "lint")
     author.edit(SPEC, "## Preferences", "## Preferences and cross-references")
     author.run("form", "lint")
+
+
+def test_a_private_input_is_named_only_by_a_word_of_the_text(author):
+    author.update("form.json", privateInputs={"code": {}, "rec": {}})
+    said = author.error("form", "lint")
+    assert "input code is not" in said and "input rec is not" in said
+    author.edit(SPEC, "inputs\n\nNone.", "inputs\n\n`code`, and rec.")
+    author.run("form", "lint")
+
+
+def test_a_no_break_space_matters_only_where_a_heading_was_meant(author):
+    author.edit(SPEC, "piece of text", "piece of C#\u00a0code")
+    author.run("form", "lint")
+    author.edit(SPEC, "## References", "##\u00a0References")
+    assert "no-break space" in author.error("form", "lint")
+
+
+def test_a_pre_release_is_told_to_become_its_release(tmp_path):
+    author = Author(tmp_path / "home", "1.0.0-rc.1")
+    author.run("form", "publish")
+    author.edit("form.json", "1000", "10")
+    assert "url to 1.0.0\n" in author.error("form", "publish")
 
 
 @pytest.mark.parametrize("v", ["", "v"])

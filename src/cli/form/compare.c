@@ -33,7 +33,7 @@ char *value_brief(const json_t *value)
 
     json_write(&text, value ? value : json_null());
     if (text.len > BRIEF_BYTES) {
-        buf_truncate(&text, utf8_valid_length((struct str){text.ptr, BRIEF_BYTES}));
+        buf_truncate(&text, utf8_fit(buf_str(&text), BRIEF_BYTES));
         buf_puts(&text, "...");
     }
     return buf_take(&text);

@@ -125,9 +125,8 @@ const struct command command_form_diff = {
     .summary = "Compare two versions of a Form, and check the version step",
     .description =
         "Each is a descriptor, or the folder of a Form, a published version or a package. The "
-        "change is none, "
-        "compatible or breaking, and what cannot be proved compatible is breaking. The exit status "
-        "is 1 if the version moves less than the change demands.",
+        "change is none, compatible or breaking, and what cannot be proved compatible is breaking. "
+        "The exit status is 1 if the version moves less than the change demands.",
     .examples =
         EXAMPLES({"Since a published version", "tako form diff site/note/0.1.0 form.json"},
                  {"Two packages, for a script", "tako form diff note-1.0.0 note-1.1.0 -o json"}),

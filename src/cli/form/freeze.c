@@ -1,66 +1,72 @@
 /* Checking a freeze manifest: its files, what those lead to, and the commit that added it. */
 #include "base/uri.h"
+#include "cli/form/book.h"
 #include "cli/form/files.h"
 #include "cli/form/history.h"
-#include "cli/form/ledger.h"
 #include "cli/form/markdown.h"
 
 struct freeze {
     struct book *manifest;
     json_t *digests; /* of all that it covers, by path */
-    json_t *paths;   /* the same paths, in order */
 };
 
-static void cover(struct freeze *freeze, const char *path, const json_t *digest)
+/* Where a path leads from a file's absolute path, by its words alone; to be freed. */
+static char *follow(const char *from, const char *path)
 {
-    if (!json_object_get(freeze->digests, path))
-        json_array_append_new(freeze->paths, json_string(path));
-    json_object_set(freeze->digests, path, (json_t *)digest);
-}
-
-/* Where a relative reference leads from a path or URL, without any fragment; to be freed. */
-static char *resolve(const char *base, const char *reference)
-{
-    const char *slash = strrchr(base, '/'), *authority = strstr(base, "://");
-    AUTO_FREE char *target = xstrndup(reference, strcspn(reference, "#?"));
+    AUTO_FREE char *parts = xstrdup(path);
     AUTO_BUF out = {0};
-    struct uri uri;
 
-    if (!*target || uri_parse(&uri, str_of(target)))
-        return xstrdup(*target ? target : base);
-
-    size_t floor = authority ? (size_t)(strchrnul(authority + 3, '/') - base) : 0;
-    buf_add(&out, base, *target == '/' || !slash ? floor : (size_t)(slash - base));
-    for (char *rest = target, *part; (part = strsep(&rest, "/"));) {
-        if (streq(part, "..")) {
-            const char *last = strrchr(out.ptr + floor, '/');
-
-            buf_truncate(&out, last ? (size_t)(last - out.ptr) : floor);
-        } else if (*part && !streq(part, ".")) {
-            buf_printf(&out, "%s%s", out.len ? "/" : "", part);
-        }
+    if (!*path)
+        return xstrdup(from);
+    buf_add(&out, from, *path == '/' || !*from ? 0 : (size_t)(strrchr(from, '/') - from));
+    for (char *rest = parts, *part; (part = strsep(&rest, "/"));) {
+        if (streq(part, ".."))
+            buf_truncate(&out, out.len ? (size_t)(strrchr(out.ptr, '/') - out.ptr) : 0);
+        else if (*part && !streq(part, "."))
+            buf_printf(&out, "/%s", part);
     }
     return buf_take(&out);
 }
 
-/* Frozen prose may not lean on prose that can change, in its own top folder. Decisions are history.
- */
+/* The document that a $ref leads to from the schema with that $id; to be freed. */
+static char *resolve(const char *id, const char *reference)
+{
+    const char *authority = strstr(id, "://"),
+               *from = authority ? strchrnul(authority + 3, '/') : "";
+    AUTO_FREE char *target = xstrndup(reference, strcspn(reference, "#?"));
+    struct uri uri;
+
+    if (!*target || !authority || uri_parse(&uri, str_of(target)))
+        return xstrdup(*target ? target : id);
+
+    AUTO_FREE char *path = follow(from, target);
+    return xasprintf("%.*s%s", (int)(from - id), id, path);
+}
+
+/* Frozen prose may not lean on prose that can change in its top folder. Decisions are history. */
 static void check_links(struct freeze *freeze, const char *path, struct str markdown)
 {
     json_auto_t *links = markdown_links(markdown);
+    const char *root = streq(freeze->manifest->root, "/") ? "" : freeze->manifest->root;
     size_t top = strchr(path, '/') ? strcspn(path, "/") + 1 : 0, i;
+    AUTO_FREE char *from = xasprintf("%s/%s", root, path);
     json_t *link;
 
     json_array_foreach(links, i, link) {
-        AUTO_FREE char *encoded = resolve(path, json_string_value(link));
+        const char *href = json_string_value(link);
         AUTO_BUF decoded = {0};
 
-        uri_decode(&decoded, str_of(encoded));
+        if (href[strcspn(href, ":/?#")] == ':' || after_prefix(href, "//"))
+            continue;
+        uri_decode(&decoded, (struct str){href, strcspn(href, "?#")});
 
-        const char *target = buf_str(&decoded).ptr, *extension = strrchr(target, '.');
-        if (extension && streq(extension, ".md") && !strstr(target, "://") &&
-            strncmp(target, path, top) == 0 && !after_prefix(target + top, "decisions/") &&
-            !json_object_get(freeze->digests, target))
+        /* From the real place, so that a link may leave the root, or leave it and come back. */
+        AUTO_FREE char *given = xasprintf("%s%s", *href == '/' ? root : "", buf_str(&decoded).ptr);
+        AUTO_FREE char *full = follow(from, given);
+        const char *target = book_path_to(freeze->manifest, full);
+
+        if (target && ends_with(target, ".md") && strncmp(target, path, top) == 0 &&
+            !after_prefix(target + top, "decisions/") && !json_object_get(freeze->digests, target))
             book_fault(freeze->manifest, "%s links to %s, which is not frozen", path, target);
     }
 }
@@ -73,7 +79,8 @@ static void check_files(struct freeze *freeze)
 
     for (size_t list = 0; list < COUNT(lists); list++)
         json_array_foreach(json_object_get(freeze->manifest->document, lists[list]), i, file)
-            cover(freeze, json_get_text(file, "path"), json_object_get(file, "sha256"));
+            json_object_set(freeze->digests, json_get_text(file, "path"),
+                            json_object_get(file, "sha256"));
     for (size_t list = 0; list < COUNT(lists); list++) {
         json_array_foreach(json_object_get(freeze->manifest->document, lists[list]), i, file) {
             const char *path = json_get_text(file, "path");
@@ -121,8 +128,8 @@ static json_t *read_schema(struct freeze *freeze, const json_t *entry, const cha
                    public);
         return NULL;
     }
-    cover(freeze, source, json_object_get(entry, "sha256"));
-    cover(freeze, public, json_object_get(entry, "sha256"));
+    json_object_set(freeze->digests, source, json_object_get(entry, "sha256"));
+    json_object_set(freeze->digests, public, json_object_get(entry, "sha256"));
     if (!book_check_file(manifest, source, digest, &content) ||
         !book_check_file(manifest, public, digest, &copy))
         return NULL;
@@ -170,10 +177,10 @@ static void check_first_manifest(const char *commit, const char *path, struct st
 {
     struct book *manifest = context;
     struct error error;
-    json_auto_t *first = json_parse(content, 0, &error);
+    json_auto_t *first = data_parse(content, path, &error);
 
     if (!json_same(first, manifest->document))
-        book_fault(manifest, "%s has changed since commit %.12s added it", path, commit);
+        book_fault(manifest, "%s has changed since commit %.12s added it", basename(path), commit);
 }
 
 static void check_first_file(const char *commit, const char *path, struct str content,
@@ -186,30 +193,33 @@ static void check_first_file(const char *commit, const char *path, struct str co
                    commit);
 }
 
+/* A manifest that changes as it moves is another manifest. */
 static int check_history(struct freeze *freeze)
 {
     struct book *manifest = freeze->manifest;
     struct error *error = &manifest->session->error;
-    json_auto_t *commits = history_commits(manifest->path, error);
-    json_auto_t *first = json_pack("[O*]", json_array_get(commits, 0));
-    json_auto_t *own = json_pack("[o]", json_string_nocheck(basename(manifest->path)));
+    json_auto_t *versions = book_versions(manifest, json_same), *files = json_array();
+    json_auto_t *first = json_pack("[O*]", json_array_get(versions, 0));
+    const char *path;
+    json_t *digest;
 
-    manifest->with_history = json_array_size(commits) > 0;
-    if (!commits ||
-        history_read(manifest->folder, first, own, check_first_manifest, manifest, error) < 0)
+    if (!manifest->added_in || !versions)
+        return versions ? 0 : -1;
+    if (history_read(manifest->top, first, check_first_manifest, manifest, error) < 0)
         return -1;
-    return history_read(manifest->root, first, freeze->paths, check_first_file, freeze, error);
+    json_object_foreach(freeze->digests, path, digest)
+        json_array_append_new(files, history_version(manifest->added_in, path));
+    return history_read(manifest->root, files, check_first_file, freeze, error);
 }
 
 int freeze_verify(struct book *manifest)
 {
-    json_auto_t *digests = json_object(), *paths = json_array();
+    json_auto_t *digests = json_object();
     const json_t *schemas = json_object_get(manifest->document, "schemas");
-    struct freeze freeze = {manifest, digests, paths};
+    struct freeze freeze = {manifest, digests};
 
     check_files(&freeze);
-    if ((schemas && check_closure(&freeze, schemas) < 0) ||
-        (manifest->with_history && check_history(&freeze) < 0))
+    if ((schemas && check_closure(&freeze, schemas) < 0) || check_history(&freeze) < 0)
         return -1;
     return book_verdict(manifest);
 }

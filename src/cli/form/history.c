@@ -1,21 +1,21 @@
 /*
- * Only rev-parse, rev-list and cat-file are run. They read objects, and so start no hook, filter,
- * pager, file monitor or signature check. What is left is the fetch of an object that a partial
- * clone lacks, which would run the remote's commands; the environment forbids every transport.
+ * Only rev-parse, rev-list, diff-tree and cat-file are run. They read objects, and so start no
+ * hook, filter, pager, file monitor or signature check. What is left is the fetch of an object that
+ * a partial clone lacks, which would run the remote's commands; the environment forbids every
+ * transport.
  */
 #include "cli/form/history.h"
 
 #include "base/file.h"
-#include "cli/form/files.h"
-#include "package/document.h"
 
 #include <errno.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MAX_OUTPUT_BYTES (1024 * (size_t)MIB)
+#define MAX_OUTPUT_BYTES ((size_t)1 << 30)
 
 /* The last two keep a repository from showing another past than its commits hold. */
 static const char *const settings[] = {
@@ -46,11 +46,11 @@ static int read_back(struct buf *out, int fd, struct error *error)
     return file_read_fd(out, fd, "git's answer", MAX_OUTPUT_BYTES, error);
 }
 
-/* `words` has up to 9, and a NULL. */
+/* `words` has up to 11, and a NULL. */
 static int git(struct buf *out, const char *folder, const char *const *words, struct str input,
                struct error *error)
 {
-    const char *args[16] = {"git", "--no-pager", "-c", "core.fsmonitor=false", "-C", folder};
+    const char *args[18] = {"git", "--no-pager", "-c", "core.fsmonitor=false", "-C", folder};
     AUTO_FREE const char **env = environment();
     AUTO_FD in = memfd_create("stdin", MFD_CLOEXEC);
     AUTO_FD answer = memfd_create("stdout", MFD_CLOEXEC);
@@ -81,7 +81,7 @@ static int git(struct buf *out, const char *folder, const char *const *words, st
                                    (int)strcspn(said, "\n"), said);
 }
 
-bool history_exists(const char *folder)
+char *history_top(const char *folder)
 {
     AUTO_FREE char *real = realpath(folder, NULL);
 
@@ -90,38 +90,78 @@ bool history_exists(const char *folder)
 
         AUTO_FREE char *marker = xasprintf("%s/.git", real);
         if (path_exists(marker))
-            return true;
+            return xstrdup(*real ? real : "/");
     }
-    return false;
+    return NULL;
 }
 
-json_t *history_commits(const char *path, struct error *error)
+int history_check_whole(const char *top, const char *name, struct error *error)
 {
-    const char *const ask[] = {"rev-parse", "--is-shallow-repository", NULL};
-    /* With --objects a lost version is an error, and cannot pass for a deleted file. */
-    const char *const list[] = {"rev-list",       "--objects",
-                                "--full-history", "--date-order",
-                                "--reverse",      "--ignore-missing",
-                                "HEAD",           "--",
-                                basename(path),   NULL};
-    AUTO_FREE char *folder = folder_of(path);
+    const char *const words[] = {"rev-parse", "--is-shallow-repository", NULL};
     AUTO_BUF shallow = {0};
+
+    if (git(&shallow, top, words, STR(""), error) < 0)
+        return -1;
+    if (str_equal(buf_str(&shallow), STR("false\n")))
+        return 0;
+    return error_set(
+        error, "a shallow clone cannot show the history of %s; run git fetch --unshallow", name);
+}
+
+json_t *history_version(const char *commit, const char *path)
+{
+    return json_pack("{ss so}", "commit", commit, "path", json_string_nocheck(path));
+}
+
+json_t *history_versions(const char *top, const char *from, const char *path, struct error *error)
+{
+    /* With --objects a lost version is an error, and cannot pass for a deleted file. */
+    const char *const words[] = {"rev-list",
+                                 "--objects",
+                                 "--full-history",
+                                 "--date-order",
+                                 "--reverse",
+                                 "--ignore-missing",
+                                 from,
+                                 "--",
+                                 path,
+                                 NULL};
     AUTO_BUF lines = {0};
 
-    if (git(&shallow, folder, ask, STR(""), error) < 0 ||
-        git(&lines, folder, list, STR(""), error) < 0)
+    if (git(&lines, top, words, STR(""), error) < 0)
         return NULL;
-    if (!str_equal(buf_str(&shallow), STR("false\n"))) {
-        error_set(error, "a shallow clone cannot show the history of %s; run git fetch --unshallow",
-                  path);
-        return NULL;
-    }
 
-    json_t *commits = json_array();
-    for (const char *line = buf_str(&lines).ptr, *end; (end = strchr(line, '\n')); line = end + 1)
-        if (!memchr(line, ' ', (size_t)(end - line))) /* trees and files have a name */
-            json_array_append_new(commits, json_stringn(line, (size_t)(end - line)));
-    return commits;
+    json_t *versions = json_array();
+    for (char *rest = lines.ptr, *line; (line = strsep(&rest, "\n"));)
+        if (*line && !strchr(line, ' ')) /* trees and files have a name */
+            json_array_append_new(versions, history_version(line, path));
+    return versions;
+}
+
+json_t *history_deleted(const char *top, const char *commit, const char *text, struct error *error)
+{
+    AUTO_FREE char *search = xasprintf("-S%s", text);
+    AUTO_FREE char *parent = xasprintf("%s^", commit);
+    const char *const words[] = {"diff-tree",
+                                 "-r",
+                                 "-z",
+                                 "--name-only",
+                                 "--no-commit-id",
+                                 "--no-renames",
+                                 "--no-textconv",
+                                 "--diff-filter=D",
+                                 search,
+                                 commit,
+                                 NULL};
+    AUTO_BUF names = {0};
+
+    if (git(&names, top, words, STR(""), error) < 0)
+        return NULL;
+
+    json_t *versions = json_array();
+    for (size_t at = 0; at < names.len; at += strlen(names.ptr + at) + 1)
+        json_array_append_new(versions, history_version(parent, names.ptr + at));
+    return versions;
 }
 
 /* Each answer is "ID TYPE SIZE\nCONTENT\n", or "NAME missing\n". */
@@ -143,35 +183,44 @@ static int take_answer(struct str *rest, struct str *content)
     return 0;
 }
 
-static const char *text_at(const json_t *array, size_t index)
+static int read_batch(const char *folder, const json_t *versions, size_t first, size_t end,
+                      history_visitor *visit, void *context, struct error *error)
 {
-    return json_string_value(json_array_get(array, index));
+    const char *const words[] = {"cat-file", "--batch", NULL};
+    AUTO_BUF questions = {0};
+    AUTO_BUF answers = {0};
+
+    for (size_t i = first; i < end; i++) {
+        const json_t *version = json_array_get(versions, i);
+        const char *path = json_get_text(version, "path");
+
+        if (strchr(path, '\n'))
+            return error_set(error, "git cannot show %s, whose path has a line break", path);
+        buf_printf(&questions, "%s:./%s\n", json_get_text(version, "commit"), path);
+    }
+    if (git(&answers, folder, words, buf_str(&questions), error) < 0)
+        return -1;
+
+    struct str rest = buf_str(&answers), content;
+    for (size_t i = first; i < end; i++) {
+        const json_t *version = json_array_get(versions, i);
+
+        if (take_answer(&rest, &content) < 0)
+            return error_set(error, "git gave an answer that cannot be read");
+        visit(json_get_text(version, "commit"), json_get_text(version, "path"), content, context);
+    }
+    return 0;
 }
 
-int history_read(const char *folder, const json_t *commits, const json_t *paths,
-                 history_visitor *visit, void *context, struct error *error)
+int history_read(const char *folder, const json_t *versions, history_visitor *visit, void *context,
+                 struct error *error)
 {
-    size_t width = json_array_size(paths), count = json_array_size(commits) * width;
     const size_t batch = 16; /* so that a long history is never in memory at once */
+    size_t count = json_array_size(versions);
 
-    for (size_t first = 0; first < count; first += batch) {
-        AUTO_BUF questions = {0};
-        AUTO_BUF answers = {0};
-        size_t end = first;
-
-        for (; end < first + batch && end < count; end++)
-            buf_printf(&questions, "%s:./%s\n", text_at(commits, end / width),
-                       text_at(paths, end % width));
-        if (git(&answers, folder, (const char *[]){"cat-file", "--batch", NULL},
-                buf_str(&questions), error) < 0)
+    for (size_t first = 0; first < count; first += batch)
+        if (read_batch(folder, versions, first, MIN(first + batch, count), visit, context, error) <
+            0)
             return -1;
-
-        struct str rest = buf_str(&answers), content;
-        for (size_t i = first; i < end; i++) {
-            if (take_answer(&rest, &content) < 0)
-                return error_set(error, "git gave an answer that cannot be read");
-            visit(text_at(commits, i / width), text_at(paths, i % width), content, context);
-        }
-    }
     return 0;
 }

@@ -3,142 +3,8 @@
 #include "cli/form/files.h"
 #include "cli/form/history.h"
 #include "cli/output.h"
-#include "package/package.h"
-
-#include <unistd.h>
 
 static const char *const lists[] = {"identities", "retired"};
-
-static int check_shape(const json_t *document, const char *path, struct error *error)
-{
-    struct str text = embedded_find(form_files, "src/cli/form/shapes.json");
-    CLEANUP(schema_free_pointer) struct schema *schema = schema_built_in(text);
-    struct violation violation;
-
-    if (schema_validate(schema, document, &violation))
-        return 0;
-    return error_set(error, "%s: %s %s", path, *violation.pointer ? violation.pointer : "it",
-                     violation.message);
-}
-
-int book_open(struct book *out, struct session *session, const char *path, const json_t *blank)
-{
-    const char *root = flag_value(session, "root");
-
-    *out = (struct book){.session = session, .path = path, .folder = folder_of(path)};
-    if (!(out->root = realpath(root ? root : out->folder, NULL)))
-        return error_errno(&session->error, "cannot find %s", root ? root : out->folder);
-    if ((out->lock = folder_hold(out->folder, &session->error)) < 0)
-        return -1;
-    out->with_history = !flag_given(session, "no-history") && history_exists(out->folder);
-    out->document =
-        blank && !path_exists(path) ? json_deep_copy(blank) : data_read(path, &session->error);
-    return out->document ? check_shape(out->document, path, &session->error) : -1;
-}
-
-int book_save(struct book *book)
-{
-    AUTO_BUF text = {0};
-
-    if (check_shape(book->document, book->path, &book->session->error) < 0)
-        return -1;
-    data_put(&text, book->document);
-    return public_write(book->path, buf_str(&text), false, &book->session->error);
-}
-
-void book_close(struct book *book)
-{
-    if (book->lock > 0)
-        close(book->lock);
-    free(book->folder);
-    free(book->root);
-    json_decref(book->document);
-    json_decref(book->entries);
-}
-
-bool book_is_ledger(const json_t *document)
-{
-    return json_object_get(document, "identities");
-}
-
-void book_fault(struct book *book, const char *format, ...)
-{
-    AUTO_BUF text = {0};
-    va_list args;
-
-    va_start(args, format);
-    text_format_safe(&text, format, args);
-    va_end(args);
-    note(STYLE_PLAIN, "%s: %s", book->path, text.ptr);
-    book->faults++;
-}
-
-int book_verdict(struct book *book)
-{
-    if (!book->faults)
-        return 0;
-    error_set(&book->session->error, "%s has %zu fault%s", book->path, book->faults,
-              book->faults == 1 ? "" : "s");
-    return hint(book->session, "restore what was recorded, and give new content a new identity");
-}
-
-/* A package's is its packageDigest. */
-static int digest_of(struct digest *out, struct buf *content, const char *path, struct error *error)
-{
-    AUTO_PACKAGE *package = is_folder(path) ? package_load(path, error) : NULL;
-
-    if (is_folder(path) ? !package : bytes_read(content, path, error) < 0)
-        return -1;
-    *out = package ? package->digest : digest_bytes(buf_str(content));
-    return 0;
-}
-
-static const char *inside(const struct book *book, const char *real)
-{
-    const char *rest = after_prefix(real, streq(book->root, "/") ? "" : book->root);
-
-    return rest && *rest == '/' ? rest + 1 : NULL;
-}
-
-bool book_check_file(struct book *book, const char *path, const char *digest, struct buf *content)
-{
-    AUTO_FREE char *full = xasprintf("%s/%s", book->root, path);
-    AUTO_FREE char *real = realpath(full, NULL);
-    size_t before = book->faults;
-    struct digest found;
-    struct error error;
-
-    if (!real) {
-        book_fault(book, "%s is missing", path);
-    } else if (!inside(book, real) || !streq(inside(book, real), path)) {
-        book_fault(book, "%s must be a plain path inside the root, through no link", path);
-    } else if (digest_of(&found, content, real, &error) < 0) {
-        book_fault(book, "%s", error.message);
-    } else if (!streq(found.text, digest)) {
-        text_normalise(content);
-        book_fault(book, "%s has other bytes than were recorded%s", path,
-                   streq(digest_bytes(buf_str(content)).text, digest)
-                       ? ": its line ends or BOM have changed; mark it -text in .gitattributes"
-                       : "");
-    }
-    return book->faults == before;
-}
-
-const char *book_locate(struct book *book, const char *file, struct digest *digest)
-{
-    struct error *error = &book->session->error;
-    AUTO_FREE char *real = realpath(file, NULL);
-    AUTO_BUF content = {0};
-
-    if (digest_of(digest, &content, file, error) < 0)
-        return NULL;
-
-    const char *path = real ? inside(book, real) : NULL;
-    if (path && is_utf8(str_of(path)))
-        return session_keep(book->session, path);
-    error_set(error, "%s must be inside %s, and have a name in UTF-8", file, book->root);
-    return NULL;
-}
 
 struct past {
     struct book *ledger;
@@ -165,32 +31,51 @@ static void check_past_entry(struct past *past, const json_t *entry, const char 
 static void check_past(const char *commit, const char *path, struct str content, void *context)
 {
     struct past *past = context;
-    AUTO_BUF text = {0};
     struct error error;
+    json_auto_t *document = content.ptr ? data_parse(content, path, &error) : NULL;
     json_t *entry;
     size_t i;
 
-    buf_put(&text, content);
-    text_normalise(&text);
-
-    json_auto_t *document = json_parse(buf_str(&text), 0, &error);
     if (content.ptr && !document)
-        note(STYLE_YELLOW, "%s: commit %.12s is passed over: %s", path, commit, error.message);
+        note(STYLE_YELLOW, "commit %.12s is passed over: %s", commit, error.message);
     for (size_t list = 0; list < COUNT(lists); list++)
         json_array_foreach(json_object_get(document, lists[list]), i, entry)
             check_past_entry(past, entry, commit);
 }
 
+/* A new set. */
+static json_t *ids_of(const json_t *document)
+{
+    json_t *ids = json_object(), *entry;
+    size_t i;
+
+    for (size_t list = 0; list < COUNT(lists); list++)
+        json_array_foreach(json_object_get(document, lists[list]), i, entry)
+            set_add(ids, member_str(entry, "id"));
+    return ids;
+}
+
+static bool shares_identity(const json_t *first, const json_t *earlier)
+{
+    json_auto_t *now = ids_of(first), *before = ids_of(earlier);
+    const char *id;
+    json_t *unused;
+
+    json_object_foreach(now, id, unused)
+        if (json_object_get(before, id))
+            return true;
+    return false;
+}
+
 static int check_history(struct book *ledger)
 {
-    struct error *error = &ledger->session->error;
-    json_auto_t *commits = history_commits(ledger->path, error);
-    json_auto_t *own = json_pack("[o]", json_string_nocheck(basename(ledger->path)));
+    json_auto_t *versions = book_versions(ledger, shares_identity);
     json_auto_t *seen = json_object(), *retired = json_object();
     struct past past = {ledger, seen, retired};
 
-    ledger->with_history = json_array_size(commits) > 0;
-    return commits ? history_read(ledger->folder, commits, own, check_past, &past, error) : -1;
+    if (!versions)
+        return -1;
+    return history_read(ledger->top, versions, check_past, &past, &ledger->session->error);
 }
 
 static void check_entry(struct book *ledger, json_t *entry)
@@ -222,7 +107,7 @@ int ledger_verify(struct book *ledger)
     for (size_t list = 0; list < COUNT(lists); list++)
         json_array_foreach(json_object_get(ledger->document, lists[list]), i, entry)
             check_entry(ledger, entry);
-    return ledger->with_history && check_history(ledger) < 0 ? -1 : book_verdict(ledger);
+    return check_history(ledger) < 0 ? -1 : book_verdict(ledger);
 }
 
 int ledger_open(struct book *out, struct session *session, const char *path)

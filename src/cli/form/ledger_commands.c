@@ -5,9 +5,7 @@
 
 static int open_ledger(struct book *ledger, struct session *session)
 {
-    const char *path = flag_value(session, "ledger");
-
-    return ledger_open(ledger, session, path ? path : LEDGER_FILE);
+    return ledger_open(ledger, session, flag_value(session, "ledger") ?: LEDGER_FILE);
 }
 
 /* The identity that a package, a descriptor or a schema gives itself; to be freed. */
@@ -21,8 +19,10 @@ static char *own_identity(const struct book *ledger, const char *file)
         json_auto_t *document = data_read(file, error);
         const char *id = json_get_text(document, json_object_get(document, "url") ? "url" : "$id");
 
+        if (document && !id)
+            error_set(error, "%s names no identity", file);
         if (!id)
-            error_set(error, "%s names no identity; give one with --id", file);
+            hint(ledger->session, "give its identity with --id");
         return id ? xstrdup(id) : NULL;
     }
     if (contract_load(&package, file, error) < 0)
@@ -38,12 +38,7 @@ static char *own_identity(const struct book *ledger, const char *file)
 /* Saving the ledger would change what it had just recorded, and it would never verify again. */
 static bool holds_ledger(const struct book *ledger, const char *file)
 {
-    AUTO_FREE char *folder = realpath(ledger->folder, NULL);
-    AUTO_FREE char *own = xasprintf("%s/%s", folder, basename(ledger->path));
-    AUTO_FREE char *real = realpath(file, NULL);
-    const char *rest = real ? after_prefix(own, real) : NULL;
-
-    return rest && (!*rest || *rest == '/');
+    return folder_contains(file, ledger->folder) || folder_contains(file, ledger->path);
 }
 
 static int run_record(struct session *session)
@@ -154,12 +149,15 @@ static int run_freeze(struct session *session)
         return error_set(&session->error, "%s exists, and a freeze never changes", manifest.path);
     for (char **file = session->args + 1; *file; file++) {
         struct digest digest;
-        const char *path = is_folder(*file) ? NULL : book_locate(&manifest, *file, &digest);
 
+        if (is_folder(*file))
+            return error_set(&session->error, "%s is a folder", *file);
+
+        const char *path = book_locate(&manifest, *file, &digest);
         if (!path)
-            return is_folder(*file) ? error_set(&session->error, "%s is a folder", *file) : -1;
+            return -1;
 
-        bool prose = streq(strrchr(path, '.') ? strrchr(path, '.') : "", ".md");
+        bool prose = ends_with(path, ".md");
         if (set_add(seen, str_of(path)))
             json_array_append_new(
                 json_object_get(manifest.document, prose ? "normativeProse" : "machineRoots"),
@@ -190,9 +188,9 @@ static int run_verify(struct session *session)
         (book_is_ledger(book.document) ? ledger_verify(&book) : freeze_verify(&book)) < 0)
         return -1;
 
-    json_auto_t *result = json_pack("{sb sb}", "verified", true, "history", book.with_history);
+    json_auto_t *result = json_pack("{sb sb}", "verified", true, "history", book.added_in != NULL);
     report(session, result, "%s matches its files%s.", path,
-           book.with_history ? " and its git history" : "; no git history was checked");
+           book.added_in ? " and its git history" : "; no git history was checked");
     return 0;
 }
 

@@ -90,11 +90,49 @@ static bool has_text(const char *heading)
     return false;
 }
 
+static bool is_in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* Appends the words of some HTML: a space stands for each tag and each entity. */
+static void put_words(struct buf *out, struct str html)
+{
+    for (const char *at = html.ptr; at < html.ptr + html.len; at++) {
+        const char *end = *at == '<' ? strchr(at, '>') : *at == '&' ? strchr(at, ';') : NULL;
+
+        buf_putc(out, end ? ' ' : *at);
+        at = end ?: at;
+    }
+}
+
 static bool has_cue(const char *title, const char *cue)
 {
     for (const char *at = title; (at = strcasestr(at, cue)); at++)
         if (at == title || !isalpha((unsigned char)at[-1]))
             return true;
+    return false;
+}
+
+static bool has_word(const char *words, const char *word)
+{
+    for (const char *at = words; (at = strstr(at, word)); at++)
+        if ((at == words || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+/* A paragraph's line that starts with # and a no-break space. */
+static bool has_false_heading(const char *html)
+{
+    for (const char *at = html; (at = strstr(at, "#\xc2\xa0")); at++) {
+        const char *start = at;
+
+        while (start > html && start[-1] == '#')
+            start--;
+        if (start > html && (start[-1] == '\n' || start[-1] == '>'))
+            return true;
+    }
     return false;
 }
 
@@ -132,19 +170,21 @@ static bool has_comment(const char *html)
 
 static void check_specification(json_t *problems, const struct source *source)
 {
+    AUTO_BUF words = {0};
     const char *name;
     json_t *flags;
 
+    put_words(&words, buf_str(&source->html));
     for (size_t i = 0; i < COUNT(areas); i++)
         check_area(problems, source->html.ptr, &areas[i]);
-    if (strstr(source->html.ptr, "#\xc2\xa0"))
+    if (has_false_heading(source->html.ptr))
         add_problem(problems, SPECIFICATION_FILE,
                     xstrdup("a no-break space after # keeps a line from being a heading"));
     if (has_comment(source->html.ptr))
         add_problem(problems, SPECIFICATION_FILE,
                     xstrdup("a <!-- comment --> would be published as text; remove it"));
     json_object_foreach((json_t *)source->contract.descriptor->private_inputs, name, flags)
-        if (!strstr(source->html.ptr, name))
+        if (!has_word(buf_str(&words).ptr, name))
             add_problem(problems, SPECIFICATION_FILE,
                         xasprintf("the private input %s is not mentioned", name));
 }

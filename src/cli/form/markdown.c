@@ -48,8 +48,14 @@ json_t *markdown_links(struct str markdown)
     AUTO_BUF html = {0};
 
     markdown_render(&html, markdown);
-    for (struct str url = {html.ptr, 0}; (url = next_target(url.ptr + url.len)).ptr;)
-        json_array_append_new(links, json_stringn(url.ptr, url.len));
+    for (struct str url = {html.ptr, 0}; (url = next_target(url.ptr + url.len)).ptr;) {
+        AUTO_BUF link = {0};
+
+        /* The one entity that md4c writes in a URL. */
+        for (size_t i = 0; i < url.len; i += url.ptr[i] == '&' ? strlen("&amp;") : 1)
+            buf_putc(&link, url.ptr[i]);
+        json_array_append_new(links, json_string(buf_str(&link).ptr));
+    }
     return links;
 }
 

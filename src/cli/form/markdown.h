@@ -5,6 +5,6 @@
 
 /* Raw HTML becomes text, and a link whose scheme is not http, https or mailto leads nowhere. */
 void markdown_render(struct buf *out, struct str markdown);
-/* A new array of the target of each link and image, as the HTML has it. */
+/* A new array of the target of each link and image, percent-encoded. */
 json_t *markdown_links(struct str markdown);
 void html_put(struct buf *out, const char *text);

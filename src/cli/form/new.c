@@ -5,25 +5,11 @@
 #include "wire/api.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
-/* A name that starts with a dot has a template without it. */
-static const char *const files[] = {DESCRIPTOR_FILE, SPECIFICATION_FILE, "driver.py",
-                                    "takod.yaml",    ".gitignore",       ".gitattributes"};
-
-void template_fill(struct buf *out, const char *name, const json_t *values)
-{
-    AUTO_FREE char *path = xasprintf("src/cli/form/template/%s", name);
-    const char *rest = embedded_find(form_files, path).ptr;
-
-    for (const char *open; (open = strstr(rest, "{{"));) {
-        size_t len = strcspn(open + 2, "}");
-
-        buf_add(out, rest, (size_t)(open - rest));
-        buf_put(out, json_str(json_object_getn(values, open + 2, len)));
-        rest = open + len + strlen("{{}}");
-    }
-    buf_puts(out, rest);
-}
+/* A dot file's template has no dot. They come first, since they alone can be written again. */
+static const char *const files[] = {".gitignore",       ".gitattributes", DESCRIPTOR_FILE,
+                                    SPECIFICATION_FILE, "driver.py",      "takod.yaml"};
 
 /* From the last part of "forms/dns_record/", DnsRecord and dns-record. */
 static void derive_names(struct buf *kind, struct buf *slug, const char *folder)
@@ -46,22 +32,40 @@ static void derive_names(struct buf *kind, struct buf *slug, const char *folder)
     }
 }
 
+/* Without its lines in an author's own .gitignore, the Host's keys would be committed. */
+static int append_to(const char *path, struct str lines, struct error *error)
+{
+    AUTO_BUF own = {0};
+
+    if (bytes_read(&own, path, error) < 0)
+        return -1;
+    if (strstr(buf_str(&own).ptr, lines.ptr))
+        return 0;
+
+    AUTO_FD fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 || file_write_fd(fd, STR("\n")) < 0 || file_write_fd(fd, lines) < 0)
+        return error_errno(error, "cannot write %s", path);
+    return 0;
+}
+
 static int write_files(struct session *session, const char *folder, const json_t *values)
 {
-    /* An author's own dot files stay as they are. */
+    struct error *error = &session->error;
+
     for (size_t i = 0; i < COUNT(files); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, files[i]);
 
         if (files[i][0] != '.' && path_exists(path))
-            return error_set(&session->error, "%s exists already; nothing was written", path);
+            return error_set(error, "%s exists already; nothing was written", path);
     }
     for (size_t i = 0; i < COUNT(files); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, files[i]);
         AUTO_BUF text = {0};
 
         template_fill(&text, files[i] + (files[i][0] == '.'), values);
-        if (!path_exists(path) &&
-            public_write(path, buf_str(&text), after_prefix(text.ptr, "#!"), &session->error) < 0)
+        if ((path_exists(path)
+                 ? append_to(path, buf_str(&text), error)
+                 : public_write(path, buf_str(&text), after_prefix(text.ptr, "#!"), error)) < 0)
             return -1;
     }
     return 0;

@@ -19,13 +19,10 @@ static struct str take_until(struct str *text, char mark)
 
 struct semver semver_parse(struct str text)
 {
-    /* The grammar is that of a FormRef's version. */
-    json_auto_t *ref =
-        json_pack("{ss ss ss% ss}", "apiVersion", "any.example", "kind", "Any", "definitionVersion",
-                  text.ptr, text.len, "schemaDigest", digest_bytes(text).text);
+    json_auto_t *value = json_stringn(text.ptr, text.len);
     struct semver version = {.text = text};
 
-    if (shape_check("formRef", ref, NULL) < 0)
+    if (shape_check("semver", value, NULL) < 0)
         return (struct semver){0};
     version.prerelease = take_until(&text, '+');
     text = take_until(&version.prerelease, '-');
@@ -103,7 +100,11 @@ enum version_step semver_step(const struct semver *from, const struct semver *to
 char *semver_next(const struct semver *from, enum version_step step)
 {
     const int64_t *n = from->numbers;
+    struct semver release = *from;
 
+    release.prerelease.len = 0;
+    if (semver_step(from, &release) >= step)
+        return xasprintf("%" PRId64 ".%" PRId64 ".%" PRId64, n[0], n[1], n[2]);
     return xasprintf("%" PRId64 ".%" PRId64 ".%" PRId64, n[0] + (step == STEP_MAJOR),
                      step == STEP_MAJOR ? 0 : n[1] + (step == STEP_MINOR),
                      step == STEP_PATCH ? n[2] + 1 : 0);

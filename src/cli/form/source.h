@@ -17,6 +17,3 @@ void source_free(struct source *source);
 
 /* What keeps a URL from being the fixed address of one version on a static site, or NULL. */
 const char *url_fault(const char *url);
-
-/* Appends a file of template/, with each {{NAME}} replaced by that member of `values`. */
-void template_fill(struct buf *out, const char *name, const json_t *values);

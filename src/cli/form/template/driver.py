@@ -7,6 +7,7 @@ import sqlite3
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
@@ -15,8 +16,11 @@ STATE = Path(os.environ.get("STATE_DIRECTORY", HERE))  # the service may write o
 
 def describe() -> Json:
     """Every published version stays, since each Resource keeps the one that it was made with."""
-    paths = [*sorted(HERE.glob("site/**/descriptor.json")), HERE / "form.json"]
-    forms = [json.loads(path.read_bytes()) for path in paths]
+    draft = json.loads((HERE / "form.json").read_bytes())
+    line = urlsplit(draft["url"].rstrip("/").rpartition("/")[0])
+    shared = (HERE.parent / f"site{line.path}").glob("*/descriptor.json")  # of several Forms
+    paths = [*sorted(shared), *sorted(HERE.glob("site/**/descriptor.json"))]
+    forms = [*(json.loads(path.read_bytes()) for path in paths), draft]
     return {"forms": list({form["url"]: form for form in forms}.values())}
 
 
