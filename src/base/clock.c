@@ -1,5 +1,6 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <time.h>
 
@@ -47,6 +48,35 @@ void clock_format(struct buf *out, int64_t time)
     put_digits(text + 17, 2, parts.tm_sec);
     put_digits(text + 20, 3, (int)(time % 1000));
     buf_puts(out, text);
+}
+
+bool time_parse(struct str text, int64_t *out)
+{
+    static const char form[] = "0000-00-00T00:00:00";
+    struct tm parts = {0}, zone = {0};
+
+    for (size_t i = 0; i < strlen(form); i++)
+        if (i >= text.len || (form[i] == '0' ? !isdigit((unsigned char)text.ptr[i])
+                                             : toupper((unsigned char)text.ptr[i]) != form[i]))
+            return false;
+    if (strptime(text.ptr, "%F", &parts) != text.ptr + 10 ||
+        strptime(text.ptr + 11, "%T", &parts) != text.ptr + 19 || parts.tm_sec > 60)
+        return false;
+
+    const char *rest = text.ptr + strlen(form);
+    if (*rest == '.' && isdigit((unsigned char)rest[1]))
+        rest += 1 + strspn(rest + 1, "0123456789");
+    size_t left = (size_t)(text.ptr + text.len - rest);
+    bool utc = left == 1 && toupper((unsigned char)*rest) == 'Z';
+    if (!utc && !(left == 6 && (*rest == '+' || *rest == '-') && isdigit((unsigned char)rest[1]) &&
+                  isdigit((unsigned char)rest[4]) && rest[3] == ':' &&
+                  strptime(rest + 1, "%R", &zone) == rest + 6))
+        return false;
+
+    int day = parts.tm_mday, seconds = parts.tm_sec;
+    parts.tm_sec = 0; /* so that a leap second stays in its day */
+    *out = timegm(&parts) + seconds - (*rest == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+    return parts.tm_mday == day;
 }
 
 bool clock_parse_duration(int64_t *out, const char *text)

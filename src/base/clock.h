@@ -15,6 +15,8 @@ int64_t clock_steady_us(void);
 
 /* Appends a clock_now() time as RFC 3339: 2027-01-02T03:04:05.678Z. */
 void clock_format(struct buf *out, int64_t time);
+/* Reads RFC 3339, as whole seconds since 1970. A NUL must follow the text. */
+bool time_parse(struct str text, int64_t *out);
 
 #define DURATION_RULE "like 500ms, 90s, 5m or 2h"
 

@@ -173,3 +173,17 @@ bool json_has_text(const json_t *array, const char *text)
             return true;
     return false;
 }
+
+bool json_names(const json_t *value, const char *text)
+{
+    return json_is_string(value) ? str_equal(json_str(value), str_of(text))
+                                 : json_has_text(value, text);
+}
+
+bool set_add(json_t *set, struct str key)
+{
+    size_t before = json_object_size(set);
+
+    json_object_setn_new_nocheck(set, key.ptr, key.len, json_null());
+    return json_object_size(set) > before;
+}

@@ -81,6 +81,10 @@ bool json_has(const json_t *array, const json_t *value);
 bool json_has_all(const json_t *array, const json_t *part);
 /* Whether the array has that string. */
 bool json_has_text(const json_t *array, const char *text);
+/* Whether `value` is this string, or an array that has it. */
+bool json_names(const json_t *value, const char *text);
+/* Adds a key to an object that serves as a set. False if it was there. */
+bool set_add(json_t *set, struct str key);
 
 /* Reads a whole number from 0 to JSON_MAX_INTEGER. */
 bool json_to_uint(const json_t *value, int64_t *out);

@@ -38,6 +38,16 @@ int str_index(struct str text, const char *const *names, size_t count)
     return -1;
 }
 
+bool word_among(struct str word, const char *words)
+{
+    for (size_t len; *words; words += len + (words[len] == ' ')) {
+        len = strcspn(words, " ");
+        if (str_equal(word, (struct str){words, len}))
+            return true;
+    }
+    return false;
+}
+
 bool str_to_uint(struct str text, int64_t max, int64_t *out)
 {
     int64_t value = 0;

@@ -63,6 +63,8 @@ struct str str_skip_bom(struct str text);
 
 /* The index of `text` among `names`, or -1. */
 int str_index(struct str text, const char *const *names, size_t count);
+/* Whether `word` is one of `words`, which spaces separate. */
+bool word_among(struct str word, const char *words);
 
 /* Reads plain decimal digits, for a value of at most `max`. */
 bool str_to_uint(struct str text, int64_t max, int64_t *out);

@@ -1,4 +1,5 @@
 /* The logs and authorities that a trusted root names, and what they have signed. */
+#include "base/clock.h"
 #include "package/sigstore.h"
 
 bool authority_covers(const json_t *holder, struct period period)

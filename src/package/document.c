@@ -4,12 +4,10 @@
 #include "base/schema.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <gnutls/crypto.h>
 #include <math.h>
 #include <pthread.h>
 #include <sodium.h>
-#include <time.h>
 
 extern const struct embedded package_files[];
 
@@ -110,57 +108,4 @@ int document_check_canonical(const json_t *value, struct str text, struct error 
         return error_set(
             error, "it is not canonical JSON (RFC 8785), which has no spaces and no final newline");
     return 0;
-}
-
-bool time_parse(struct str text, int64_t *out)
-{
-    static const char form[] = "0000-00-00T00:00:00";
-    struct tm parts = {0}, zone = {0};
-
-    for (size_t i = 0; i < strlen(form); i++)
-        if (i >= text.len || (form[i] == '0' ? !isdigit((unsigned char)text.ptr[i])
-                                             : toupper((unsigned char)text.ptr[i]) != form[i]))
-            return false;
-    if (strptime(text.ptr, "%F", &parts) != text.ptr + 10 ||
-        strptime(text.ptr + 11, "%T", &parts) != text.ptr + 19 || parts.tm_sec > 60)
-        return false;
-
-    const char *rest = text.ptr + strlen(form);
-    if (*rest == '.' && isdigit((unsigned char)rest[1]))
-        rest += 1 + strspn(rest + 1, "0123456789");
-    size_t left = (size_t)(text.ptr + text.len - rest);
-    bool utc = left == 1 && toupper((unsigned char)*rest) == 'Z';
-    if (!utc && !(left == 6 && (*rest == '+' || *rest == '-') && isdigit((unsigned char)rest[1]) &&
-                  isdigit((unsigned char)rest[4]) && rest[3] == ':' &&
-                  strptime(rest + 1, "%R", &zone) == rest + 6))
-        return false;
-
-    int day = parts.tm_mday, seconds = parts.tm_sec;
-    parts.tm_sec = 0; /* so that a leap second stays in its day */
-    *out = timegm(&parts) + seconds - (*rest == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
-    return parts.tm_mday == day;
-}
-
-bool json_names(const json_t *value, const char *text)
-{
-    return json_is_string(value) ? str_equal(json_str(value), str_of(text))
-                                 : json_has_text(value, text);
-}
-
-bool set_add(json_t *set, struct str key)
-{
-    size_t before = json_object_size(set);
-
-    json_object_setn_new_nocheck(set, key.ptr, key.len, json_null());
-    return json_object_size(set) > before;
-}
-
-bool word_among(struct str word, const char *words)
-{
-    for (size_t len; *words; words += len + (words[len] == ' ')) {
-        len = strcspn(words, " ");
-        if (str_equal(word, (struct str){words, len}))
-            return true;
-    }
-    return false;
 }

@@ -30,13 +30,3 @@ int shape_check(const char *shape, const json_t *value, struct error *error);
 
 /* Refuses `text` unless it is the canonical form of `value`. */
 int document_check_canonical(const json_t *value, struct str text, struct error *error);
-
-/* RFC 3339, as whole seconds since 1970. A NUL must follow the text. */
-bool time_parse(struct str text, int64_t *out);
-
-/* Whether `value` is this string, or an array that holds it. */
-bool json_names(const json_t *value, const char *text);
-/* Adds a key to an object that serves as a set. False if it was there. */
-bool set_add(json_t *set, struct str key);
-/* Whether `word` is one of `words`, which spaces separate. */
-bool word_among(struct str word, const char *words);

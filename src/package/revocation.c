@@ -1,5 +1,7 @@
 #include "package/revocation.h"
 
+#include "base/clock.h"
+
 #define CURRENT "trust.forms.takoform.com/v1"
 #define GENESIS_VERSION "0.0.0"
 

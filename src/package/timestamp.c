@@ -1,4 +1,5 @@
 /* RFC 3161 timestamps over a bundle's signature. */
+#include "base/clock.h"
 #include "package/sigstore.h"
 
 #include <gnutls/pkcs7.h>

@@ -3,7 +3,6 @@
  * only if it bears the very name that was sent: a faulty Host cannot point us at someone else's.
  */
 #include "cli/conform/subject.h"
-#include "package/document.h"
 
 enum {
     MAX_ATTEMPTS = 5,

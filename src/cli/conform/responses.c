@@ -1,6 +1,5 @@
 /* What holds for every response, whichever check asked for it. */
 #include "cli/conform/run.h"
-#include "package/document.h"
 
 /* A Host may round its times to whole seconds. */
 #define ROUNDING_SECONDS 1

@@ -1,7 +1,5 @@
 #include "cli/form/markdown.h"
 
-#include "package/document.h"
-
 #include <ctype.h>
 #include <md4c-html.h>
 

@@ -1,7 +1,5 @@
 #include "cli/form/schema_facts.h"
 
-#include "package/document.h"
-
 #include <math.h>
 #include <sys/param.h>
 

@@ -4,7 +4,6 @@
  * each pair of branches that one value might take is compared.
  */
 #include "cli/form/schema_proof.h"
-#include "package/document.h"
 
 enum {
     OLD,

@@ -9,7 +9,6 @@
  *    a case only what the case brought is split further, so that the cases do not multiply.
  */
 #include "cli/form/schema_proof.h"
-#include "package/document.h"
 
 enum {
     FREE_STEPS = 2000000,
