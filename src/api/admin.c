@@ -4,6 +4,7 @@
 #include "api/envelope.h"
 #include "api/page.h"
 #include "base/clock.h"
+#include "engine/recovery.h"
 
 static const enum permission permissions[] = {MAY_READ, MAY_WRITE, MAY_USE};
 
@@ -77,7 +78,8 @@ static int whoami(struct exchange *exchange)
 {
     json_t *document = principal_document(&exchange->task.caller->principal);
 
-    json_object_set_new(document, "host", json_string(exchange->task.engine->host_id));
+    json_object_set_new(document, "host",
+                        json_string(recovery_era(exchange->task.engine, exchange->task.txn)));
     return exchange_answer(exchange, document);
 }
 

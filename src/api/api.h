@@ -4,8 +4,11 @@
 #include "engine/engine.h"
 #include "http/server.h"
 
-/* `origin` is the URL that clients use, without a trailing slash. Both are borrowed. */
-struct api *api_new(struct engine *engine, const char *origin);
+/*
+ * `origin` is the URL that clients use, without a trailing slash. Both are borrowed. Unless it
+ * `is_local`, a request from loopback may well be a proxy's.
+ */
+struct api *api_new(struct engine *engine, const char *origin, bool is_local);
 void api_free(struct api *api);
 
 struct http_handler api_handler(struct api *api);

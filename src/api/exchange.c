@@ -7,6 +7,7 @@
 #include "api/v1/v1.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/uri.h"
 #include "net/loop.h"
 
 #include <inttypes.h>
@@ -48,6 +49,14 @@ static void visit_store(struct exchange *exchange, bool writes, bool is_long)
     else
         task_read_apart(task, is_long);
     errand_wait(&exchange->errand);
+}
+
+static bool needs_token(const struct exchange *exchange)
+{
+    if (exchange->route->flags & OPEN_LOCALLY)
+        return !exchange->api->is_local || !is_loopback(visit_peer(exchange->request->visit));
+    /* Its refusal replaces a 404, so a stranger learns nothing of the API's routes. */
+    return str_starts_with(exchange->request->path, STR("/apis/"));
 }
 
 static void authenticate(struct exchange *exchange)
@@ -289,7 +298,7 @@ static void follow_route(struct exchange *exchange)
         loop_call(inquire, exchange);
         visit_store(exchange, route->write, false);
     }
-    if (sound && (route->flags & WITHOUT_STORE))
+    if (sound && (route->flags & WITHOUT_STORE) && task->problem.code != UNAUTHENTICATED)
         task->problem.code = NO_PROBLEM;
     if (route->finish && !task->problem.code)
         loop_call(finish_route, exchange);
@@ -321,8 +330,7 @@ static void handle(void *context, struct http_request *request)
         .task.engine = api->engine, .api = api, .request = request, .began = clock_steady_us()};
 
     route_find(&exchange);
-    /* Its refusal replaces a 404, so a stranger learns nothing of the API's routes. */
-    if (str_starts_with(request->path, STR("/apis/")))
+    if (needs_token(&exchange))
         authenticate(&exchange);
     if (http_receive(request, body_limit(&exchange)) < 0)
         return;

@@ -27,6 +27,7 @@ struct route_stats {
 struct api {
     struct engine *engine;
     const char *origin;
+    bool is_local;
     /* The last is for requests that match none. */
     const struct route *routes[MAX_ROUTES];
     struct route_stats stats[MAX_ROUTES];
@@ -70,6 +71,7 @@ enum route_flags {
     RAW_BODY = 128,     /* any bytes, in request->body; with BODY, they may follow a line of it */
     IN_V1 = 256,        /* it reaches that lane's records, and no others */
     V1_WIRE = 512, /* 404 while the lane is off; it checks its segments and parameters itself */
+    OPEN_LOCALLY = 1024, /* it needs a token, but not from this machine to a local origin */
 };
 
 /* Under /apis/ it needs a token, and has `read` or `write`. Its steps run in this order, until one

@@ -8,7 +8,7 @@
 
 static const struct route no_route = {.method = "", .path = ""};
 
-struct api *api_new(struct engine *engine, const char *origin)
+struct api *api_new(struct engine *engine, const char *origin, bool is_local)
 {
     static const struct route *const tables[] = {
         v2_routes,          extension_routes, admin_routes,        survey_routes,
@@ -20,6 +20,7 @@ struct api *api_new(struct engine *engine, const char *origin)
 
     api->engine = engine;
     api->origin = origin;
+    api->is_local = is_local;
     for (size_t i = 0; i < COUNT(tables); i++) {
         for (const struct route *route = tables[i]; route->path; route++) {
             api->routes[api->route_count++] = route;

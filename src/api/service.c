@@ -1,4 +1,4 @@
-/* The routes that need no token: health, metrics, the manual, OpenAPI and Forms' pages. */
+/* The routes outside the API: health, metrics, the manual, OpenAPI and Forms' pages. */
 #include "api/exchange.h"
 #include "base/embedded.h"
 #include "base/yaml.h"
@@ -39,8 +39,8 @@ static int openapi(struct exchange *exchange)
 const struct route service_routes[] = {
     {"GET", "/healthz", WHILE_STOPPING, .prepare = health},
     {"GET", "/readyz", .prepare = readiness},
-    {"GET", "/metrics", WHILE_STOPPING | LONG_READ | WITHOUT_STORE, .prepare = metrics_write,
-     .read = metrics_write_stored},
+    {"GET", "/metrics", WHILE_STOPPING | LONG_READ | WITHOUT_STORE | OPEN_LOCALLY,
+     .prepare = metrics_write, .read = metrics_write_stored},
     {"GET", "/openapi.json", .prepare = openapi},
     {"GET", "/docs/*", .prepare = docs_write},
     {"GET", "/docs/forms/*", .prepare = docs_write},

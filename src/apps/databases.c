@@ -35,6 +35,30 @@ char *database_owner(const char *name)
     return xstrndup(rest, strcspn(rest, "./"));
 }
 
+static char *witness_of(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+
+    return xasprintf("%.*s" STORE_WITNESS "%.*s", (int)(name - path), path, (int)strcspn(name, "."),
+                     name);
+}
+
+/* It needs no sync: one that a power cut takes is made again at the store's next use. */
+int database_witness(const char *path, struct error *error)
+{
+    AUTO_FREE char *witness = witness_of(path);
+    AUTO_FD fd = open(witness, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    return fd < 0 ? error_errno(error, "cannot write %s", witness) : 0;
+}
+
+int database_was_made(const char *path, struct error *error)
+{
+    AUTO_FREE char *witness = witness_of(path);
+
+    return db_exists(witness, error);
+}
+
 static void walk(json_t *found, const char *folder, const char *part, int depth)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, part);
@@ -44,8 +68,9 @@ static void walk(json_t *found, const char *folder, const char *part, int depth)
     if (!entries && errno != ENOTDIR)
         json_object_set_new_nocheck(found, part, json_string_nocheck(error.message));
     for (size_t i = 0; i < json_array_size(entries); i++) {
-        AUTO_FREE char *name =
-            xasprintf("%s/%s", part, json_string_value(json_array_get(entries, i)));
+        const char *entry = json_string_value(json_array_get(entries, i));
+        const char *digest = after_prefix(entry, STORE_WITNESS);
+        AUTO_FREE char *name = xasprintf("%s/%s%s", part, digest ?: entry, digest ? DB_SUFFIX : "");
 
         if (depth > 0)
             walk(found, folder, name, depth - 1);

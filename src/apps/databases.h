@@ -10,6 +10,8 @@
 #define ACTORS_FOLDER "actors"
 /* An empty one, so that a namespace's folder which has been lost is never taken for a new one. */
 #define NAMESPACE_MARK "namespace" DB_SUFFIX
+/* This and the digest name an empty file beside each store, by which its loss is known. */
+#define STORE_WITNESS "made-"
 
 /* Each Resource of the Form has a file from its creation, named so around its UID. */
 struct database_kind {
@@ -22,11 +24,17 @@ extern const struct database_kind database_kinds[];
 bool is_database_name(const char *name);
 /* The UID of the Resource that one belongs to, for the caller to free. */
 char *database_owner(const char *name);
-/* An object with null under each one's name, and the cause under each folder that cannot be read.
+/* For an Actor's store, once it is durable. */
+int database_witness(const char *path, struct error *error);
+/* Whether that has a witness: 1, 0, or -1 if the disk cannot tell. */
+int database_was_made(const char *path, struct error *error);
+/*
+ * An object with null under the name of each that is there or has a witness, and the cause under
+ * each folder that cannot be read.
  */
 json_t *databases_list(const char *folder);
 
-/* For these two, errno is ENOENT if it has been deleted. */
+/* For these two, errno is ENOENT if it is not there. */
 
 /* A descriptor of one moment of it, made by way of the path `scratch`. */
 int database_copy(const char *folder, const char *name, const char *scratch, struct error *error);

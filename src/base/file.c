@@ -26,6 +26,16 @@ void close_pointer(const int *fd)
     errno = number;
 }
 
+/* With its time of birth, since an inode's number is soon used again. */
+const char *file_identity(const char *path, struct pool *pool)
+{
+    struct statx status = {0};
+
+    statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status);
+    return pool_printf(pool, "%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
+                       status.stx_btime.tv_nsec);
+}
+
 int file_read_some(struct buf *out, int fd, size_t len)
 {
     for (ssize_t got = 1; got > 0 && len > 0; len -= (size_t)got) {

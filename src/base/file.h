@@ -12,6 +12,8 @@ bool path_exists(const char *path);
 bool is_folder(const char *path);
 /* Whether `path` exists, and is that folder or lies below it, once links are followed. */
 bool folder_contains(const char *folder, const char *path);
+/* Text that a rename keeps, and that no copy of the file has. */
+const char *file_identity(const char *path, struct pool *pool);
 /* The folder that holds it, for the caller to free. */
 char *folder_of(const char *path);
 /* `path` as it is meant in a file of `folder`, for the caller to free. */

@@ -192,3 +192,15 @@ bool is_in_domain(const char *name, const char *domain)
     }
     return true;
 }
+
+bool is_loopback(const char *host)
+{
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+
+    if (inet_pton(AF_INET, after_prefix(host, "::ffff:") ?: host, &ipv4) == 1)
+        return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &ipv6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&ipv6);
+    return strcasecmp(host, "localhost") == 0;
+}

@@ -33,3 +33,5 @@ bool hostname_normalize(char out[HOSTNAME_SIZE], struct str given);
 bool is_dns_name(const char *host);
 /* Whether the name is `domain`, or ends with a dot and `domain`. */
 bool is_in_domain(const char *name, const char *domain);
+/* Whether it is `localhost`, or an IP address of loopback without brackets. */
+bool is_loopback(const char *host);

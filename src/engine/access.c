@@ -124,7 +124,8 @@ static struct caller *look_up(struct callers *callers, struct txn *txn, const ch
         caller_release(TAKE(caller));
     }
     txn_use_pool(txn, pool);
-    remember(callers, hash, caller);
+    if (!txn_has_failed(txn))
+        remember(callers, hash, caller);
     return caller;
 }
 
@@ -154,15 +155,18 @@ static int compare_grant(const void *space, const void *grant)
     return strcmp(space, ((const struct grant *)grant)->space);
 }
 
-unsigned caller_permissions(const struct caller *caller, const char *space)
+unsigned principal_permissions(const struct principal *principal, const char *space)
 {
-    const struct principal *principal = &caller->principal;
-
     if (principal->admin)
         return is_v1_space(space) ? 0 : MAY_ALL;
     const struct grant *grant =
         bsearch(space, principal->grants, principal->grant_count, sizeof *grant, compare_grant);
     return grant ? grant->permissions : 0;
+}
+
+unsigned caller_permissions(const struct caller *caller, const char *space)
+{
+    return principal_permissions(&caller->principal, space);
 }
 
 const char *permission_name(enum permission permission)

@@ -28,6 +28,7 @@ int caller_confirm(struct engine *engine, struct txn *txn, struct caller **calle
 void caller_release(struct caller *caller);
 
 /* The permissions that it holds in the Space; 0 if it has no grant there, as in any of v1. */
+unsigned principal_permissions(const struct principal *principal, const char *space);
 unsigned caller_permissions(const struct caller *caller, const char *space);
 const char *permission_name(enum permission permission);
 

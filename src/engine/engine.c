@@ -9,6 +9,7 @@
 #include "engine/forms.h"
 #include "engine/janitor.h"
 #include "engine/lane.h"
+#include "engine/lineage.h"
 #include "engine/recovery.h"
 
 #include <unistd.h>
@@ -37,7 +38,13 @@ static void write_start(struct opening *opening, struct txn *txn)
         store_put_principal(txn, &(struct principal){.name = "admin", .admin = true});
         token_add(txn, "admin", buf_str(&opening->admin_token));
     }
-    recover_operations(engine, txn, opening->mode);
+    if (opening->mode == ENGINE_RESTORE)
+        recover_restored(engine, txn, engine->host_id);
+    else if (lineage_is_copy(&engine->store_options, txn))
+        recover_copy(engine, txn);
+    else
+        recover_operations(engine, txn, opening->mode);
+    lineage_record(&engine->store_options, txn);
 }
 
 static int open_keys(struct opening *opening, struct txn *txn)
@@ -77,7 +84,7 @@ static int prepare_start(struct opening *opening, struct txn *txn)
         return error_set(
             opening->error,
             "other nodes are serving with the present keys; copy keys/ from one of them");
-    /* A restored store has forgotten later replay keys, so to a client's journal it is another. */
+    /* A backup brings its blobs along, so it shares none in S3 with the old Host. */
     engine->host_id = opening->first || opening->mode == ENGINE_RESTORE
                           ? id_new(&engine->pool, 'h')
                           : pool_text(&engine->pool, host_id);
@@ -133,10 +140,12 @@ static int open_all(struct engine *engine, enum engine_mode mode, struct error *
     if (opening.result < 0 ||
         (access(used_path, F_OK) < 0 && file_replace(used_path, STR(""), error) < 0))
         return -1;
+    lineage_settle(&engine->store_options);
     if (opening.first)
         log_info("created a new Host", "folder", engine->store_options.folder);
     if (mode != ENGINE_SERVE)
         return 0;
+    lineage_follow(engine);
     if (store_is_shared(engine->store) && !(engine->cluster = cluster_join(engine, error)))
         return -1;
     engine->janitor = janitor_start(engine);
@@ -167,6 +176,8 @@ void engine_close(struct engine *engine)
     cluster_stop_listening(engine->cluster);
     lanes_close(engine);
     cluster_leave(engine->cluster);
+    if (engine->janitor) /* it has served */
+        lineage_leave(engine);
     janitor_stop(engine->janitor);
     store_close(engine->store);
     forms_free(engine);

@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "base/id.h"
+#include "base/log.h"
 #include "engine/contracts.h"
 #include "engine/secrets.h"
 #include "store/cluster.h"
 #include "store/maintenance.h"
 
 #include <sys/param.h>
+
+#define ERA "era"
 
 enum {
     BATCH = 256
@@ -36,7 +39,8 @@ static void raise_fences(struct txn *txn)
     store_raise_fences(txn, MIN(clock_now() * 1000, INT64_C(1) << 52), INT64_C(1) << 32);
 }
 
-/* Since the backup, the old Host may have sent it, with inputs that the Resource must keep. */
+/* Since the copy was made, the old Host may have sent it, with inputs that the Resource must keep.
+ */
 static void assume_sent(struct work *work)
 {
     json_auto_t *inputs = inputs_open_copy(work->engine, &work->op);
@@ -49,7 +53,8 @@ static void assume_sent(struct work *work)
             inputs_mark_sent(work, descriptor, inputs);
         descriptor_free(descriptor);
     }
-    work_doubt(work, "restored", "this Operation was unfinished in the backup that was restored");
+    work_doubt(work, "restored",
+               "this Operation was unfinished in a backup or a copy of the store");
 }
 
 static bool has_lost_inputs(const struct engine *engine, const struct operation *op)
@@ -78,7 +83,7 @@ static void recover(struct work *work, enum engine_mode mode)
 static bool can_stay(const struct engine *engine, const struct operation *op, enum engine_mode mode)
 {
     /* Another node may well be making the call. See recover_orphans(). */
-    if (op->node && store_is_shared(engine->store))
+    if (op->node && store_is_shared(engine->store) && mode != ENGINE_RESTORE)
         return true;
     return mode == ENGINE_REPLACE_KEYS && op->status == OP_QUEUED && !has_lost_inputs(engine, op);
 }
@@ -93,8 +98,6 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
         .limit = BATCH,
     };
 
-    if (mode == ENGINE_RESTORE)
-        raise_fences(txn);
     if (mode == ENGINE_RESTORE || mode == ENGINE_REPLACE_KEYS)
         filter.statuses |= 1U << OP_QUEUED | 1U << OP_WAITING_INPUT;
     do {
@@ -114,6 +117,25 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
         }
         txn_use_pool(txn, outer);
     } while (batch->count == BATCH);
+}
+
+void recover_restored(struct engine *engine, struct txn *txn, const char *id)
+{
+    store_put_meta(txn, ERA, id);
+    raise_fences(txn);
+    recover_operations(engine, txn, ENGINE_RESTORE);
+}
+
+void recover_copy(struct engine *engine, struct txn *txn)
+{
+    log_warn("the store has been copied or moved, so its unfinished Operations are reconciled");
+    recover_restored(engine, txn, id_new(txn_pool(txn), 'h'));
+    store_announce(txn, 0);
+}
+
+const char *recovery_era(const struct engine *engine, struct txn *txn)
+{
+    return store_get_meta(txn, ERA) ?: engine->host_id;
 }
 
 bool recover_orphans(struct engine *engine, struct txn *txn)

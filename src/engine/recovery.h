@@ -3,11 +3,17 @@
 
 #include "engine/engine.h"
 
-/*
- * Whatever may have been sent is reconciled at once: after a restore, that is everything. With new
- * keys, the unsent are reviewed too.
- */
+/* Whatever may have been sent is reconciled at once. With new keys, the unsent are reviewed too. */
 void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode);
 
-/* The same for the calls of nodes that have left a cluster. Returns whether there were any. */
+/* The original may have sent anything, under any fence. `id` is that of the era which begins. */
+void recover_restored(struct engine *engine, struct txn *txn, const char *id);
+/* The same for a copy that no restore has made. It keeps the Host's id, under which S3 has blobs.
+ */
+void recover_copy(struct engine *engine, struct txn *txn);
+/* The store's id for clients. Either of those has lost replay keys, so to a journal it is another.
+ */
+const char *recovery_era(const struct engine *engine, struct txn *txn);
+
+/* Reconciles the calls of nodes that have left a cluster. Returns whether there were any. */
 bool recover_orphans(struct engine *engine, struct txn *txn);

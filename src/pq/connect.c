@@ -1,10 +1,8 @@
 #include "pq/connect.h"
 
-#include "base/buf.h"
+#include "base/uri.h"
 
-#include <arpa/inet.h>
 #include <assert.h>
-#include <strings.h>
 
 enum {
     MAX_PARAMETERS = 16
@@ -24,14 +22,7 @@ const char *pq_option(const PQconninfoOption *options, const char *key)
 
 static bool is_local(const char *host)
 {
-    struct in_addr ipv4;
-    struct in6_addr ipv6;
-
-    if (inet_pton(AF_INET, host, &ipv4) == 1)
-        return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, host, &ipv6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&ipv6);
-    return !*host || *host == '/' || *host == '@' || strcasecmp(host, "localhost") == 0;
+    return !*host || *host == '/' || *host == '@' || is_loopback(host);
 }
 
 bool pq_are_local(const char *hosts)

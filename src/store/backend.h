@@ -11,6 +11,7 @@ struct txn {
     enum store_result result;
     struct error error;
     int64_t access_epoch; /* 0 until this transaction has read it */
+    bool has_connected;   /* to a server, since store.c last cleared this */
 };
 
 struct backend {

@@ -17,6 +17,9 @@ bool store_remove_nodes_at(struct txn *txn, const char *place);
 /* An Operation whose call was being made by a node that has been removed. */
 bool store_next_orphan(struct txn *txn, struct operation *record);
 
+/* Text that differs in a restored dump, after a recovery to a point, and on a promoted standby. */
+const char *store_server_identity(struct txn *txn);
+
 /* On commit, tells every node that the Form has work; 0 is any Form. */
 void store_announce(struct txn *txn, int64_t form);
 

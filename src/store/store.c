@@ -17,6 +17,8 @@ struct store {
     struct txn *writer;
     struct queue writes;
     pthread_t writing;
+    void (*_Atomic on_connect)(struct txn *txn, void *context);
+    void *connect_context;
 
     struct readers *readers;
     struct queue long_reads, short_reads;
@@ -78,13 +80,27 @@ static size_t run_latecomers(struct store *store, struct job *jobs)
     return run_jobs(store->writer, jobs->next);
 }
 
+/* A failure closes the connection, so this is repeated until a commit has had it. */
+static void greet_server(struct store *store, struct pool *pool)
+{
+    struct txn *txn = store->writer;
+
+    if (!txn->has_connected || !store->on_connect)
+        return;
+    txn->has_connected = false;
+    txn_use_pool(txn, pool);
+    store->on_connect(txn, store->connect_context);
+}
+
 static void run_batch(struct store *store, struct job *jobs)
 {
     struct txn *txn = store->writer;
     int64_t began = clock_steady_us();
+    AUTO_POOL pool = {0};
     struct error error;
 
     sql_begin(txn);
+    greet_server(store, &pool);
     size_t count = run_jobs(txn, jobs);
     if (txn->backend->waited && txn->backend->waited(txn))
         count += run_latecomers(store, jobs);
@@ -126,6 +142,13 @@ static void *write_batches(void *argument)
             deadline = clock_steady() + PROBE_MILLISECONDS;
     }
     return NULL;
+}
+
+void store_on_connect(struct store *store, void (*run)(struct txn *txn, void *context),
+                      void *context)
+{
+    store->connect_context = context;
+    store->on_connect = run;
 }
 
 void store_submit(struct store *store, struct job *job)

@@ -60,6 +60,10 @@ bool store_is_shared(const struct store *store);
 /* Finishes the jobs that were submitted. */
 void store_close(struct store *store);
 
+/* From now on, `run` begins the writer's first transaction on each connection to a server. */
+void store_on_connect(struct store *store, void (*run)(struct txn *txn, void *context),
+                      void *context);
+
 void store_submit(struct store *store, struct job *job);
 /* Submits `run` and waits for its commit. */
 enum store_result store_write(struct store *store, struct pool *pool,

@@ -120,12 +120,24 @@ static void report_if_lost(const char *uid, void *context)
         report(data, name, "it is missing");
 }
 
+/* Returns false if the rest of its Resource's files are being removed too. */
+static bool visit_database(const struct walk *walk, const char *name, const char *uid)
+{
+    struct error error;
+    enum depot_result result = walk->act(walk, name, &error);
+
+    if (result == DEPOT_LACKS_IT && is_being_deleted(walk->data, uid))
+        return false;
+    if (result != DEPOT_DONE)
+        report(walk->data, name, result == DEPOT_LACKS_IT ? "it is missing" : error.message);
+    return true;
+}
+
 static void walk_home(struct walk *walk)
 {
     json_auto_t *found = list_home(walk);
     AUTO_FREE char *owner = NULL;
     bool is_wanted = false;
-    struct error error;
     const char *name;
     json_t *fault;
 
@@ -145,8 +157,7 @@ static void walk_home(struct walk *walk)
             free(owner);
             owner = TAKE(uid);
         }
-        if (is_wanted && walk->act(walk, name, &error) == DEPOT_FAILED)
-            report(walk->data, name, error.message);
+        is_wanted = is_wanted && visit_database(walk, name, owner);
     }
     for (const struct database_kind *kind = database_kinds; found && kind->form; kind++)
         store_scan_created(walk->data->txn, kind->form, report_if_lost,
@@ -279,6 +290,8 @@ static int begin_file(struct unpacking *unpacking, const char *name)
         return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
                          name);
     if (folder_create(parent, unpacking->error) < 0)
+        return -1;
+    if (after_prefix(name, ACTORS_FOLDER "/") && database_witness(path, unpacking->error) < 0)
         return -1;
     close_pointer(&unpacking->fd);
     unpacking->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

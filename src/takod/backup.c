@@ -14,6 +14,7 @@
 #include "takod/app_data.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
+#include "takod/revocations.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -119,6 +120,7 @@ static int fill(const struct config *config, size_t *faults, struct error *error
     int result = add_files(archive, files, data, error);
     if (result == 0 && (result = app_data_reach(&app_data, archive, error)) == 0) {
         app_data_back_up(&app_data, draft_database);
+        revocations_note_source(archive, config);
         archive_seal(archive);
     }
     if (store_let_go(archive, error) < 0)

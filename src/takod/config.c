@@ -16,7 +16,7 @@ enum {
     HTTPS_PORT = 443
 };
 
-/* Those from OPTION_LISTEN on are only for serving. */
+/* Not every command takes those from OPTION_LISTEN on. */
 enum option_id {
     OPTION_HELP,
     OPTION_VERSION,
@@ -27,6 +27,7 @@ enum option_id {
     OPTION_ORIGIN,
     OPTION_CONFIG,
     OPTION_EXAMPLE_FORMS,
+    OPTION_REVOCATIONS_FROM,
     OPTION_COUNT
 };
 
@@ -40,6 +41,7 @@ static const struct option options[OPTION_COUNT + 1] = {
     [OPTION_ORIGIN] = {.name = "origin", .has_arg = required_argument},
     [OPTION_CONFIG] = {.name = "config", .has_arg = required_argument},
     [OPTION_EXAMPLE_FORMS] = {.name = "example-forms"},
+    [OPTION_REVOCATIONS_FROM] = {.name = "revocations-from", .has_arg = required_argument},
 };
 
 static const char *const command_names[] = {
@@ -80,6 +82,7 @@ static const char help[] =
     "Commands:\n"
     "  backup FILE         write the store, keys and data to one private file, while serving\n"
     "  restore FILE        make a new or empty data folder from such a file\n"
+    "    --revocations-from DIR|URL   the old Host's store (the folder that was backed up)\n"
     "  check               look for damage in the store, keys and data, while serving\n"
     "  migrate             copy DIR's SQLite store into the empty database of --store\n"
     "  homes               list the nodes' folders that keep databases, Actors and blobs\n"
@@ -200,6 +203,26 @@ static int read_origin(struct config *config, const char *text, struct error *er
 }
 
 /* The URL may hold a password, so no message quotes it. */
+static int read_url(const char **out, struct config *config, enum option_id id, const char *url,
+                    struct error *error)
+{
+    if (!store_url_is_sound(url))
+        return error_set(error,
+                         "--%s must be postgres://USER@HOST:PORT/DATABASE, with any special "
+                         "character percent-encoded, and only libpq's parameters",
+                         options[id].name);
+    *out = store_url_take_password(&config->pool, url);
+    return 0;
+}
+
+static int read_old_store(struct config *config, const char *text, struct error *error)
+{
+    config->revocations_from = text;
+    if (!text || !strstr(text, "://"))
+        return 0;
+    return read_url(&config->revocations_from, config, OPTION_REVOCATIONS_FROM, text, error);
+}
+
 static int read_store(struct config *config, const char *url, struct error *error)
 {
     if (!url && config->command >= COMMAND_MIGRATE)
@@ -207,16 +230,14 @@ static int read_store(struct config *config, const char *url, struct error *erro
     if (url && config->command == COMMAND_RESTORE)
         return error_set(error,
                          "restore does not take --store; restore to a folder, then migrate it");
-    if (url && !store_url_is_sound(url))
-        return error_set(error, "--store must be postgres://USER@HOST:PORT/DATABASE, with any "
-                                "special character percent-encoded, and only libpq's parameters");
-    config->settings.store_url = url ? store_url_take_password(&config->pool, url) : NULL;
-    return 0;
+    return url ? read_url(&config->settings.store_url, config, OPTION_STORE, url, error) : 0;
 }
 
 /* A backup and a check need the settings for S3. */
 static bool takes(enum command command, enum option_id id)
 {
+    if (id == OPTION_REVOCATIONS_FROM)
+        return command == COMMAND_RESTORE;
     return command == COMMAND_SERVE ||
            (id == OPTION_CONFIG && (command == COMMAND_BACKUP || command == COMMAND_CHECK));
 }
@@ -233,6 +254,18 @@ static int read_peers(struct config *config, struct error *error)
     return 0;
 }
 
+static int check_domain(const struct config *config, struct error *error)
+{
+    const char *domain = json_get_text(json_object_get(config->document, "gateway"), "domain");
+
+    if (!config->origin_host || !is_in_domain(config->origin_host, domain))
+        return 0;
+    return error_set(error,
+                     "--origin is within gateway.domain, %s, where the names and cookies are the "
+                     "applications'; give one of them another domain",
+                     domain);
+}
+
 static int load(struct config *config, int argc, char **argv, struct error *error)
 {
     const char *given[OPTION_COUNT] = {0};
@@ -245,8 +278,8 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
     }
     for (int id = OPTION_LISTEN; id < OPTION_COUNT; id++)
         if (given[id] && !takes(config->command, id))
-            return error_set(error, "%s does not take --%s", command_names[config->command],
-                             options[id].name);
+            return error_set(error, "%s does not take --%s",
+                             command_names[config->command] ?: "serving", options[id].name);
     if (lacks_operand(config))
         return error_set(error, "%s needs %s", command_names[config->command],
                          operand_names[config->command]);
@@ -259,7 +292,9 @@ static int load(struct config *config, int argc, char **argv, struct error *erro
          read_listen(&config->gateway, "--gateway", given[OPTION_GATEWAY], error) < 0) ||
         (given[OPTION_ORIGIN] && read_origin(config, given[OPTION_ORIGIN], error) < 0))
         return -1;
-    if (config_read_file(config, given[OPTION_CONFIG], error) < 0 || read_peers(config, error) < 0)
+    if (config_read_file(config, given[OPTION_CONFIG], error) < 0 ||
+        read_peers(config, error) < 0 || check_domain(config, error) < 0 ||
+        read_old_store(config, given[OPTION_REVOCATIONS_FROM], error) < 0)
         return -1;
     return read_store(config, given[OPTION_STORE], error);
 }

@@ -26,6 +26,7 @@ struct config {
     enum command command;
     const char *data_folder;
     const char *operand;             /* a backup's FILE, or a HOME */
+    const char *revocations_from;    /* a folder or a URL; NULL for the default */
     struct sockaddr_storage listen;  /* port 0 asks for any free one */
     struct sockaddr_storage gateway; /* zeroed for the default */
     struct sockaddr_storage peers;   /* for the other nodes */

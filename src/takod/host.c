@@ -111,15 +111,22 @@ static int listen_beside(const struct config *config, int wanted, int *port, str
 static int listen_for_gateway(const struct config *config, int api_port, int *port,
                               struct error *error)
 {
-    int fd = -1;
+    const char *domain = json_get_text(json_object_get(config->document, "gateway"), "domain");
+    int fd;
 
     if (config->gateway.ss_family)
         return http_listen(&config->gateway, port, error);
-    if (((const struct sockaddr_in *)&config->listen)->sin_port &&
-        (fd = listen_beside(config, HTTPS_PORT, port, error)) < 0 &&
-        (fd = listen_beside(config, api_port + 1, port, error)) < 0)
-        log_warn("the gateway takes a free port; fix one with --gateway", "error", error->message);
-    return fd >= 0 ? fd : listen_beside(config, 0, port, error);
+    if (!((const struct sockaddr_in *)&config->listen)->sin_port)
+        return listen_beside(config, 0, port, error);
+    if ((fd = listen_beside(config, HTTPS_PORT, port, error)) >= 0 ||
+        (fd = listen_beside(config, api_port + 1, port, error)) >= 0)
+        return fd;
+    /* On this machine, the CLI tells the port. Visitors from elsewhere would find nothing. */
+    if (!is_in_domain(domain, "localhost"))
+        return error_prefix(error, "the gateway has neither 443 nor the port after the API's, so "
+                                   "give it one with --gateway");
+    log_warn("the gateway takes a free port; fix one with --gateway", "error", error->message);
+    return listen_beside(config, 0, port, error);
 }
 
 static int start_apps(struct host *host, int gateway_port, struct error *error)
@@ -152,7 +159,7 @@ int host_serve(struct host *host, struct error *error)
     if (config->example_forms && examples_serve(host->engine, error) < 0)
         return -1;
     host->drivers = drivers_start(host->engine, config);
-    host->api = api_new(host->engine, host->origin);
+    host->api = api_new(host->engine, host->origin, is_loopback(config->origin_host ?: "::1"));
 
     struct http_options options = {
         .socket = listener,

@@ -1,11 +1,13 @@
 /* `takod migrate`. */
 #include "base/file.h"
 #include "engine/check.h"
+#include "engine/lineage.h"
 #include "store/cluster.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     MAX_SNAPSHOT_BYTES = 1 << 20
@@ -51,6 +53,7 @@ static int copy_store(const struct config *config, struct error *error)
         copy_snapshots(txn, options.folder, error) < 0 ||
         (!txn_has_failed(txn) && homes_found(txn, options.folder, error) < 0))
         txn_break(txn, error->message);
+    lineage_migrate(&options, txn);
     return store_let_go(txn, error) < 0 ? error_prefix(error, "cannot migrate") : 0;
 }
 
@@ -59,6 +62,7 @@ int migrate_run(const struct config *config, struct error *error)
     const char *data = config->data_folder;
     AUTO_FREE char *store = xasprintf("%s/" STORE_FILE, data);
     AUTO_FREE char *aside = xasprintf("%s.migrated", store);
+    AUTO_FREE char *mark = xasprintf("%s/" LINEAGE_MARK, data);
     AUTO_FD lock = folder_lock(data, error);
 
     if (lock < 0 || folder_check_whole(data, error) < 0)
@@ -67,6 +71,7 @@ int migrate_run(const struct config *config, struct error *error)
         return error_set(error, "%s has no SQLite store to migrate", data);
     if (copy_store(config, error) < 0 || folder_record_store(config, error) < 0)
         return -1;
+    unlink(mark); /* so that the file, if it is ever put back, counts as an old copy */
     if (rename(store, aside) < 0)
         return error_errno(error, "the store was copied, but %s cannot be moved aside", store);
     printf("Copied the store to PostgreSQL. Start takod with the same --store; %s is no longer "

@@ -13,6 +13,7 @@
 #include "takod/app_data.h"
 #include "takod/folder.h"
 #include "takod/maintenance.h"
+#include "takod/revocations.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -68,34 +69,61 @@ static int unpack_file(const char *name, struct str content, void *context)
     return file_replace(path, content, unpacking->error);
 }
 
-static int fill_stage(const char *stage, struct txn *archive, const struct config *config,
-                      struct error *error)
+struct restoring {
+    const struct config *config;
+    struct txn *archive;
+    struct revocations revocations;
+    bool needs_admin;
+};
+
+static void revoke_again(struct txn *txn, void *context)
 {
+    struct restoring *restoring = context;
+
+    revocations_apply(&restoring->revocations, txn);
+    restoring->needs_admin = !store_has_other_admin_token(txn, "", "");
+}
+
+static int open_once(const char *stage, enum engine_mode mode, struct restoring *restoring,
+                     struct error *error)
+{
+    struct engine *engine = engine_open(stage, &restoring->config->settings, mode, error);
+    int result = engine ? 0 : -1;
+    AUTO_POOL pool = {0};
+
+    if (engine && mode == ENGINE_RESTORE &&
+        store_write(engine->store, &pool, revoke_again, restoring) != STORE_OK)
+        result = error_set(error, "cannot write to the store of %s", stage);
+    engine_close(engine);
+    return result;
+}
+
+static int fill_stage(const char *stage, struct restoring *restoring, struct error *error)
+{
+    struct txn *archive = restoring->archive;
+
     if (folder_create(stage, error) < 0)
         return -1;
     if (folder_empty(stage) < 0)
         return error_errno(error, "cannot empty %s", stage);
     if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
         app_data_restore(archive, stage, error) < 0 ||
-        archive_extract_store(archive, stage, error) < 0)
+        archive_extract_store(archive, stage, error) < 0 ||
+        open_once(stage, ENGINE_RESTORE, restoring, error) < 0)
         return -1;
-
-    struct engine *engine = engine_open(stage, &config->settings, ENGINE_RESTORE, error);
-    int result = engine ? 0 : -1;
-    engine_close(engine);
-    return result;
+    return restoring->needs_admin ? open_once(stage, ENGINE_NEW_ADMIN_TOKEN, restoring, error) : 0;
 }
 
-static int unpack(struct txn *archive, const struct config *config, struct error *error)
+static int unpack(struct restoring *restoring, struct error *error)
 {
-    const char *data = config->data_folder;
+    const char *data = restoring->config->data_folder;
     AUTO_FREE char *stage = xasprintf("%s/" RESTORE_STAGE, data);
     AUTO_FD lock = folder_create(data, error) < 0 ? -1 : folder_lock(data, error);
 
     /* A Host may have come and gone while the backup was verified. */
     if (lock < 0 || each_entry(data, refuse_entry, error) < 0)
         return -1;
-    if (fill_stage(stage, archive, config, error) < 0) {
+    if (fill_stage(stage, restoring, error) < 0) {
         /* Synced or not, the stage stays, and keeps a takod from starting on nothing. */
         mkdir(stage, 0700);
         folder_empty(stage);
@@ -108,24 +136,33 @@ static int unpack(struct txn *archive, const struct config *config, struct error
     return folder_sync(data, error);
 }
 
+static void report(const struct restoring *restoring)
+{
+    const char *data = restoring->config->data_folder;
+    AUTO_BUF time = {0};
+
+    clock_format(&time, archive_time(restoring->archive));
+    printf("Restored %s as it was at %s. Stop the old Host for good before you start this.\n%s",
+           data, time.ptr, restoring->revocations.report.ptr);
+    if (restoring->needs_admin)
+        printf("That left no admin a token, so %s/admin.token is a new one.\n", data);
+}
+
 int restore_run(const struct config *config, struct error *error)
 {
+    struct restoring restoring = {.config = config};
     AUTO_POOL pool = {0};
-    AUTO_BUF time = {0};
     struct error reported;
 
-    if (each_entry(config->data_folder, refuse_entry, error) < 0)
+    if (each_entry(config->data_folder, refuse_entry, error) < 0 ||
+        !(restoring.archive = archive_open(config->operand, &pool, error)))
         return -1;
-    struct txn *archive = archive_open(config->operand, &pool, error);
-    if (!archive)
-        return -1;
-    clock_format(&time, archive_time(archive));
 
     /* A failure to read the archive is sticky, so it has failed the copy of the store too. */
-    int result = unpack(archive, config, error);
-    store_let_go(archive, &reported);
-    if (result == 0)
-        printf("Restored %s as it was at %s. Stop the old Host for good before you start this.\n",
-               config->data_folder, time.ptr);
+    int result = revocations_find(&restoring.revocations, restoring.archive, config, error);
+    if (result == 0 && (result = unpack(&restoring, error)) == 0)
+        report(&restoring);
+    store_let_go(restoring.archive, &reported);
+    revocations_free(&restoring.revocations);
     return result;
 }

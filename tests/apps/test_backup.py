@@ -264,6 +264,31 @@ def test_a_database_is_copied_between_two_of_its_transactions(new_host):
             INSERT INTO t VALUES ('committed'); PRAGMA cache_size = 1;
             BEGIN; INSERT INTO t VALUES (zeroblob(1000000));""")
         copy = restored(new_host, backup(host, host.folder / "backup"))
-    assert files(copy.data / "actors") == {f"{owner}/one.db"}
+    assert files(copy.data / "actors") == {f"{owner}/one.db", f"{owner}/made-one"}
     with closing(sqlite3.connect(copy.data / name)) as database:
         assert database.execute("SELECT a FROM t").fetchall() == [("committed",)]
+
+
+def test_an_actor_whose_store_is_lost_is_named_and_does_not_start_empty(new_host):
+    host = new_host()
+    stage = Stage(host.api, """acts.count = ({ storage }) => outcome(async () => {
+      await storage.execute("CREATE TABLE IF NOT EXISTS t (a)");
+      return (await storage.execute("INSERT INTO t VALUES (1) RETURNING rowid AS n")).rows[0].n;
+    });""")
+    assert stage.act("lost", "count") == 1
+    [store] = host.data.glob("actors/*/" + "?" * 64 + ".db")
+    name = str(store.relative_to(host.data))
+    assert stage.act("sound", "count") == 1
+    host.stop()
+    copy = restored(new_host, backup(host, host.folder / "backup"))
+    for data, options in [(host.data, host.place[2:]), (copy.data, [])]:
+        (data / name).unlink()
+        assert check(data, *options) == [f"{name}: it is missing"]
+    result = run("takod", "backup", *host.place, host.folder / "backup")
+    assert (result.returncode, result.stdout) == (1, f"{name}: it is missing\n")
+
+    host.start()
+    assert [stage.act(actor, "count") for actor in ("lost", "sound")] == ["backend_unavailable", 2]
+    assert f"{name} is lost" in host.log
+    store.with_name(f"made-{store.stem}").unlink()
+    assert stage.act("lost", "count") == 1

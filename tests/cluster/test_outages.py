@@ -139,3 +139,18 @@ def test_a_database_that_hangs_holds_up_only_the_requests_that_need_it(new_clust
     node.wait_ready()
     assert unseen.get(entry["uid"]) == entry
     api.but(token="unknown").ext("GET", "/whoami").refused("unauthenticated")
+
+
+def test_a_scraper_with_a_token_sees_the_outage(new_cluster, server):
+    host = new_cluster().add()
+    host.args = ["--origin", "https://tako.example.com"]
+    api = host.start().api.but(origin=f"https://localhost:{host.port}")
+    assert api.request("GET", "/metrics").status == 200
+    server.stop()
+    try:
+        eventually(lambda: api.request("GET", "/readyz").status == 503)
+        for _ in range(2):
+            assert b"\ntako_store_writable 0\n" in api.request("GET", "/metrics").body
+        assert api.but(token="tako_guess").request("GET", "/metrics").status == 503
+    finally:
+        server.start()

@@ -18,7 +18,7 @@ static struct api *api;
 
 void fuzz_start(void)
 {
-    api = api_new(&engine, "https://localhost");
+    api = api_new(&engine, "https://localhost", true);
     seed(STR(LINES("POST", "/resources") CREATE));
     seed(STR(LINES("PUT", "/resources/a%2Db") "{\"spec\":{}}"));
     seed(STR(LINES("DELETE", "/resources/a")));

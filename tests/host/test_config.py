@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import socket
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -114,3 +116,21 @@ def test_a_second_takod_on_the_folder_is_refused_and_harmless(new_host):
     assert "another takod" in second.stderr and str(host.data) in second.stderr
     assert (host.ca.read_bytes(), host.token) == before
     host.api.new_space()
+
+
+@pytest.mark.parametrize("domain", ["tako.example.com", "example.com"])
+def test_applications_get_no_domain_that_holds_the_origin(tmp_path, domain):
+    (tmp_path / "tako.yaml").write_text(f"gateway: {{domain: {domain}}}")
+    result = run("takod", "--config", "tako.yaml", "--origin", "https://Tako.example.com",
+                 cwd=tmp_path)
+    assert result.returncode == 2 and f"within gateway.domain, {domain}," in result.stderr
+
+
+def test_a_public_gateway_takes_no_port_by_chance(tmp_path):
+    (tmp_path / "tako.yaml").write_text("gateway: {domain: apps.example.com}")
+    with ExitStack() as held:
+        for port in (443, 18444):
+            with suppress(OSError):  # then takod cannot have it either
+                held.enter_context(socket.create_server(("127.0.44.3", port)))
+        result = run("takod", "--config", "tako.yaml", "--listen", "127.0.44.3:18443", cwd=tmp_path)
+    assert result.returncode == 1 and "give it one with --gateway" in result.stderr

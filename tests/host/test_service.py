@@ -74,6 +74,17 @@ def test_metrics_count_work_and_name_no_tenant(host, target):
     assert total(samples, "tako_store_writable") == 1
 
 
+def test_the_metrics_of_a_public_host_need_a_token(new_host):
+    host = new_host(args=["--origin", "https://tako.example.com"])
+    api = host.api.but(origin=f"https://localhost:{host.port}")
+    scraper = api.user()
+    assert b"\ntako_operations_unfinished" in scraper.request("GET", "/metrics").body
+    api.ext("DELETE", f"/principals/{scraper.principal}").ok()
+    for stranger in (api.but(token=None), api.but(token="tako_guess"), scraper, scraper):
+        answer = stranger.request("GET", "/metrics")
+        assert answer.status == 401 and b"tako_" not in answer.body
+
+
 def test_the_manual_lists_exactly_the_metrics(api):
     served = re.findall(r"^# TYPE (\w+)", api.request("GET", "/metrics").body.decode(), re.M)
     manual = api.request("GET", "/docs/operations").body.decode()

@@ -1,6 +1,7 @@
 """An empty PostgreSQL database, to be the store of a Host or of a cluster."""
 
 import atexit
+import re
 import subprocess
 from functools import cache
 from typing import Optional
@@ -43,7 +44,7 @@ class Database:
         """As SQL, without psql's own commands, some of which differ each time."""
         dump = subprocess.run([program("pg_dump"), self.url], env=environment(), check=True,
                               stdout=subprocess.PIPE, timeout=PATIENCE).stdout
-        return b"".join(line for line in dump.splitlines(True) if not line.startswith(b"\\"))
+        return re.sub(rb"(?m)^\\[a-z].*\n", b"", dump)
 
     def drop(self) -> None:
         self.server.query(f"DROP DATABASE IF EXISTS {self.name} WITH (FORCE)")

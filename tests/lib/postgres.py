@@ -132,7 +132,7 @@ class Postgres:
 
         def ready() -> bool:
             assert process.poll() is None, self.log
-            return "ready to accept connections" in self.log[earlier:]
+            return "ready to accept" in self.log[earlier:]
 
         eventually(ready, "PostgreSQL to be ready")
         return self

@@ -2,6 +2,7 @@
 #include "apps/actors/parts.h"
 #include "apps/sql/door.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/sha256.h"
 
 #include <errno.h>
@@ -93,17 +94,31 @@ struct opening {
     const char *namespace, *path;
 };
 
+static bool is_new(const struct opening *opening, struct error *why_not)
+{
+    if (stores_are_there(opening->namespace, why_not) != 1)
+        return false;
+
+    int was_made = database_was_made(opening->path, why_not);
+    if (was_made == 1)
+        error_set(why_not,
+                  "%s is lost; put it back, or remove the " STORE_WITNESS "* file of the "
+                  "same digest to let the Actor start empty",
+                  opening->path);
+    return was_made == 0;
+}
+
 static void create_if_new(struct database *database, void *context, struct db_failure *failure)
 {
     const struct opening *opening = context;
     struct error cause;
+    bool exists = db_exists(opening->path, &cause) == 1;
 
-    if (db_exists(opening->path, &cause) == 1)
-        return;
-    if (stores_are_there(opening->namespace, &cause) == 1)
-        db_create(database, DB_BARE, failure);
-    else
+    if (!exists && !is_new(opening, &cause))
         db_unavailable(failure, &cause);
+    else if ((exists || db_create(database, DB_BARE, failure) == 0) &&
+             database_witness(opening->path, &cause) < 0)
+        log_warn("cannot note an Actor's store", "error", cause.message);
 }
 
 static char *store_path(const struct actor *actor)

@@ -7,10 +7,8 @@
 #include "store/cluster.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define HOME_FOLDER "home"
@@ -25,15 +23,9 @@ enum {
 /* Fixed once it is entered, but for the generation. */
 static struct home entered;
 
-/* With its time of birth, since a number is soon used again. */
 static const char *inode_of(const char *folder, struct pool *pool)
 {
-    AUTO_FREE char *path = xasprintf("%s/" HOME_FOLDER, folder);
-    struct statx status = {0};
-
-    statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status);
-    return pool_printf(pool, "%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
-                       status.stx_btime.tv_nsec);
+    return file_identity(pool_printf(pool, "%s/" HOME_FOLDER, folder), pool);
 }
 
 static const char *label_of(const char *folder, struct pool *pool)

@@ -40,6 +40,18 @@ bool store_next_orphan(struct txn *txn, struct operation *record)
         record);
 }
 
+/* The last checkpoint's timeline lags behind a promotion, and until then the recovery's has it. */
+const char *store_server_identity(struct txn *txn)
+{
+    AUTO_ROWS rows =
+        sql_query(txn, "SELECT concat_ws(' ', system_identifier, oid, 'meta'::regclass::oid,"
+                       " greatest(timeline_id, min_recovery_end_timeline))"
+                       " FROM pg_control_system(), pg_control_checkpoint(), pg_control_recovery(),"
+                       " pg_database WHERE datname = current_database()");
+
+    return rows_next(&rows) ? row_text(&rows) : NULL;
+}
+
 void store_announce(struct txn *txn, int64_t form)
 {
     if (txn->backend->shared)

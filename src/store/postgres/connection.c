@@ -116,6 +116,7 @@ bool postgres_connect(struct postgres *pg)
         postgres_hang_up(pg);
         return false;
     }
+    pg->txn.has_connected = true;
     PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
     sql_exec(&pg->txn, settings);
     postgres_settle(pg);

@@ -1,0 +1,166 @@
+#include "takod/revocations.h"
+
+#include "base/uri.h"
+#include "engine/access.h"
+#include "store/maintenance.h"
+
+#define SOURCE "backed up from"
+#define EVERY ((struct span){.after = "", .limit = INT32_MAX})
+
+struct revocation {
+    enum {
+        OF_PRINCIPAL,
+        OF_RIGHTS,
+        OF_TOKEN
+    } kind;
+    struct principal principal; /* with the rights that are left */
+    const char *token;
+};
+
+struct comparison {
+    struct revocations *found;
+    struct txn *archive, *later;
+    const struct principal *principal;
+    json_t *later_tokens; /* that principal's, as keys */
+};
+
+/* Encoded, since a path need not be UTF-8, and the store's text must. */
+void revocations_note_source(struct txn *archive, const struct config *config)
+{
+    AUTO_FREE char *folder = realpath(config->data_folder, NULL);
+    AUTO_BUF encoded = {0};
+
+    if (folder && !config->settings.store_url)
+        uri_encode(&encoded, str_of(folder));
+    store_put_meta(archive, SOURCE, buf_str(&encoded).ptr);
+}
+
+static void add(struct revocations *found, struct revocation revocation)
+{
+    static const char *const words[] = {
+        [OF_PRINCIPAL] = "the principal", [OF_RIGHTS] = "rights of", [OF_TOKEN] = "a token of"};
+
+    buf_add(&found->changes, &revocation, sizeof revocation);
+    buf_printf(&found->report, "  %s %s%s%s\n", words[revocation.kind], revocation.principal.name,
+               revocation.token ? ", " : "", revocation.token ?: "");
+}
+
+static bool note_token(const struct token *token, void *ids)
+{
+    json_object_set_new(ids, token->id, json_true());
+    return true;
+}
+
+static bool compare_token(const struct token *token, void *context)
+{
+    const struct comparison *c = context;
+
+    if (!json_object_get(c->later_tokens, token->id))
+        add(c->found, (struct revocation){OF_TOKEN, *c->principal, token->id});
+    return true;
+}
+
+static void compare_rights(const struct comparison *c, const struct principal *now)
+{
+    const struct principal *then = c->principal;
+    /* An admin had every right, so one that was demoted keeps all that it has now. */
+    const struct principal *listed = then->admin ? now : then;
+    struct grant *grants =
+        pool_copy(&c->found->pool, listed->grants, listed->grant_count * sizeof *grants);
+    struct principal left = {then->name, .grants = grants};
+    bool is_less = then->admin;
+
+    if (now->admin)
+        return;
+    for (size_t i = 0; i < listed->grant_count; i++) {
+        struct grant grant = listed->grants[i];
+
+        grant.permissions &= principal_permissions(now, grant.space);
+        is_less |= grant.permissions != listed->grants[i].permissions;
+        if (grant.permissions && store_space_load(c->archive, grant.space) >= 0)
+            grants[left.grant_count++] = grant;
+    }
+    if (is_less)
+        add(c->found, (struct revocation){OF_RIGHTS, .principal = left});
+}
+
+static bool compare_principal(const struct principal *then, void *context)
+{
+    struct comparison *c = context;
+    json_auto_t *tokens = json_object();
+    struct principal now;
+
+    if (!store_get_principal(c->later, then->name, &now)) {
+        add(c->found, (struct revocation){OF_PRINCIPAL, .principal = *then});
+        return true;
+    }
+    c->principal = then;
+    c->later_tokens = tokens;
+    compare_rights(c, &now);
+    store_list_tokens(c->later, then->name, EVERY, note_token, tokens);
+    store_list_tokens(c->archive, then->name, EVERY, compare_token, c);
+    return true;
+}
+
+/* `source` is a folder or a URL. */
+static int compare(struct revocations *found, struct txn *archive, const char *source,
+                   struct error *error)
+{
+    struct store_options options = {source, .url = store_url_is_sound(source) ? source : NULL};
+    struct txn *later = store_inspect(&options, &found->pool, error);
+
+    if (!later)
+        return -1;
+    if (!streq(store_get_meta(later, "host") ?: "", store_get_meta(archive, "host") ?: ""))
+        txn_break(later, "it is the store of another Host, or has been restored since");
+    else if (store_access_epoch(later) < store_access_epoch(archive))
+        txn_break(later, "it is older than the backup");
+    store_list_principals(archive, EVERY, compare_principal,
+                          &(struct comparison){found, archive, .later = later});
+    return store_let_go(later, error);
+}
+
+int revocations_find(struct revocations *out, struct txn *archive, const struct config *config,
+                     struct error *error)
+{
+    AUTO_BUF noted = {0};
+    struct error cause = {"the backup does not say where that is"};
+
+    uri_decode(&noted, str_of(store_get_meta(archive, SOURCE) ?: ""));
+    const char *source = config->revocations_from ?: noted.ptr;
+
+    buf_puts(&out->report, "Revoked since then, and still so:\n");
+    if (source && *source && compare(out, archive, source, &cause) == 0) {
+        buf_puts(&out->report, out->changes.len ? "" : "  nothing\n");
+        return 0;
+    }
+    if (config->revocations_from)
+        return error_set(error, "--revocations-from: %s", cause.message);
+    buf_truncate(&out->changes, 0);
+    buf_truncate(&out->report, 0);
+    buf_printf(&out->report,
+               "Only the old Host's store can tell which tokens and grants were revoked since: %s."
+               "\nIf you have it, restore with --revocations-from. If not, revoke them again.\n",
+               cause.message);
+    return 0;
+}
+
+void revocations_apply(const struct revocations *revocations, struct txn *txn)
+{
+    const struct revocation *each = (const struct revocation *)revocations->changes.ptr;
+
+    for (size_t left = revocations->changes.len / sizeof *each; left > 0; left--, each++)
+        if (each->kind == OF_PRINCIPAL)
+            store_delete_principal(txn, each->principal.name);
+        else if (each->kind == OF_RIGHTS)
+            store_put_principal(txn, &each->principal);
+        else
+            store_delete_token(txn, each->principal.name, each->token);
+}
+
+void revocations_free(struct revocations *revocations)
+{
+    buf_free(&revocations->changes);
+    buf_free(&revocations->report);
+    pool_free(&revocations->pool);
+}
