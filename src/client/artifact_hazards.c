@@ -45,9 +45,10 @@ static bool is_undo_mark(struct str line)
                    letters);
 }
 
-/* The number of a line that is such a mark and has SQL after it, or 0. */
+/* The number of a line that is such a mark, between statements and with SQL after it; or 0. */
 static size_t undo_section(const char *sql)
 {
+    bool in_statement = false;
     size_t mark = 0;
 
     for (size_t number = 1; *sql; number++) {
@@ -56,10 +57,12 @@ static size_t undo_section(const char *sql)
         struct str line = {sql, strcspn(sql, "\n")};
         bool is_comment = after_prefix(sql, "--");
 
-        if (mark && line.len && !is_comment)
-            return mark;
-        if (is_comment && is_undo_mark(line))
+        if (is_comment && !in_statement && is_undo_mark(line))
             mark = number;
+        else if (!is_comment && line.len && mark)
+            return mark;
+        else if (!is_comment && line.len)
+            in_statement = !memchr(line.ptr, ';', line.len);
         sql += line.len + (sql[line.len] == '\n');
     }
     return 0;

@@ -141,7 +141,8 @@ def test_a_migration_that_would_undo_itself_is_refused(shop, api):
                      "-- Down", "-- !Downs", "---- create above / drop below ----", "-- //@UNDO"]:
             refusal = migration(f"{mark}\n\n-- why\nDROP TABLE t;").refusal()
             assert "sql/1.sql:2 starts a section that undoes" in refusal
-    migration("-- Downloads\nCREATE TABLE u (a);\n-- migrate:down\n\r\n-- nothing\n").deploy()
+    migration("-- Downloads\nCREATE TABLE votes (\n -- up\n up,\n -- down\n down);\n"
+              "-- migrate:down\n\r\n-- nothing\n").deploy()
 
 
 def test_a_manifest_publishes_neither_itself_nor_its_secrets(tako, api):

@@ -431,6 +431,14 @@ def test_a_delivery_makes_a_dead_letter_of_a_tried_message_that_has_expired(benc
     assert [it["body"] for it in dead.peek()] == [b"slow"] and len(bench.notes(queue.name)) == 1
 
 
+def test_a_dead_letter_gets_no_delay_that_it_could_not_outlive(bench):
+    dead = Queue(bench.api, messageRetentionSeconds=3600, deliveryDelaySeconds=3600)
+    queue = bench.consumed("throw", maxRetries=0, deadLetterQueue=dead.ref)
+    queue.send("failing")
+    queue.until()
+    assert dead.counts() == (1, 0, 0)
+
+
 def test_a_message_does_not_expire_while_its_batch_fills(bench):
     queue = bench.queue("return", messageRetentionSeconds=60)
     queue.send("alone", delaySeconds=30)

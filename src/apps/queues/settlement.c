@@ -23,7 +23,9 @@ enum fate message_exhaust(struct txn *txn, const struct message *message,
         return FATE_DISCARDED;
     }
 
-    struct message moved = message_new(txn, &dead_letters, -1);
+    /* Nobody could be told that it would expire undelivered, so it goes without such a delay. */
+    int64_t delay = dead_letters.delay < dead_letters.retention ? dead_letters.delay : 0;
+    struct message moved = message_new(txn, &dead_letters, delay);
     store_move_message(txn, message, &moved);
     queue_note_arrival(txn, &dead_letters, &moved);
     return FATE_DEAD_LETTERED;
