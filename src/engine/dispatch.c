@@ -7,6 +7,7 @@
 #include "engine/secrets.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* Takes over the reference to `inputs`, which may be NULL. */
 static void add_secrets(struct step *step, json_t *inputs)
@@ -78,7 +79,7 @@ static struct step *step_for(struct work *work, enum verb verb)
 {
     const struct operation *op = &work->op;
 
-    work->resource.fence++;
+    work->resource.fence = MAX(work->resource.fence + 1, work->engine->least_fence);
     work->op.due = 0;
     work->op.node = work->engine->node;
     work->op.claim = ++work->engine->claims;

@@ -38,6 +38,7 @@ static void write_start(struct opening *opening, struct txn *txn)
         store_put_principal(txn, &(struct principal){.name = "admin", .admin = true});
         token_add(txn, "admin", buf_str(&opening->admin_token));
     }
+    recovery_load(engine, txn);
     if (opening->mode == ENGINE_RESTORE)
         recover_restored(engine, txn, engine->host_id);
     else if (lineage_is_copy(&engine->store_options, txn))

@@ -22,6 +22,7 @@ struct engine {
     struct cluster *cluster; /* NULL unless the store is shared */
     int64_t node;            /* this run of this process */
     int64_t claims;          /* that it has made on Operations; for the writer only */
+    int64_t least_fence;     /* of any call since the last restore; for the writer only */
     /* On a shared store: no other node takes this one for lost before that clock_steady() time. */
     _Atomic int64_t lease_end;
     _Atomic int64_t lease_lapses; /* how often they may have; it grows before `lease_end` does */

@@ -89,6 +89,7 @@ static void check_server(struct txn *txn, void *context)
 {
     struct engine *engine = context;
 
+    recovery_load(engine, txn);
     if (!lineage_is_copy(&engine->store_options, txn))
         return;
     recover_copy(engine, txn);

@@ -6,11 +6,12 @@
 #include "engine/contracts.h"
 #include "engine/secrets.h"
 #include "store/cluster.h"
-#include "store/maintenance.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #define ERA "era"
+#define LEAST_FENCE "least fence"
 
 enum {
     BATCH = 256
@@ -29,14 +30,23 @@ static bool collect(const struct operation *op, void *context)
     return true;
 }
 
+void recovery_load(struct engine *engine, struct txn *txn)
+{
+    str_to_uint(str_of(store_get_meta(txn, LEAST_FENCE) ?: ""), INT64_MAX, &engine->least_fence);
+}
+
 /*
  * A fence rises by one for each commit, so it never overtakes the clock's microseconds. Those are
  * then past every fence of the old Host, and of any Host restored earlier, however many there were.
  * The leap is for a clock that is wrong. Both leave fences below 2^53, which JSON can hold.
+ * Each Resource follows at its next call, since a failover cannot wait for a million rows.
  */
-static void raise_fences(struct txn *txn)
+static void raise_fences(struct engine *engine, struct txn *txn)
 {
-    store_raise_fences(txn, MIN(clock_now() * 1000, INT64_C(1) << 52), INT64_C(1) << 32);
+    int64_t now = MIN(clock_now() * 1000, INT64_C(1) << 52), least = engine->least_fence;
+
+    engine->least_fence = now > least ? now : least + (INT64_C(1) << 32);
+    store_put_meta(txn, LEAST_FENCE, pool_printf(txn_pool(txn), "%" PRId64, engine->least_fence));
 }
 
 /* Since the copy was made, the old Host may have sent it, with inputs that the Resource must keep.
@@ -122,7 +132,7 @@ void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode
 void recover_restored(struct engine *engine, struct txn *txn, const char *id)
 {
     store_put_meta(txn, ERA, id);
-    raise_fences(txn);
+    raise_fences(engine, txn);
     recover_operations(engine, txn, ENGINE_RESTORE);
 }
 

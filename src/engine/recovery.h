@@ -3,6 +3,9 @@
 
 #include "engine/engine.h"
 
+/* Before any of these, and on each connection to a server: learns what earlier ones have set. */
+void recovery_load(struct engine *engine, struct txn *txn);
+
 /* Whatever may have been sent is reconciled at once. With new keys, the unsent are reviewed too. */
 void recover_operations(struct engine *engine, struct txn *txn, enum engine_mode mode);
 

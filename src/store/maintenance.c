@@ -142,14 +142,6 @@ void store_scan_blobs(struct txn *txn, void (*visit)(const struct blob_record *b
     }
 }
 
-void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap)
-{
-    sql_exec(txn,
-             "UPDATE resources SET revision = revision + 1,"
-             " fence = CASE WHEN fence < ?1 THEN ?1 ELSE fence + ?2 END WHERE name IS NOT NULL",
-             V(floor), V(leap));
-}
-
 int store_let_go(struct txn *txn, struct error *error)
 {
     enum store_result result = sql_end(txn, error);

@@ -42,9 +42,6 @@ struct blob_record {
 void store_scan_blobs(struct txn *txn, void (*visit)(const struct blob_record *blob, void *),
                       void *context);
 
-/* For a restore: sets each Resource's fence to `floor`, or adds `leap` if it is already there. */
-void store_raise_fences(struct txn *txn, int64_t floor, int64_t leap);
-
 /* An archive is one file that holds a store and named files, under a checksum. */
 
 /* Judged by its first bytes alone. */

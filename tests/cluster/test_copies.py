@@ -9,7 +9,8 @@ from lib.backup import migrate
 from lib.changes import one_slot
 from lib.copies import check_going_back, store_id
 from lib.postgres import Postgres, environment, program
-from lib.waiting import PATIENCE
+from lib.target import WIDGET
+from lib.waiting import PATIENCE, eventually
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,21 @@ def test_a_failover_to_a_standby_that_lags_sends_nothing_again(cluster, server, 
     before = store_id(host)
     server.query("CHECKPOINT")
     assert store_id(host.restart()) == before
+
+
+def test_every_node_takes_up_the_raised_fences(cluster, server, database, target):
+    nodes = cluster.start(2).nodes
+    widgets = [node.api.make(WIDGET, {}) for node in nodes]
+    database.query("UPDATE tako.meta SET value = 'of another server' WHERE name = 'identity'")
+    server.restart()
+    for node in nodes:
+        eventually(lambda: node.api.ext("PUT", "/spaces/new", {}).status < 300)
+    assert sum(node.log.count("copied or moved") for node in nodes) == 1
+    for node, other, widget in zip(nodes, reversed(nodes), widgets):
+        other.stop()
+        node.api.wait(node.api.update(widget["uid"], 1, {}))
+        assert target.effects(widget["name"])[-1]["fence"] > 2 ** 32
+        other.start()
 
 
 @pytest.mark.parametrize("crash", [False, True])

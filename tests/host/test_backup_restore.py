@@ -102,12 +102,12 @@ def test_fences_rise_across_any_restores(host, new_host, target, tmp_path):
     restore(second)
     last = restore(first)
     # As if the clock had been set back by years since that restore.
-    sql(last.data / "tako.db", f"UPDATE resources SET fence = {2 ** 52}")
+    sql(last.data / "tako.db", f"UPDATE meta SET value = {2 ** 52} WHERE name = 'least fence'")
     restore(backup(go_on(last.start()), tmp_path / "third"))
 
     fences = [call["operation"]["fence"] for call in target.calls(widget["name"], "apply")]
     assert len(fences) == 13 and fences == sorted(set(fences))
-    assert fences[-1] < 2 ** 52 + 2 ** 33
+    assert 2 ** 52 + 2 ** 32 <= fences[-2] < 2 ** 52 + 2 ** 33
 
 
 @pytest.fixture(scope="module")

@@ -29,6 +29,6 @@ def check_going_back(host: Host, target: Target, copy: Callable[[], object],
         check_widget_done(api, target, change, op)
         calls = calls_of(target, change.name, op)
         assert [call["verb"] for call in calls] == ["apply", "reconcile"]
-        assert calls[0]["operation"]["fence"] < calls[1]["operation"]["fence"]
+        assert calls[0]["operation"]["fence"] + 2 ** 32 < calls[1]["operation"]["fence"]
     second_id = store_id(host)
     assert first_id != second_id == store_id(host.restart())
