@@ -4,6 +4,7 @@
  */
 #include "apps/artifacts/artifacts.h"
 #include "cli/manifest/manifest.h"
+#include "client/artifact.h"
 #include "fuzz.h"
 #include "wire/artifact.h"
 
@@ -16,6 +17,7 @@ void fuzz_start(void)
     seed_files("", "examples/*/*.yaml", "");
     seed_files("", "forms/*.json", "");
     seed(STR("- a: |\n   b\n     c\n   d\n     e: f\n       g h\n- i\n"));
+    seed(STR("-- +goose Up\r\nCREATE TABLE a (b);\n  -- +goose Down\nDROP TABLE a;"));
     seed(STR("\t\t\"a\"\n"));
     seed(STR("?\n a: \t>-\n  b\n"));
     seed(STR("\t\t{\"a\": [\n\t1]}\n\t"));
@@ -79,12 +81,23 @@ static void read_artifact(struct str input)
     }
 }
 
+/* Without a comment, no SQL has a section that undoes it. */
+static void read_migration(struct str input)
+{
+    AUTO_BUF text = {0};
+
+    buf_put(&text, input);
+    if (artifact_check_file(ARTIFACT_MIGRATIONS, "a", "b", buf_str(&text), &(struct error){0}) < 0)
+        assert(strstr(text.ptr, "--"));
+}
+
 void fuzz_one(struct str input)
 {
     struct error error;
     AUTO_YAML *yaml = yaml_parse(input, "input", &error);
     json_auto_t *json = json_parse(input, 0, &(struct error){0});
 
+    read_migration(input);
     assert(yaml || after_prefix(error.message, "input:"));
     for (size_t i = 0; yaml && i < yaml_count(yaml); i++) {
         assert(yaml_line(yaml, i, "/spec/0") >= 1);
