@@ -5,12 +5,6 @@
 #include "client/client.h"
 #include "wire/artifact.h"
 
-enum artifact_kind {
-    ARTIFACT_MODULES,
-    ARTIFACT_ASSETS,
-    ARTIFACT_MIGRATIONS
-};
-
 struct tako_artifact {
     enum artifact_kind kind;
     json_t *origins; /* by SHA-256, the real path of a file that has those bytes; null for `main` */

@@ -3,6 +3,12 @@
 
 #include "base/buf.h"
 
+enum artifact_kind {
+    ARTIFACT_MODULES,
+    ARTIFACT_ASSETS,
+    ARTIFACT_MIGRATIONS
+};
+
 enum {
     ARTIFACT_MAX_FILES = 512,
     ARTIFACT_MAX_PATH_BYTES = 1024,

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "targets/blobs.h"
+#include "wire/artifact.h"
 
 /* files.c. These block. A digest is a SHA-256 in lower-case hex. */
 
@@ -21,14 +22,7 @@ int artifact_remove(struct blobs *blobs, const char *digest, struct error *error
 
 /* manifest.c. A NUL follows each text. */
 
-enum artifact_kind {
-    ARTIFACT_MODULES,
-    ARTIFACT_ASSETS,
-    ARTIFACT_MIGRATIONS
-};
-
-/* What is wrong with the `url` or the `sha256` of an object, as "/KEY must ..."; NULL if nothing.
- */
+/* What is wrong with an object's `url` or `sha256`, as "/KEY must ..."; NULL if nothing. */
 const char *source_fault(const json_t *source);
 /* The manifest, if it keeps all the rules of its kind. */
 json_t *manifest_parse(struct str text, enum artifact_kind kind, struct error *error);
