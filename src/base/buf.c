@@ -121,6 +121,18 @@ void buf_truncate(struct buf *buf, size_t len)
     buf->ptr[len] = '\0';
 }
 
+void text_normalise(struct buf *text)
+{
+    struct str raw = buf_str(text);
+    size_t len = 0;
+
+    for (size_t i = after_prefix(raw.ptr, BOM) ? strlen(BOM) : 0; i < raw.len; i++)
+        if (raw.ptr[i] != '\r' || raw.ptr[i + 1] != '\n')
+            text->ptr[len++] = raw.ptr[i] == '\r' ? '\n' : raw.ptr[i];
+    if (len < raw.len)
+        buf_truncate(text, len);
+}
+
 char *buf_take(struct buf *buf)
 {
     buf_reserve(buf, 0);

@@ -63,6 +63,8 @@ bool buf_decode_base64url(struct buf *buf, struct str text);
 /* For a terminal: control characters and bytes that are not UTF-8 become visible escapes. */
 void buf_put_escaped(struct buf *out, struct str text, bool keep_lines);
 void buf_truncate(struct buf *buf, size_t len);
+/* Makes each CRLF and lone CR an LF, and drops a BOM. */
+void text_normalise(struct buf *text);
 /* The content, for the caller to free; the buffer is left empty. */
 char *buf_take(struct buf *buf);
 void buf_free(struct buf *buf);

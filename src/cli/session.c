@@ -44,6 +44,8 @@ static const char *advice_for(const tako_error *error)
     for (size_t i = 0; i < COUNT(by_problem); i++)
         if (streq(error->problem, by_problem[i][0]))
             return by_problem[i][1];
+    if (after_prefix(error->message, "cannot read the CA file"))
+        return "if it has moved, give it with `tako login ORIGIN --ca FILE`, or in TAKO_CA";
     return after_prefix(error->message, "cannot reach")
                ? "is the Host running? `tako context list` shows the saved ones"
                : "";

@@ -1,6 +1,8 @@
 /* Which files of a folder make an artifact. Whatever is listed here may become public. */
 #include "client/artifact.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
@@ -71,9 +73,30 @@ static int add_file(struct listing *listing, const char *path)
                      listing->source->folder, ARTIFACT_MAX_FILES);
 }
 
-static bool is_migration(const char *name)
+/* Whether it is such as 2_a_down.sql, with 2_a.sql or 2_a_up.sql beside it. */
+static bool undoes_another(const char *path)
 {
-    return fnmatch("!(down|*.down).sql", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    static const char *const endings[] = {"", "_up", "-up", ".up", ".do"};
+
+    if (fnmatch("*[-_.]@(down|undo|revert|rollback).sql", path, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        return false;
+
+    int stem = (int)(strlen(path) - strlen(".sql"));
+    while (!strchr("-_.", path[--stem]))
+        continue;
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        AUTO_FREE char *other = xasprintf("%.*s%s.sql", stem, path, endings[i]);
+
+        if (path_exists(other))
+            return true;
+    }
+    return false;
+}
+
+static bool is_migration(const FTSENT *entry)
+{
+    return fnmatch("!(down|*.down).sql", entry->fts_name, FNM_EXTMATCH | FNM_CASEFOLD) == 0 &&
+           !undoes_another(entry->fts_path);
 }
 
 /* 1 to pass over the entry and all that is under it. */
@@ -96,7 +119,7 @@ static int visit(struct listing *listing, const FTSENT *entry)
 
         return real ? json_object_get(listing->excluded, real) != NULL : -1;
     }
-    if (listing->kind == ARTIFACT_MIGRATIONS && !is_migration(entry->fts_name))
+    if (listing->kind == ARTIFACT_MIGRATIONS && !is_migration(entry))
         return 0;
     return add_file(listing, path);
 }

@@ -5,7 +5,8 @@
 #include <fnmatch.h>
 
 enum {
-    MAX_MARK_BYTES = 80
+    MAX_MARK_BYTES = 80,
+    TOKEN_BYTES = 48,
 };
 
 static bool matches(const char *pattern, const char *text)
@@ -22,48 +23,113 @@ static bool is_private_key(struct str content)
            memmem(content.ptr, content.len, end, strlen(end));
 }
 
+static bool is_token(struct str content)
+{
+    return content.len >= TOKEN_BYTES && content.len <= TOKEN_BYTES + strlen("\r\n") &&
+           matches("tako_+([-_a-z0-9])*([\r\n])", content.ptr);
+}
+
+/* By the application_id in SQLite's header. */
+static bool is_backup(struct str content)
+{
+    return content.len > 72 && after_prefix(content.ptr, "SQLite format 3") &&
+           after_prefix(content.ptr + 68, "TakB");
+}
+
 static const char *secret_in(const char *path, struct str content)
 {
     if (is_private_key(content))
         return "a private key";
-    if (matches("?(*/)admin.token", path))
+    if (is_token(content))
         return "a Host's token";
+    if (is_backup(content))
+        return "a Host's backup";
     return matches("*.tfstate?(.*)", path) ? "a Terraform state" : NULL;
+}
+
+/* Matches the start of a line without the characters that `is_left_out` takes. */
+static bool reads_as(const char *pattern, struct str line, int (*is_left_out)(int))
+{
+    char kept[MAX_MARK_BYTES + 1] = "";
+    size_t count = 0;
+
+    for (size_t i = 0; i < line.len && count < MAX_MARK_BYTES; i++)
+        if (!is_left_out((unsigned char)line.ptr[i]))
+            kept[count++] = line.ptr[i];
+    return matches(pattern, kept);
 }
 
 /* Those of goose, dbmate, sql-migrate, node-sqlite, Play, tern and MyBatis. */
 static bool is_undo_mark(struct str line)
 {
-    char letters[MAX_MARK_BYTES + 1] = "";
-    size_t count = 0;
-
-    for (size_t i = 0; i < line.len && count < MAX_MARK_BYTES; i++)
-        if (!isspace((unsigned char)line.ptr[i]))
-            letters[count++] = line.ptr[i];
-    return matches("--@(+goosedown|migrate:down*|+migratedown*|down|!downs|"
-                   "--createabove/dropbelow----|//@undo)",
-                   letters);
+    return reads_as("--@(+goosedown|migrate:down*|+migratedown*|down|!downs|"
+                    "--createabove/dropbelow----|//@undo)",
+                    line, isspace);
 }
 
-/* The number of a line that is such a mark, between statements and with SQL after it; or 0. */
+static int is_decoration(int c)
+{
+    return !isalnum(c) && c != ':' && c != '(';
+}
+
+/* As people write it: "-- ==== Down migration ====", or "-- To roll back: drop the table". */
+static bool is_undo_heading(struct str line)
+{
+    return reads_as("?(to|migrate|migration)@(down|downgrade|undo|revert|rollback)"
+                    "?(migration|section|script)?([:(]*)",
+                    line, is_decoration);
+}
+
+static bool is_comment(struct str line)
+{
+    const char *end = after_prefix(line.ptr, "/*") ? memmem(line.ptr, line.len, "*/", 2) : NULL;
+
+    return after_prefix(line.ptr, "--") ||
+           (end && end + 2 + strspn(end + 2, " \t\r") == line.ptr + line.len);
+}
+
+/* Where the reading of a migration stands. The last two are lines' numbers, or 0. */
+struct reading {
+    bool has_begun, in_statement;
+    size_t mark, heading;
+};
+
+/* A heading over statements that are comments too has said all there is of the undoing. */
+static void read_comment(struct reading *reading, struct str line, size_t number)
+{
+    if (reading->in_statement)
+        return;
+    if (is_undo_mark(line))
+        reading->mark = number;
+    else if (memchr(line.ptr, ';', line.len))
+        reading->heading = 0;
+    else if (reading->has_begun && is_undo_heading(line))
+        reading->heading = number;
+}
+
+/*
+ * The number of the line that starts a section which undoes the migration, or 0. A heading is less
+ * sure than a tool's mark, so it counts only over a statement that takes something away.
+ */
 static size_t undo_section(const char *sql)
 {
-    bool in_statement = false;
-    size_t mark = 0;
+    struct reading reading = {0};
 
     for (size_t number = 1; *sql; number++) {
         sql += strspn(sql, " \t\r");
 
         struct str line = {sql, strcspn(sql, "\n")};
-        bool is_comment = after_prefix(sql, "--");
 
-        if (is_comment && !in_statement && is_undo_mark(line))
-            mark = number;
-        else if (!is_comment && line.len && mark)
-            return mark;
-        else if (!is_comment && line.len)
-            in_statement = !memchr(line.ptr, ';', line.len);
         sql += line.len + (sql[line.len] == '\n');
+        if (is_comment(line)) {
+            read_comment(&reading, line, number);
+        } else if (line.len) {
+            bool removes = reading.heading && reads_as("@(drop|delete|alter)*", line, isspace);
+
+            if (reading.mark || removes)
+                return reading.mark ?: reading.heading;
+            reading = (struct reading){true, .in_statement = !memchr(line.ptr, ';', line.len)};
+        }
     }
     return 0;
 }

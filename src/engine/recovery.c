@@ -138,7 +138,8 @@ void recover_restored(struct engine *engine, struct txn *txn, const char *id)
 
 void recover_copy(struct engine *engine, struct txn *txn)
 {
-    log_warn("the store has been copied or moved, so its unfinished Operations are reconciled");
+    log_warn("the store has been copied or moved, so its unfinished Operations are reconciled; "
+             "if it is an old copy, revoke again the tokens and grants that were revoked since");
     recover_restored(engine, txn, id_new(txn_pool(txn), 'h'));
     store_announce(txn, 0);
 }

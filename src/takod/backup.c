@@ -13,6 +13,7 @@
 #include "store/records.h"
 #include "takod/app_data.h"
 #include "takod/folder.h"
+#include "takod/gaps.h"
 #include "takod/maintenance.h"
 #include "takod/revocations.h"
 
@@ -104,13 +105,13 @@ static int add_files(struct txn *archive, json_t *files, const char *data, struc
 static char draft[PATH_MAX], draft_journal[PATH_MAX + sizeof "-journal"],
     draft_database[PATH_MAX + sizeof "-database"];
 
-static int fill(const struct config *config, size_t *faults, struct error *error)
+static int fill(const struct config *config, struct gaps *gaps, struct error *error)
 {
     const char *data = config->data_folder;
     struct store_options options = store_options_of(data, &config->settings);
     json_auto_t *files = json_object();
     AUTO_POOL pool = {0};
-    AUTO_APP_DATA app_data = {config, print_fault, .context = faults};
+    AUTO_APP_DATA app_data = {config, gaps_add, .context = gaps};
 
     if (app_data_pin(&app_data, error) < 0 || read_files(files, data, error) < 0)
         return -1;
@@ -120,6 +121,7 @@ static int fill(const struct config *config, size_t *faults, struct error *error
     int result = add_files(archive, files, data, error);
     if (result == 0 && (result = app_data_reach(&app_data, archive, error)) == 0) {
         app_data_back_up(&app_data, draft_database);
+        gaps_record(gaps, archive);
         revocations_note_source(archive, config);
         archive_seal(archive);
     }
@@ -182,20 +184,20 @@ int backup_run(const struct config *config, struct error *error)
     if (fd < 0)
         return error_errno(error, "cannot write %s", path);
 
-    size_t faults = 0;
-    int result = fill(config, &faults, error);
+    struct gaps gaps = {0};
+    int result = fill(config, &gaps, error);
+    buf_free(&gaps.names);
     /* An earlier backup, even an incomplete one, may have the only copy of what this one lacks. */
     AUTO_FREE char *target =
-        faults ? xasprintf("%s.incomplete%s", path, strrchr(draft, '-')) : xstrdup(path);
+        gaps.count ? xasprintf("%s.incomplete%s", path, strrchr(draft, '-')) : xstrdup(path);
     if (result == 0 && (fsync(fd) < 0 || rename(draft, target) < 0))
         result = error_errno(error, "cannot write %s", target);
     remove_draft();
     if (result < 0 || folder_sync(parent, error) < 0)
         return -1;
-    if (faults)
-        return error_set(
-            error, "wrote %s without the %zu file%s above, which cannot be read; %s is unchanged",
-            target, faults, faults == 1 ? "" : "s", path);
+    if (gaps.count)
+        return error_set(error, "wrote %s instead of %s, since it lacks the %zu item%s above",
+                         target, path, gaps.count, gaps.count == 1 ? "" : "s");
     printf("Wrote %s. It holds the Host's keys and tokens: keep it as private as they are.\n",
            path);
     return 0;

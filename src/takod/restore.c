@@ -12,6 +12,7 @@
 #include "store/maintenance.h"
 #include "takod/app_data.h"
 #include "takod/folder.h"
+#include "takod/gaps.h"
 #include "takod/maintenance.h"
 #include "takod/revocations.h"
 
@@ -73,13 +74,15 @@ struct restoring {
     const struct config *config;
     struct txn *archive;
     struct revocations revocations;
+    struct buf lacking; /* lines for the operator */
     bool needs_admin;
 };
 
-static void revoke_again(struct txn *txn, void *context)
+static void amend_store(struct txn *txn, void *context)
 {
     struct restoring *restoring = context;
 
+    gaps_record(&(struct gaps){0}, txn);
     revocations_apply(&restoring->revocations, txn);
     restoring->needs_admin = !store_has_other_admin_token(txn, "", "");
 }
@@ -92,7 +95,7 @@ static int open_once(const char *stage, enum engine_mode mode, struct restoring 
     AUTO_POOL pool = {0};
 
     if (engine && mode == ENGINE_RESTORE &&
-        store_write(engine->store, &pool, revoke_again, restoring) != STORE_OK)
+        store_write(engine->store, &pool, amend_store, restoring) != STORE_OK)
         result = error_set(error, "cannot write to the store of %s", stage);
     engine_close(engine);
     return result;
@@ -108,6 +111,7 @@ static int fill_stage(const char *stage, struct restoring *restoring, struct err
         return error_errno(error, "cannot empty %s", stage);
     if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
         app_data_restore(archive, stage, error) < 0 ||
+        gaps_restore(archive, stage, &restoring->lacking, error) < 0 ||
         archive_extract_store(archive, stage, error) < 0 ||
         open_once(stage, ENGINE_RESTORE, restoring, error) < 0)
         return -1;
@@ -142,8 +146,8 @@ static void report(const struct restoring *restoring)
     AUTO_BUF time = {0};
 
     clock_format(&time, archive_time(restoring->archive));
-    printf("Restored %s as it was at %s. Stop the old Host for good before you start this.\n%s",
-           data, time.ptr, restoring->revocations.report.ptr);
+    printf("Restored %s as it was at %s. Stop the old Host for good before you start this.\n%s%s",
+           data, time.ptr, buf_str(&restoring->lacking).ptr, restoring->revocations.report.ptr);
     if (restoring->needs_admin)
         printf("That left no admin a token, so %s/admin.token is a new one.\n", data);
 }
@@ -164,5 +168,6 @@ int restore_run(const struct config *config, struct error *error)
         report(&restoring);
     store_let_go(restoring.archive, &reported);
     revocations_free(&restoring.revocations);
+    buf_free(&restoring.lacking);
     return result;
 }

@@ -5,6 +5,7 @@
 #include "store/maintenance.h"
 
 #define SOURCE "backed up from"
+#define FOREBEARS "earlier hosts"
 #define EVERY ((struct span){.after = "", .limit = INT32_MAX})
 
 struct revocation {
@@ -37,8 +38,9 @@ void revocations_note_source(struct txn *archive, const struct config *config)
 
 static void add(struct revocations *found, struct revocation revocation)
 {
-    static const char *const words[] = {
-        [OF_PRINCIPAL] = "the principal", [OF_RIGHTS] = "rights of", [OF_TOKEN] = "a token of"};
+    static const char *const words[] = {[OF_PRINCIPAL] = "the principal",
+                                        [OF_RIGHTS] = "some rights of",
+                                        [OF_TOKEN] = "a token of"};
 
     buf_add(&found->changes, &revocation, sizeof revocation);
     buf_printf(&found->report, "  %s %s%s%s\n", words[revocation.kind], revocation.principal.name,
@@ -102,6 +104,26 @@ static bool compare_principal(const struct principal *then, void *context)
     return true;
 }
 
+/* The ids that the Host has had across its restores, oldest first, each with a space after it. */
+static const char *ids_of(struct txn *txn)
+{
+    return pool_printf(txn_pool(txn), "%s%s ", store_get_meta(txn, FOREBEARS) ?: "",
+                       store_get_meta(txn, "host") ?: "");
+}
+
+/* Why the store cannot tell what was revoked after the backup, or NULL. */
+static const char *why_useless(struct txn *later, struct txn *archive)
+{
+    const char *now = ids_of(later), *then = ids_of(archive);
+
+    if (strncmp(now, then, strcspn(then, " ") + 1) != 0)
+        return "it is the store of another Host";
+    if (streq(now, then) ? store_access_epoch(later) < store_access_epoch(archive)
+                         : after_prefix(then, now) != NULL)
+        return "it is older than the backup";
+    return NULL;
+}
+
 /* `source` is a folder or a URL. */
 static int compare(struct revocations *found, struct txn *archive, const char *source,
                    struct error *error)
@@ -111,12 +133,18 @@ static int compare(struct revocations *found, struct txn *archive, const char *s
 
     if (!later)
         return -1;
-    if (!streq(store_get_meta(later, "host") ?: "", store_get_meta(archive, "host") ?: ""))
-        txn_break(later, "it is the store of another Host, or has been restored since");
-    else if (store_access_epoch(later) < store_access_epoch(archive))
-        txn_break(later, "it is older than the backup");
+
+    const char *fault = why_useless(later, archive);
+    if (fault)
+        txn_break(later, fault);
+    buf_printf(&found->report, "Revoked since then in %s, and still so:\n",
+               options.url ? "that database" : source);
     store_list_principals(archive, EVERY, compare_principal,
                           &(struct comparison){found, archive, .later = later});
+    if (!found->changes.len)
+        buf_puts(&found->report, "  nothing\n");
+    else if (!streq(ids_of(later), ids_of(archive)))
+        buf_puts(&found->report, "That store was restored too, so it may never have had these.\n");
     return store_let_go(later, error);
 }
 
@@ -129,9 +157,11 @@ int revocations_find(struct revocations *out, struct txn *archive, const struct 
     uri_decode(&noted, str_of(store_get_meta(archive, SOURCE) ?: ""));
     const char *source = config->revocations_from ?: noted.ptr;
 
-    buf_puts(&out->report, "Revoked since then, and still so:\n");
+    out->forebears = ids_of(archive);
     if (source && *source && compare(out, archive, source, &cause) == 0) {
-        buf_puts(&out->report, out->changes.len ? "" : "  nothing\n");
+        if (!config->revocations_from)
+            buf_puts(&out->report, "If the Host has since served from elsewhere, restore again "
+                                   "with --revocations-from.\n");
         return 0;
     }
     if (config->revocations_from)
@@ -149,6 +179,7 @@ void revocations_apply(const struct revocations *revocations, struct txn *txn)
 {
     const struct revocation *each = (const struct revocation *)revocations->changes.ptr;
 
+    store_put_meta(txn, FOREBEARS, revocations->forebears);
     for (size_t left = revocations->changes.len / sizeof *each; left > 0; left--, each++)
         if (each->kind == OF_PRINCIPAL)
             store_delete_principal(txn, each->principal.name);

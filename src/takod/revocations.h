@@ -8,8 +8,9 @@
 #include "takod/config.h"
 
 struct revocations {
-    struct buf changes; /* of struct revocation */
-    struct buf report;  /* lines for the operator */
+    struct buf changes;    /* of struct revocation */
+    struct buf report;     /* lines for the operator */
+    const char *forebears; /* by which a later restore knows the new store for kin */
     struct pool pool;
 };
 

@@ -152,7 +152,8 @@ def test_damage_is_named_and_costs_a_backup_nothing_else(new_host):
 
     result = run("takod", "backup", *host.place, file)
     [rest] = host.folder.glob("backup.incomplete-*")
-    assert result.returncode == 1 and f"wrote {rest} without the 5 files above" in result.stderr
+    assert result.returncode == 1
+    assert f"wrote {rest} instead of {file}, since it lacks the 5 items above" in result.stderr
     assert file.read_bytes() == complete and rest.stat().st_mode & 0o777 == 0o600
     copy = restored(new_host, rest)
     assert blob(copy, sound).read_bytes() == sound
@@ -286,6 +287,10 @@ def test_an_actor_whose_store_is_lost_is_named_and_does_not_start_empty(new_host
         assert check(data, *options) == [f"{name}: it is missing"]
     result = run("takod", "backup", *host.place, host.folder / "backup")
     assert (result.returncode, result.stdout) == (1, f"{name}: it is missing\n")
+    [partial] = host.folder.glob("backup.incomplete-*")
+    result = run("takod", "restore", "--data", host.folder / "again", partial)
+    assert result.returncode == 0 and f"incomplete. It lacks:\n  {name}\n" in result.stdout
+    assert check(host.folder / "again") == [f"{name}: it is missing"]
 
     host.start()
     assert [stage.act(actor, "count") for actor in ("lost", "sound")] == ["backend_unavailable", 2]

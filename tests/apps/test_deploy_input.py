@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from lib.backup import backup
 from lib.cli import Tako
 from lib.deploy import answering
 from lib.proxy import Proxy
@@ -121,11 +122,14 @@ def test_a_secret_among_the_assets_is_refused(shop, api, shared_host):
     key = (shared_host.data / "tls/server.pem").read_text()
     with api.unchanged():
         for name, content, cause in [("data/tls/server.pem", key, "a private key"),
-                                     ("data/admin.token", "a", "a Host's token"),
+                                     ("a/token.txt", shared_host.token + "\r\n", "a Host's token"),
                                      ("terraform.tfstate", "{}", "a Terraform state"),
                                      ("a/terraform.tfstate.backup", "{}", "a Terraform state")]:
             assert f"public/{name} is {cause}" in shop.write({f"public/{name}": content}).refusal()
             (shop.folder / "public" / name).unlink()
+        file = backup(shared_host, shop.folder / "public/b")
+        assert "public/b is a Host's backup" in shop.refusal()
+        file.unlink()
     shop.write({"public/ca.pem": (shared_host.data / "ca.pem").read_text(), "public/empty": "",
                 "public/guide.html": "<pre>\n" + key}).deploy()
 
@@ -138,11 +142,21 @@ def test_a_migration_that_would_undo_itself_is_refused(shop, api):
     shop.code(answering("a"))
     with api.unchanged():
         for mark in ["-- +goose Down", "-- migrate:down transaction:false", " -- +migrate Down\r",
-                     "-- Down", "-- !Downs", "---- create above / drop below ----", "-- //@UNDO"]:
+                     "-- Down", "-- !Downs", "---- create above / drop below ----", "-- //@UNDO",
+                     "-- Down migration", "-- Migration Down", "/* Down */ ", "-- ==== DOWN ====",
+                     "-- DOWN (rollback)", "-- down: drop the table", "-- @down", "-- Rollback",
+                     "-- Revert", "-- To roll back:"]:
             refusal = migration(f"{mark}\n\n-- why\nDROP TABLE t;").refusal()
             assert "sql/1.sql:2 starts a section that undoes" in refusal
     migration("-- Downloads\nCREATE TABLE votes (\n -- up\n up,\n -- down\n down);\n"
-              "-- migrate:down\n\r\n-- nothing\n").deploy()
+              "-- Rollback:\n-- DROP TABLE votes;\nALTER TABLE t ADD b;\n"
+              "-- Revert the last change\nALTER TABLE t DROP b;\n-- Undo\nCREATE TABLE undo (a);\n"
+              "-- migrate:down\n\r\n-- nothing\n")
+    shop.write({"sql/1_down.sql": "DROP TABLE t;", "sql/2-up.sql": "-- Revert\nDROP TABLE undo;",
+                "sql/2-rollback.sql": "DROP TABLE t;",
+                "sql/3_mark_down.sql": "CREATE TABLE marked (a);"}).deploy()
+    tables = shop.tako.json("sql", "schema", "shop-db")
+    assert [table["name"] for table in tables] == ["t", "votes", "marked"]
 
 
 def test_a_manifest_publishes_neither_itself_nor_its_secrets(tako, api):

@@ -7,7 +7,7 @@ from lib.cli import Tako
 from lib.data import call
 from lib.sql import connect, counting, file_of, make_database, migrate, select
 
-SCHEMA = "CREATE TABLE item (id INTEGER PRIMARY KEY, name, parent REFERENCES item)"
+SCHEMA = "CREATE TABLE item (id INTEGER PRIMARY KEY,\r\n name, parent REFERENCES item)"
 EVERYTHING = """
 CREATE TABLE "odd "" name" (a, "b,c", rowid, twice AS (a || a));
 INSERT INTO "odd "" name" (_rowid_, a) VALUES (5, NULL), (7, 0.1), (8, 2.0), (9, 9e999), (10, X''),
@@ -57,7 +57,7 @@ def test_looking_and_writing(tako, api):
     assert table.split()[:5] + table.split()[-2:] == [
         "id", "name", "parent", "a,b", "7", "NULL", "base64:AA=="]
     assert tako.json("sql", "query", "db", "SELECT id FROM item") == [{"id": 7}]
-    assert tako.run("sql", "schema", "db").stdout == SCHEMA + ";\n"
+    assert tako.run("sql", "schema", "db").stdout == SCHEMA.replace("\r", "") + ";\n"
     assert "1.sql" in tako.run("sql", "ledger", "db").stdout
     assert "only reads" in tako.error("sql", "query", "db", "DELETE FROM item")
     assert "only a migration" in tako.error("sql", "execute", "db", "DROP TABLE item")

@@ -58,6 +58,8 @@ def test_a_failed_login_saves_nothing(tako, shared_host, proxy):
         assert "--ca FILE" in tako.error("login", shared_host.origin, *trust,
                                          env={"TAKO_TOKEN": shared_host.token})
     assert tako.json("context", "list") == []
+    assert "if it has moved" in tako.error("list", env={"TAKO_HOST": shared_host.origin,
+                                                        "TAKO_CA": "gone.pem"})
 
 
 def test_a_saved_token_goes_only_to_its_own_origin(tako, shared_host, proxy):

@@ -97,7 +97,7 @@ def test_a_lost_home_is_unavailable_until_it_returns_or_is_given_up(pair, tmp_pa
     assert homes(other)[name][:3] == ["lost", "2", "yes"]
     assert metric(other, "resources_stranded") == 2
     partial = run("takod", "backup", *other.place, tmp_path / "backup")
-    assert partial.returncode == 1 and "without the 7 files above" in partial.stderr
+    assert partial.returncode == 1 and "lacks the 7 items above" in partial.stderr
     assert f"the data of Resource {database['uid']}: its home, {name} (" in partial.stdout
     assert [file.name[:-6] for file in tmp_path.glob("backup*")] == ["backup.incomplete-"]
 

@@ -18,6 +18,7 @@ void fuzz_start(void)
     seed_files("", "forms/*.json", "");
     seed(STR("- a: |\n   b\n     c\n   d\n     e: f\n       g h\n- i\n"));
     seed(STR("-- +goose Up\r\nCREATE TABLE a (b);\n  -- +goose Down\nDROP TABLE a;"));
+    seed(STR("SELECT 1;\n/* To roll back: */ \n-- DROP a;\n-- = Undo (all)\nDELETE FROM a;"));
     seed(STR("\t\t\"a\"\n"));
     seed(STR("?\n a: \t>-\n  b\n"));
     seed(STR("\t\t{\"a\": [\n\t1]}\n\t"));
@@ -88,7 +89,7 @@ static void read_migration(struct str input)
 
     buf_put(&text, input);
     if (artifact_check_file(ARTIFACT_MIGRATIONS, "a", "b", buf_str(&text), &(struct error){0}) < 0)
-        assert(strstr(text.ptr, "--"));
+        assert(strstr(text.ptr, "--") || strstr(text.ptr, "/*"));
 }
 
 void fuzz_one(struct str input)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lib.backup import backup, check, refusal, restored
+from lib.backup import backup, check, refusal
 from lib.host import run
 
 
@@ -57,6 +57,28 @@ def test_what_was_revoked_stays_so_and_nothing_is_gained(new_host, tmp_path):
     assert copy.token == host.token
 
 
+def test_a_restored_host_tells_the_next_restore(new_host, tmp_path):
+    host = new_host()
+    early, late, kept = (host.api.user("read") for _ in range(3))
+    first = backup(host, tmp_path / "first")
+    between = host.api.user("read")
+    second = backup(host, tmp_path / "second")
+    for user in (early, between):
+        revoke_tokens(host.api, user.principal)
+    live = restore(new_host, host, first, *naming(host))[0]
+    revoke_tokens(live.api, late.principal)
+
+    for file in (first, second, first):
+        source = live.data
+        live, printed = restore(new_host, host, file, "--revocations-from", source)
+        assert [bool(rights(live, user)) for user in (early, late, between, kept)] == [
+            False, False, False, True]
+        assert f"Revoked since then in {source}," in printed
+    assert "older than the backup" in refusal("restore", tmp_path / "new", "--revocations-from",
+                                              host.store or host.data,
+                                              backup(live, tmp_path / "third"))
+
+
 def test_a_restore_leaves_an_admin(new_host, tmp_path):
     host = new_host()
     file = backup(host, tmp_path / "backup")
@@ -82,7 +104,7 @@ def test_a_store_that_cannot_tell_revokes_nothing(new_host, tmp_path):
         store.write(b"\xff" * 40960)
 
     for source, cause in [(older, "older than the backup"), (damaged, "malformed"),
-                          (restored(new_host, file).data, "another Host"),
+                          (new_host().data, "another Host"),
                           (host.data, "No such file")]:
         assert cause in refusal("restore", tmp_path / "new", "--revocations-from", source, file)
         assert not (tmp_path / "new").exists()

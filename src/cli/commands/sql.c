@@ -139,6 +139,7 @@ static int run_schema(struct session *session)
 
         buf_put(&text, member_str(object, "sql"));
         buf_putc(&text, ';');
+        text_normalise(&text);
         print_text(buf_str(&text));
     }
     if (json_array_size(objects) == 0)

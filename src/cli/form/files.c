@@ -18,18 +18,6 @@ int bytes_read(struct buf *out, const char *path, struct error *error)
     return file_read(out, path, MAX_FILE_BYTES, error);
 }
 
-void text_normalise(struct buf *text)
-{
-    struct str raw = buf_str(text);
-    size_t len = 0;
-
-    for (size_t i = after_prefix(raw.ptr, BOM) ? strlen(BOM) : 0; i < raw.len; i++)
-        if (raw.ptr[i] != '\r' || raw.ptr[i + 1] != '\n')
-            text->ptr[len++] = raw.ptr[i] == '\r' ? '\n' : raw.ptr[i];
-    if (len < raw.len)
-        buf_truncate(text, len);
-}
-
 static int text_accept(struct buf *text, const char *path, struct error *error)
 {
     text_normalise(text);

@@ -21,8 +21,6 @@ int text_read(struct buf *out, const char *path, struct error *error);
 json_t *data_read(const char *path, struct error *error);
 /* The same from what such a file holds. */
 json_t *data_parse(struct str bytes, const char *path, struct error *error);
-/* Makes each CRLF and lone CR an LF, and drops a BOM. */
-void text_normalise(struct buf *text);
 
 /* Appends an indented document and a line end. */
 void data_put(struct buf *out, const json_t *value);
