@@ -174,8 +174,7 @@ static void hold_upload(struct txn *txn, void *context)
     upload->task->txn = NULL;
 }
 
-/* Even if the blob is there: that mends a damaged one, and the time taken shows no other Space's.
- */
+/* Even if the blob is there: that mends a damaged one, and the timing shows no other Space's. */
 static void write_upload(void *argument)
 {
     const struct upload *upload = argument;

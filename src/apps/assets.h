@@ -16,8 +16,7 @@ struct assets {
 struct assets *assets_new(const json_t *settings, const json_t *bundle);
 void assets_free(struct assets *assets);
 
-/* The manifest's path for a URL's path, which still has its escapes. False if it is unsearchable.
- */
+/* The manifest's path for a URL's path, which has its escapes. False if it is unsearchable. */
 bool asset_key(struct buf *out, struct str path);
 /* NULL for a miss. */
 struct asset *assets_find(const struct assets *assets, struct str path);

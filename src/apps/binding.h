@@ -99,8 +99,7 @@ struct local_call {
 };
 
 void call_locally(struct local_call *call);
-/* The same from another thread. Takes over `payload`. Returns the result, or NULL with the error.
- */
+/* The same from another thread. Takes over `payload`. Returns the result, or NULL and why. */
 json_t *call_from_thread(const struct binding_kind *kind, const char *uid, const char *method,
                          json_t *payload, struct error *error);
 /* Appends the URL of a call. `arguments` may be NULL. */

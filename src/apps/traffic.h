@@ -4,8 +4,7 @@
 #include "apps/catalog.h"
 
 void traffic_count(const struct version *version, bool failed);
-/* {items: [{worker, minutes: [{time, requests, errors}]}]} over all nodes, without empty minutes.
- */
+/* {items: [{worker, minutes: [{time, requests, errors}]}]} over all nodes; no empty minutes. */
 json_t *traffic_of_space(const char *space);
 void traffic_stop(void);
 

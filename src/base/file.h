@@ -36,8 +36,7 @@ int file_write_fd(int fd, struct str content);
 int file_replace(const char *path, struct str content, struct error *error);
 /* The same for a document, indented. */
 int file_replace_json(const char *path, const json_t *value, struct error *error);
-/* The same for what others may read. It makes missing folders, and modes are as the umask allows.
- */
+/* The same for what others may read. It makes missing folders, with modes as the umask allows. */
 int public_write(const char *path, struct str content, bool executable, struct error *error);
 
 /* Creates the folder and any missing parent, with mode 0700, and syncs them. */

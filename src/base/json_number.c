@@ -58,8 +58,7 @@ static double scaled(uint64_t digits, long exponent)
     return strtod(text, NULL);
 }
 
-/* Sets `out` to a decimal of at most `count` digits that reads back as `number`, if there is one.
- */
+/* Sets `out` to a decimal of at most `count` digits that reads back as `number`, if any. */
 static bool decimal_try(struct decimal *out, double number, int count)
 {
     char text[48];

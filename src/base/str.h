@@ -80,8 +80,7 @@ static inline bool is_utf8(struct str text)
     return utf8_valid_length(text) == text.len;
 }
 
-/* The length of the longest start of `text` that has at most `max` bytes and splits no character.
- */
+/* The length of the longest start of `text` that fits in `max` bytes and splits no character. */
 size_t utf8_fit(struct str text, size_t max);
 /* Controls of both sets, and the marks that break or reorder a line. */
 bool is_unsafe_character(uint32_t c);

@@ -57,8 +57,7 @@ const struct form *form_by_url(const struct engine *engine, const char *url);
 const struct form *form_by_id(const struct engine *engine, int64_t id);
 const struct descriptor *form_descriptor(const struct engine *engine, const char *url);
 
-/* Also for one that is not served now, or not by this node. 0 or NULL if the store never knew it.
- */
+/* Also for one that this node does not serve now. 0 or NULL if the store never knew it. */
 int64_t form_id_of(const struct engine *engine, struct txn *txn, const char *url);
 const char *form_url_of(const struct engine *engine, struct txn *txn, int64_t id);
 

@@ -1,5 +1,4 @@
-/* Looks at a lane's idle Resources again, at a bounded rate, so that drift shows. Repairs nothing.
- */
+/* Looks at a lane's idle Resources again, at a bounded rate, so drift shows. Repairs nothing. */
 #pragma once
 
 #include "engine/engine.h"

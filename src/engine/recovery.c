@@ -49,8 +49,7 @@ static void raise_fences(struct engine *engine, struct txn *txn)
     store_put_meta(txn, LEAST_FENCE, pool_printf(txn_pool(txn), "%" PRId64, engine->least_fence));
 }
 
-/* Since the copy was made, the old Host may have sent it, with inputs that the Resource must keep.
- */
+/* Since the copy, the old Host may have sent it, with inputs that the Resource must keep. */
 static void assume_sent(struct work *work)
 {
     json_auto_t *inputs = inputs_open_copy(work->engine, &work->op);

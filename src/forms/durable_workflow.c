@@ -1,5 +1,4 @@
-/* DurableWorkflow: a space of instance IDs. A delete closes it at once, and then stops and purges.
- */
+/* DurableWorkflow: a space of instance IDs. A delete closes it at once, then stops and purges. */
 #include "apps/workflows/workflows.h"
 #include "forms/serving.h"
 #include "store/timers.h"

@@ -1,5 +1,4 @@
-/* WorkerDeployment: the weights switch in the commit that accepts them. Only a delete takes longer.
- */
+/* WorkerDeployment: weights switch in the commit that accepts them. Only a delete is slower. */
 #include "apps/catalog.h"
 #include "engine/documents.h"
 #include "forms/serving.h"

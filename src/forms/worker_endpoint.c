@@ -22,8 +22,7 @@ static int relate(struct txn *txn, const struct form_change *change, struct prob
     return require_of_worker(txn, worker, NEED_HTTP, NULL, problem);
 }
 
-/* The random part keeps a freed name, with the cookies that browsers hold for it, from a stranger.
- */
+/* The random part keeps a freed name, with browsers' cookies for it, from a stranger. */
 static void propose_hostname(struct buf *out, struct txn *txn, const char *stem)
 {
     buf_truncate(out, 0);

@@ -28,6 +28,5 @@ DEFINE_CLEANUP(struct credential, credential_release)
 /* Whether it has that very chain. */
 bool credential_is(const struct credential *credential, const struct certificate *certificate);
 bool credential_is_valid(const struct credential *credential);
-/* GnuTLS's callback: lends the one in the session's pointer, to be held until the handshake ends.
- */
+/* GnuTLS's callback: lends the one in the session's pointer, held until the handshake ends. */
 gnutls_certificate_retrieve_function2 credential_present;

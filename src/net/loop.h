@@ -88,8 +88,7 @@ void fiber_defer(void);
 
 void fiber_cancel(struct fiber *fiber);
 bool fiber_is_cancelled(void);
-/* For cleaning up: while shielded, waits go on as if it were not cancelled. Returns the old state.
- */
+/* For cleaning up: while shielded, waits go on despite a cancel. Returns the old state. */
 bool fiber_shield(bool shielded);
 
 /* Fibers that wait for something, first come first woken. A zeroed one is empty. */

@@ -60,8 +60,7 @@ static const char *const spellings[][3] = {
     {"[:xdigit:]", NULL, "0-9A-Fa-f"},
 };
 
-/* The length of the {n}, {n,} or {n,m} at `at`: 0 if there is none, -1 if it is past RE2's limit.
- */
+/* The length of the {n}, {n,} or {n,m} at `at`: 0 if there is none, -1 if past RE2's limit. */
 static int repeat_length(const char *at)
 {
     char *end = (char *)at;

@@ -3,6 +3,5 @@
 
 #include "package/document.h"
 
-/* Rewrites one subschema in place so that the validator gives it the meaning it has in a package.
- */
+/* Rewrites one subschema in place so that the validator gives it its meaning in a package. */
 int dialect_translate(json_t *node, struct error *error);

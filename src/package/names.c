@@ -71,8 +71,7 @@ static struct character character_of(uint32_t c)
     return (struct character){sort_of(c), lower < COUNT(ascii) ? (char)lower : '?'};
 }
 
-/* Adds `start` followed by one word of each list, in every way. A leading space is an empty word.
- */
+/* Adds `start` and then one word of each list, in every way. A leading space is an empty word. */
 static void add_all(json_t *set, const char *start, const char *const *lists)
 {
     if (!*lists) {

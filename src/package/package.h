@@ -1,5 +1,4 @@
-/* Form Packages: folders of data that one digest identifies. Nothing here runs or fetches anything.
- */
+/* Form Packages: folders of data that one digest identifies. Nothing is run or fetched. */
 #pragma once
 
 #include "package/definition.h"
@@ -22,8 +21,7 @@ struct package *package_load(const char *path, struct error *error);
 /* The same from an object of its files' texts by path. */
 struct package *package_unpack(const json_t *files, struct error *error);
 
-/* Writes the index for the files in a folder, if they verify. The Definition's path is inside it.
- */
+/* Writes the index for a folder's files, if they verify. The Definition's path is inside it. */
 struct package *package_build(const char *path, const char *definition_path, struct error *error);
 
 /* A new object. */

@@ -25,8 +25,7 @@ DEFINE_CLEANUP(struct checkpoint, checkpoint_free)
 /* Borrowed. Store it under the publisher's policy before acting on the checkpoint. */
 const json_t *checkpoint_pin(const struct checkpoint *checkpoint);
 
-/* 0 if the package is not revoked, 1 if it is, -1 if the checkpoint cannot say. Both set `error`.
- */
+/* 0 if the package is not revoked. 1 if it is, or -1 if the checkpoint cannot say, with why. */
 int checkpoint_revokes(const struct checkpoint *checkpoint, const json_t *form_ref,
                        const char *package_digest, struct error *error);
 

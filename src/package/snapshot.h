@@ -1,5 +1,4 @@
-/* A Snapshot: a set of packages, Interfaces and Bindings in which every exact reference resolves.
- */
+/* A Snapshot: packages, Interfaces and Bindings in which every exact reference resolves. */
 #pragma once
 
 #include "package/document.h"

@@ -14,8 +14,7 @@
 
 /* Opens the journal, and warns of creates that the state may lack. */
 int intents_open(struct rpc *rpc);
-/* The same warning, once and without the Host: to destroy an empty state, the tool only validates.
- */
+/* The same warning, once, with no Host: to destroy an empty state, the tool only validates. */
 void intents_warn_before_destroy(struct rpc *rpc);
 
 /* The latest create of that name that an earlier run left, or NULL. */

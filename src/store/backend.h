@@ -51,8 +51,7 @@ struct backend {
     /* Pages merge many runs of an index, for which each database has its own quick way. */
     void (*list_resources)(struct txn *txn, const struct resource_filter *filter,
                            resource_visitor *visit, void *context);
-    /* Takes ?1 the viewer, ?2 the Space, ?3 the statuses, ?4 the seq to stay below, ?5 the limit.
-     */
+    /* ?1 is the viewer, ?2 the Space, ?3 the statuses, ?4 the seq to stay below, ?5 the limit. */
     const char *operation_page;
 };
 

@@ -1,5 +1,4 @@
-/* The data folders of the nodes that share a store, and which has whose files. For a shared store.
- */
+/* The data folders of the nodes that share a store, and which has whose files. */
 #pragma once
 
 #include "base/buf.h"
@@ -43,8 +42,7 @@ int64_t store_count_stranded(struct txn *txn);
 /* Whether it names any blob. */
 bool store_uses_blobs(struct txn *txn);
 
-/* A connection for reading outside any transaction. Until store_let_go(), no node removes a blob.
- */
+/* A connection for reads outside a transaction. Until store_let_go(), no node removes a blob. */
 struct txn *store_pin_blobs(const struct store_options *options, struct pool *pool);
 /* Also for a store that is not shared, where it is false. */
 bool store_blobs_are_pinned(struct txn *txn);

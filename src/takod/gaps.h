@@ -10,7 +10,7 @@ struct gaps {
 };
 
 /* A fault_visitor for a `struct gaps`. It prints the fault too. */
-void gaps_add(const char *subject, const char *fault, void *gaps);
+void gaps_add(const char *subject, const char *fault, void *context);
 void gaps_record(const struct gaps *gaps, struct txn *txn);
 
 /* Keeps each Actor among them from starting empty in `folder`, and adds lines for the operator. */

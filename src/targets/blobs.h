@@ -22,8 +22,7 @@ DEFINE_CLEANUP(struct blobs, blobs_close)
 void blobs_use_depot(struct blobs *blobs, struct depot *depot);
 /* Keeps copies of a depot's artifacts, for the process that has locked the data folder. */
 int blobs_use_cache(struct blobs *blobs, int64_t max_bytes, struct error *error);
-/* These move the folder's own blobs to the depot: first one, and once that is on record the other.
- */
+/* These move the folder's blobs to the depot: first one, and once that is recorded the other. */
 int blobs_copy_to_depot(struct blobs *blobs, struct error *error);
 int blobs_remove_own(struct blobs *blobs, struct error *error);
 /* Whether another process has pinned them, though a depot would not keep for it what is removed. */

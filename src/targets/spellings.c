@@ -87,8 +87,7 @@ static size_t read_escape(struct str text, size_t at, const char *shape, unsigne
     return strlen(shape);
 }
 
-/* Decodes the escape at `at`, of JSON, of Python's repr() or of a shell, and returns where it ends.
- */
+/* Decodes the escape at `at`, of JSON, Python's repr() or a shell, and returns its end. */
 static size_t decode_backslash(struct reading *reading, struct str text, size_t at)
 {
     static const char letters[] = "abfnrtvE", meanings[] = "\a\b\f\n\r\t\v\033";
@@ -136,8 +135,7 @@ static void decode_backslashes(struct reading *reading, struct str text, int var
     }
 }
 
-/* Inside a shell's single quotes, as `set -x` and shlex.quote() write them, a quote is spelled out.
- */
+/* In a shell's single quotes, as `set -x` and shlex.quote() write them, a quote is spelled out. */
 static void decode_quotes(struct reading *reading, struct str text, int variant)
 {
     (void)variant;

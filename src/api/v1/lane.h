@@ -25,8 +25,7 @@
 /* Refuses with `code` unless the value has that shape of shapes.json. */
 int v1_check_shape(struct task *task, const char *shape, const json_t *value,
                    enum problem_code code);
-/* Checks the query, and these parts of the path, by the grammars of their names. Takes them over.
- */
+/* Checks the query, and these parts of the path, by their names' grammars. Takes them over. */
 int v1_check_request(struct exchange *exchange, json_t *parts);
 /* A failed Operation's code. */
 const char *v1_code_of(const struct operation *op);

@@ -13,8 +13,7 @@ extern const struct route v1_operation_routes[], v1_artifact_routes[], v1_packag
 bool v1_owns(struct str path);
 /* Whether it is UTF-8 without NUL. */
 bool v1_is_text(struct str text);
-/* Before a V1_WIRE route's own step: refuses while the lane is off, or if the request is unsound.
- */
+/* Before a V1_WIRE route's own step: refuses if the lane is off, or the request is unsound. */
 int v1_enter(struct exchange *exchange);
 /* Makes the task's problem the answer, and returns its status. */
 unsigned v1_write_problem(struct exchange *exchange);

@@ -1,5 +1,4 @@
-/* A stub's fetch(): the method `fetch`, whose headers and body are those of the caller's request.
- */
+/* A stub's fetch(): the method `fetch`, with the headers and body of the caller's request. */
 #include "apps/actors/parts.h"
 #include "apps/routing.h"
 

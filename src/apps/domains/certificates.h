@@ -18,8 +18,7 @@ extern const struct duty_kind renewal_duty;
 const char *certificate_source(const char *hostname);
 /* Whether the gateway has a valid one for the name. */
 bool certificate_is_ready(struct txn *txn, const char *hostname);
-/* In a write: sets the Resource's `tlsReady`, and its duty. Returns whether it needs an order now.
- */
+/* In a write: sets the Resource's `tlsReady`, and its duty. True if it needs an order now. */
 bool certificate_settle(struct txn *txn, const char *uid, const char *hostname);
 /* In a write: forgets the name's certificate, and ends any renewal. */
 void certificate_discard(struct txn *txn, const char *uid, const char *hostname);

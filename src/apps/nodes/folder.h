@@ -22,8 +22,7 @@ int folder_mark(struct home *home, const char *folder, struct pool *pool, struct
 /* Why a folder that says `own` may not stand for the home on record; NULL if it may. */
 const char *folder_fault(const struct home *own, const struct home *recorded);
 
-/* Makes the engine's folder this node's home. `address` is HOST:PORT, and an empty HOST is guessed.
- */
+/* Makes the engine's folder this node's home. `address` is HOST:PORT; an empty HOST is guessed. */
 int home_enter(struct engine *engine, const char *address, struct error *error);
 /* Of the home that was entered; NULL before that. For any thread. */
 const char *own_home(void);

@@ -1,5 +1,4 @@
-/* What this node does for the others. Whoever has come through the handshake has the Host's keys.
- */
+/* What this node does for the others. Whoever passes the handshake has the Host's keys. */
 #include "apps/nodes/folder.h"
 #include "apps/nodes/nodes.h"
 

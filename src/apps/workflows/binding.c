@@ -1,5 +1,4 @@
-/* The binding of a DurableWorkflow. A method's document is its payload, and an empty one is none.
- */
+/* The binding of a DurableWorkflow. A method's document is its payload, and empty means none. */
 #include "apps/items/items.h"
 #include "apps/workflows/parts.h"
 

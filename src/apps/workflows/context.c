@@ -1,5 +1,4 @@
-/* An execution context's process: one fiber holds its request open, and the duty's watches over it.
- */
+/* An execution context's process: one fiber holds its request open, and the duty's watches. */
 #include "apps/workflows/parts.h"
 #include "engine/forms.h"
 #include "store/cluster.h"

@@ -1,5 +1,4 @@
-/* What the files of this folder share. A function that takes a call and returns -1 has failed it.
- */
+/* What this folder's files share. A function that takes a call and returns -1 has failed it. */
 #pragma once
 
 #include "apps/binding.h"

@@ -173,8 +173,7 @@ static int send_parts(struct upload *upload, json_t *names)
                        buf_str(&list), NULL);
 }
 
-/* If this fails too, the Host drops the upload in its own time. The first error is the one shown.
- */
+/* If this fails too, the Host drops the upload in its own time. The first error is shown. */
 static void abandon(struct remote *remote, json_t *names)
 {
     struct session failed = *remote->session;

@@ -137,8 +137,7 @@ static inline bool is_accepted(const struct reply *reply)
     return is_success(reply) && reply->call.method && after_prefix(reply->call.path, "/resources");
 }
 
-/* responses.c. Judges what holds for every response. Only one asked `alone` is surely the latest.
- */
+/* responses.c. Judges what holds for any response. Only one asked `alone` is surely the latest. */
 void watch(struct run *run, struct reply *reply, bool alone);
 bool is_finished(const json_t *operation);
 

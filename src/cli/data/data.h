@@ -1,5 +1,4 @@
-/* What `tako kv` and `tako bucket` share. Functions return 0, or -1 with the session's error set.
- */
+/* What `tako kv` and `tako bucket` share. Functions that return -1 set the session's error. */
 #pragma once
 
 #include "cli/remote.h"

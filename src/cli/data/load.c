@@ -1,5 +1,4 @@
-/* Reading a folder, exported or not. The index only describes files, and never says what to open.
- */
+/* Reading a folder, exported or not. The index describes files, but never says what to open. */
 #include "base/file.h"
 #include "cli/data/data.h"
 #include "cli/output.h"

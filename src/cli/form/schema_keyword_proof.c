@@ -170,8 +170,7 @@ static bool is_covered(const struct rest *r, const struct facts *facts)
     return evaluates(r, facts, r->goal) || passes_rest(r, facts, r->contained);
 }
 
-/* Whether they are covered in each case in which `node`, part of `top`, holds and evaluates them.
- */
+/* Whether they are covered in each case where `node`, part of `top`, holds and evaluates them. */
 static bool covers_each(const struct rest *r, const struct facts *outer, const struct node *node,
                         const struct node *top)
 {

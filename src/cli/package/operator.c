@@ -31,8 +31,7 @@ static int publisher_read(struct publisher *out, struct session *session)
     return publisher_parse(out, buf_str(&policy), buf_str(&root), &session->error);
 }
 
-/* The file is {policy, pin}, since a pin holds for one policy. `out` stays NULL if there is none.
- */
+/* The file is {policy, pin}, since a pin holds for one policy. With no file, `out` stays NULL. */
 static int pin_read(json_t **out, struct session *session, const struct publisher *publisher)
 {
     const char *path = flag_value(session, "pin");

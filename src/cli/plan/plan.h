@@ -157,8 +157,7 @@ int plan_find(struct plan *plan);
 typedef void (*found_cb)(struct step *step, tako_resource *resource, const tako_error *error);
 void step_find(struct step *step, found_cb done);
 
-/* graph.c. Finds the references in a step's document, and adds steps for the names that they use.
- */
+/* graph.c. Finds the references in a step's document, and adds steps for the names they use. */
 void step_collect_links(struct step *step);
 /* Once the Resources are known: checks the references, and sets `needs` and `order`. */
 void plan_order(struct plan *plan);

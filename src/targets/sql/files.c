@@ -145,8 +145,7 @@ static int copy(sqlite3 *source, const char *path, const char *to, struct error 
     return error_set(error, "cannot copy %s to %s: %s", path, to, sqlite3_errstr(code));
 }
 
-/* Fails unless the first value that `sql` gives is `wanted`. `fault` may be NULL, for that value.
- */
+/* Fails unless the first value from `sql` is `wanted`. `fault` may be NULL, for that value. */
 static int expect(sqlite3 *handle, const char *sql, const char *wanted, const char *fault,
                   struct error *error)
 {
@@ -259,8 +258,7 @@ int db_check(const char *path, struct error *error)
     int64_t pages = number_of(handle, "PRAGMA page_count");
     if (!has_computed_column(handle))
         return check_trees(handle, "PRAGMA main.quick_check(1)", pages, error);
-    /* Even compiling such a column can fail, or never end. The catalog's check has the free list.
-     */
+    /* Even compiling such a column can fail or hang. The catalog's check has the free list. */
     if (count_pages(handle, pages, error) < 0)
         return -1;
     return check_trees(handle, "PRAGMA main.quick_check(sqlite_master)", pages, error);

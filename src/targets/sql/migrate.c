@@ -1,5 +1,4 @@
-/* A file's statements and its entry in the ledger commit together, so it is applied exactly once.
- */
+/* A file's statements and its ledger entry commit together, so it is applied exactly once. */
 #include "base/sha256.h"
 #include "targets/sql/internal.h"
 
