@@ -11,7 +11,7 @@ from lib.apps import ASSETS, BUCKET, App, Site, artifact, upload
 from lib.artifacts import digest, fresh, missing
 from lib.backup import backup, check, refusal, restored, slow_backup
 from lib.cluster import Cluster
-from lib.data import QUICK_SWEEP, call, query, value_of
+from lib.data import call, query, value_of
 from lib.database import Database
 from lib.s3 import Bucket
 from lib.sandboxes import routes
@@ -22,7 +22,8 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    config = {**QUICK_SWEEP, "artifacts": {"cacheMiB": 1}}
+    # A node that a busy machine holds up for the grace period loses its upload to another's sweep.
+    config = {"data": {"graceSeconds": 10}, "artifacts": {"cacheMiB": 1}}
     with Cluster(tmp_path_factory.mktemp("s3"), Database(), config, lease=600, s3=True) as cluster:
         yield cluster.start()
         for node in cluster.nodes:

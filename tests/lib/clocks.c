@@ -8,6 +8,7 @@
 #include "preload.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -24,9 +25,10 @@ __attribute__((constructor)) static void start(void)
     spent = countdown_open("spent");
 }
 
+/* A leap may be longer than the machine has been up, and no wait takes a time before that. */
 static struct timespec plus(struct timespec time, int64_t nanoseconds)
 {
-    nanoseconds += time.tv_sec * BILLION + time.tv_nsec;
+    nanoseconds = MAX(nanoseconds + time.tv_sec * BILLION + time.tv_nsec, 0);
     return (struct timespec){nanoseconds / BILLION, nanoseconds % BILLION};
 }
 
