@@ -2,6 +2,8 @@
 #include "cli/session.h"
 #include "cli/suggestion.h"
 
+#include <ctype.h>
+
 static const struct flag *find_in(const struct flag *flags, const char *word)
 {
     struct str name = {word + 2, word[1] == '-' ? strcspn(word + 2, "=") : 0};
@@ -46,6 +48,8 @@ static int refuse_flag(struct session *session, const char *word)
     if (streq(name, "--dry-run") && flag_find(session->command, "--prune"))
         return hint(session, "`tako plan%s` shows what would change",
                     streq(session->command->name, "destroy") ? " --destroy" : "");
+    if (isdigit((unsigned char)word[1]) || strchr(name, ' '))
+        return hint(session, "put -- before an argument that starts with a dash");
     hint_help(session, session->command ? session->command->name : "");
     return hint_nearest(session, word[1] == '-' ? name : word, names, "");
 }

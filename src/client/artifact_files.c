@@ -2,6 +2,7 @@
 #include "client/artifact.h"
 
 #include "base/file.h"
+#include "client/migration_names.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -73,36 +74,11 @@ static int add_file(struct listing *listing, const char *path)
                      listing->source->folder, ARTIFACT_MAX_FILES);
 }
 
-/* Whether it is such as 2_a_down.sql, with 2_a.sql or 2_a_up.sql beside it. */
-static bool undoes_another(const char *path)
-{
-    static const char *const endings[] = {"", "_up", "-up", ".up", ".do"};
-
-    if (fnmatch("*[-_.]@(down|undo|revert|rollback).sql", path, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
-        return false;
-
-    int stem = (int)(strlen(path) - strlen(".sql"));
-    while (!strchr("-_.", path[--stem]))
-        continue;
-    for (size_t i = 0; i < COUNT(endings); i++) {
-        AUTO_FREE char *other = xasprintf("%.*s%s.sql", stem, path, endings[i]);
-
-        if (path_exists(other))
-            return true;
-    }
-    return false;
-}
-
-static bool is_migration(const FTSENT *entry)
-{
-    return fnmatch("!(down|*.down).sql", entry->fts_name, FNM_EXTMATCH | FNM_CASEFOLD) == 0 &&
-           !undoes_another(entry->fts_path);
-}
-
 /* 1 to pass over the entry and all that is under it. */
 static int visit(struct listing *listing, const FTSENT *entry)
 {
     const char *path = entry->fts_level ? entry->fts_path + strlen(listing->root) : "";
+    bool is_migrations = listing->kind == ARTIFACT_MIGRATIONS;
 
     if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR) {
         errno = entry->fts_errno;
@@ -114,12 +90,14 @@ static int visit(struct listing *listing, const FTSENT *entry)
         return 1;
     if (entry->fts_info == FTS_DC)
         return refuse(listing, path, "is a symbolic link to a folder that holds it");
+    if (is_migrations && migration_is_undo(entry->fts_path, entry->fts_name))
+        return 1;
     if (entry->fts_info == FTS_D) {
         AUTO_FREE char *real = resolve(listing, path);
 
         return real ? json_object_get(listing->excluded, real) != NULL : -1;
     }
-    if (listing->kind == ARTIFACT_MIGRATIONS && !is_migration(entry))
+    if (is_migrations && fnmatch("*.sql", entry->fts_name, FNM_CASEFOLD) != 0)
         return 0;
     return add_file(listing, path);
 }
@@ -129,9 +107,16 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
+static int by_version(const FTSENT **a, const FTSENT **b)
+{
+    return migration_compare((*a)->fts_name, (*b)->fts_name);
+}
+
 static int walk(struct listing *listing)
 {
-    FTS *tree = fts_open((char *[]){(char *)listing->root, NULL}, FTS_LOGICAL, by_name);
+    bool is_migrations = listing->kind == ARTIFACT_MIGRATIONS;
+    FTS *tree = fts_open((char *[]){(char *)listing->root, NULL}, FTS_LOGICAL,
+                         is_migrations ? by_version : by_name);
     int result = 0;
 
     if (!tree)
@@ -140,7 +125,15 @@ static int walk(struct listing *listing)
         if ((result = visit(listing, entry)) > 0)
             fts_set(tree, entry, FTS_SKIP);
     fts_close(tree);
-    return result < 0 ? -1 : 0;
+    if (result < 0)
+        return -1;
+
+    const char *doubtful = is_migrations ? migration_find_doubtful(listing->files) : NULL;
+    if (doubtful)
+        return refuse(listing, doubtful,
+                      "may undo the other file of its number, and would run; if it does, end its "
+                      "name in .down.sql, and if not, give it a number of its own");
+    return 0;
 }
 
 json_t *artifact_files(const tako_artifact_source *source, enum artifact_kind kind,

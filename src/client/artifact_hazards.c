@@ -44,6 +44,12 @@ static const char *secret_in(const char *path, struct str content)
         return "a Host's token";
     if (is_backup(content))
         return "a Host's backup";
+    if (matches("?(*/)contexts.json", path) && content.len && strstr(content.ptr, "\"tako_"))
+        return "the CLI's file of tokens";
+    /* Some 3D engines keep their lighting in a binary .env file. */
+    if (matches("*.@(env|tfvars|tfvars.json)", path) && content.len &&
+        strlen(content.ptr) == content.len)
+        return "a file of settings, which often holds secrets";
     return matches("*.tfstate?(.*)", path) ? "a Terraform state" : NULL;
 }
 
@@ -59,10 +65,10 @@ static bool reads_as(const char *pattern, struct str line, int (*is_left_out)(in
     return matches(pattern, kept);
 }
 
-/* Those of goose, dbmate, sql-migrate, node-sqlite, Play, tern and MyBatis. */
+/* Those of goose, dbmate, sql-migrate, micrate, node-sqlite, Play, tern and MyBatis. */
 static bool is_undo_mark(struct str line)
 {
-    return reads_as("--@(+goosedown|migrate:down*|+migratedown*|down|!downs|"
+    return reads_as("--@(+goosedown|migrate:down*|+mi[gc]ratedown*|down|!downs|"
                     "--createabove/dropbelow----|//@undo)",
                     line, isspace);
 }

@@ -123,6 +123,9 @@ def test_a_secret_among_the_assets_is_refused(shop, api, shared_host):
     with api.unchanged():
         for name, content, cause in [("data/tls/server.pem", key, "a private key"),
                                      ("a/token.txt", shared_host.token + "\r\n", "a Host's token"),
+                                     ("contexts.json", f'["{shared_host.token}"]', "the CLI's"),
+                                     ("prod.env", "A=1", "a file of settings"),
+                                     ("a/b.auto.tfvars", 'a = "1"', "a file of settings"),
                                      ("terraform.tfstate", "{}", "a Terraform state"),
                                      ("a/terraform.tfstate.backup", "{}", "a Terraform state")]:
             assert f"public/{name} is {cause}" in shop.write({f"public/{name}": content}).refusal()
@@ -131,6 +134,7 @@ def test_a_secret_among_the_assets_is_refused(shop, api, shared_host):
         assert "public/b is a Host's backup" in shop.refusal()
         file.unlink()
     shop.write({"public/ca.pem": (shared_host.data / "ca.pem").read_text(), "public/empty": "",
+                "public/sky.env": "\x86\0", "public/contexts.json": "{}",
                 "public/guide.html": "<pre>\n" + key}).deploy()
 
 
@@ -145,7 +149,7 @@ def test_a_migration_that_would_undo_itself_is_refused(shop, api):
                      "-- Down", "-- !Downs", "---- create above / drop below ----", "-- //@UNDO",
                      "-- Down migration", "-- Migration Down", "/* Down */ ", "-- ==== DOWN ====",
                      "-- DOWN (rollback)", "-- down: drop the table", "-- @down", "-- Rollback",
-                     "-- Revert", "-- To roll back:"]:
+                     "-- Revert", "-- To roll back:", "-- +micrate Down"]:
             refusal = migration(f"{mark}\n\n-- why\nDROP TABLE t;").refusal()
             assert "sql/1.sql:2 starts a section that undoes" in refusal
     migration("-- Downloads\nCREATE TABLE votes (\n -- up\n up,\n -- down\n down);\n"
@@ -157,6 +161,22 @@ def test_a_migration_that_would_undo_itself_is_refused(shop, api):
                 "sql/3_mark_down.sql": "CREATE TABLE marked (a);"}).deploy()
     tables = shop.tako.json("sql", "schema", "shop-db")
     assert [table["name"] for table in tables] == ["t", "votes", "marked"]
+
+
+def test_migrations_run_by_version_and_without_those_for_going_back(shop, api):
+    forward = ["1_a.sql", "02_b.sql", "2.1_c.sql", "2.10_d.sql", "3.do.e.sql", "4_up_f.sql",
+               "5_revert_the_f.sql", "6_rollback.sql", "0100_drop_down_menu.sql", "V1__g.sql",
+               "V1_1__h.sql", "V1.2__i.sql", "V10__j.sql", "deploy/k.sql", "up/1.sql"]
+    back = ["1_a.undo.sql", "3.undo.e.sql", "4_down_f.sql", "U1__g.sql", "U1.2__i.sql",
+            "revert/k.sql", "down/1.sql", "Rollback/1_a.sql"]
+    shop.code(answering("a"))
+    shop.write({f"sql/{name}": "SELECT 1;" for name in forward + back + ["1_rollback.sql"]},
+               sqlite={"DB": {"migrations": "sql"}})
+    with api.unchanged():
+        assert "sql/1_rollback.sql may undo the other file" in shop.refusal()
+    (shop.folder / "sql/1_rollback.sql").unlink()
+    shop.deploy()
+    assert [entry["path"] for entry in shop.tako.json("sql", "ledger", "shop-db")] == forward
 
 
 def test_a_manifest_publishes_neither_itself_nor_its_secrets(tako, api):

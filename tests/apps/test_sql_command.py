@@ -73,6 +73,12 @@ def test_a_file_runs_whole_or_not_at_all(tako, api):
         assert cause in tako.error("sql", "run", "db", "-", input=text)
     (tako.home / "wide.sql").write_text(good, encoding="utf-16")
     assert "wide.sql:1: the file must be UTF-8" in tako.error("sql", "run", "db", "wide.sql")
+    for content, cause in [(b"-- a\rCREATE TABLE b (c);\r", "lines end in CR alone"),
+                           (b"SQLite format 3\0\x10", "is a database, not SQL")]:
+        (tako.home / "odd.sql").write_bytes(content)
+        assert cause in tako.error("sql", "run", "db", "odd.sql")
+    for word in "-5", "-- why\nSELECT 1":
+        assert "put -- before" in tako.error("sql", "query", "db", word)
     assert "cannot read" in tako.error("sql", "run", "db", "absent.sql")
     assert tako.json("sql", "run", "db", "-", input=good) == {"statements": 1, "rowsWritten": 2}
     assert select(api, database, "SELECT name FROM item") == [";", "b"]

@@ -128,14 +128,30 @@ static int run_all(struct reading *reading, struct db_failure *failure)
     return db_fail(failure, DB_BAD_SQL, "this BEGIN has no COMMIT, so the file may be cut short");
 }
 
+/* SQLite ends a comment only at a line feed, so it would pass over the rest of such a file. */
+static int check_line_ends(const char *text, struct db_failure *failure)
+{
+    const char *comment = strchr(text, '\n') ? NULL : strstr(text, "--");
+    const char *rest = comment ? strchr(comment, '\r') : NULL;
+
+    if (!rest || !rest[strspn(rest, " \t\r")])
+        return 0;
+    return db_fail(failure, DB_BAD_SQL,
+                   "the file's lines end in CR alone, so a comment hides all that follows it; "
+                   "save it with LF or CRLF");
+}
+
 static int check_text(struct reading *reading, struct db_failure *failure)
 {
     struct str text = reading->script->text;
     size_t valid = utf8_valid_length((struct str){text.ptr, strlen(text.ptr)});
 
     if (valid == text.len)
-        return 0;
+        return check_line_ends(text.ptr, failure);
     reading->at += valid;
+    if (streq(text.ptr, "SQLite format 3"))
+        return db_fail(failure, DB_BAD_SQL,
+                       "the file is a database, not SQL; `sqlite3 FILE .dump` gives its SQL");
     return db_fail(failure, DB_BAD_SQL, "the file must be UTF-8 text without U+0000");
 }
 
