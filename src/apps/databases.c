@@ -14,9 +14,10 @@
 static const char *const patterns[] = {DB_FOLDER "/*" DB_SUFFIX, ACTORS_FOLDER "/*/*" DB_SUFFIX};
 
 const struct database_kind database_kinds[] = {
-    {SQLITE_DATABASE, DB_FOLDER "/", DB_SUFFIX},
-    {V1_TARGET "SQLiteDatabase", DB_FOLDER "/", DB_SUFFIX},
-    {ACTOR_NAMESPACE, ACTORS_FOLDER "/", "/" NAMESPACE_MARK},
+    {SQLITE_DATABASE, DB_FOLDER "/", DB_SUFFIX, "it is missing"},
+    {V1_TARGET "SQLiteDatabase", DB_FOLDER "/", DB_SUFFIX, "it is missing"},
+    {ACTOR_NAMESPACE, ACTORS_FOLDER "/", "/" NAMESPACE_MARK,
+     "it is missing, and any Actor's store may have gone with it; put back the whole folder"},
     {0},
 };
 

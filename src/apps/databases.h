@@ -16,6 +16,7 @@
 /* Each Resource of the Form has a file from its creation, named so around its UID. */
 struct database_kind {
     const char *form, *before, *after;
+    const char *if_lost; /* the fault */
 };
 
 /* The last has no Form. */

@@ -173,3 +173,11 @@ const char *permission_name(enum permission permission)
 {
     return permission == MAY_READ ? "read" : permission == MAY_WRITE ? "write" : "use";
 }
+
+bool token_is_held(struct txn *txn, struct str token)
+{
+    char hash[TOKEN_HASH_BYTES];
+
+    hash_token(hash, token);
+    return store_token_holder(txn, (struct str){hash, sizeof hash}) != NULL;
+}

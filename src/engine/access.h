@@ -39,3 +39,4 @@ void callers_free(struct callers *callers);
 void token_generate(struct buf *out);
 /* Stores only its hash. Returns its id. */
 const char *token_add(struct txn *txn, const char *principal, struct str token);
+bool token_is_held(struct txn *txn, struct str token);

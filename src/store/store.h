@@ -52,6 +52,8 @@ struct store_options {
 bool store_url_is_sound(const char *url);
 /* A sound URL, with PGPASSWORD moved into it from the environment, which drivers inherit. */
 const char *store_url_take_password(struct pool *pool, const char *url);
+/* The same server and database, with no password of any kind. */
+const char *store_url_without_secrets(struct pool *pool, const char *url);
 
 /* Opens or creates the store, and migrates an older format. The options are borrowed. */
 struct store *store_open(const struct store_options *options, struct error *error);

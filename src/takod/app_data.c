@@ -5,6 +5,7 @@
 #include "apps/databases.h"
 #include "base/file.h"
 #include "store/records.h"
+#include "targets/sql/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +118,7 @@ static void report_if_lost(const char *uid, void *context)
 
     if (!json_object_get(call->found, name) && belongs(call->walk, uid) &&
         !is_being_deleted(data, uid))
-        report(data, name, "it is missing");
+        report(data, name, call->kind->if_lost);
 }
 
 /* Returns false if the rest of its Resource's files are being removed too. */
@@ -304,7 +305,8 @@ static int unpack_piece(const char *name, bool first, struct str content, void *
 
     if (first && begin_file(unpacking, name) < 0)
         return -1;
-    if (file_write_fd(unpacking->fd, content) < 0)
+    if (file_write_fd(unpacking->fd, content) < 0 ||
+        (first && is_database_name(name) && db_mark_logless(unpacking->fd) < 0))
         return error_errno(unpacking->error, "cannot write %s/%s", unpacking->folder, name);
     return 0;
 }

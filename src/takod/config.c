@@ -82,7 +82,7 @@ static const char help[] =
     "Commands:\n"
     "  backup FILE         write the store, keys and data to one private file, while serving\n"
     "  restore FILE        make a new or empty data folder from such a file\n"
-    "    --revocations-from DIR|URL   the old Host's store (the folder that was backed up)\n"
+    "    --revocations-from DIR|URL   the old Host's store (the one that was backed up)\n"
     "  check               look for damage in the store, keys and data, while serving\n"
     "  migrate             copy DIR's SQLite store into the empty database of --store\n"
     "  homes               list the nodes' folders that keep databases, Actors and blobs\n"

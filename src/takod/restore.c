@@ -8,7 +8,7 @@
  */
 #include "base/clock.h"
 #include "base/file.h"
-#include "engine/engine.h"
+#include "engine/access.h"
 #include "store/maintenance.h"
 #include "takod/app_data.h"
 #include "takod/folder.h"
@@ -53,6 +53,7 @@ static int move_up(const char *folder, const char *name, struct error *error)
 
 struct unpacking {
     const char *stage;
+    struct buf *admin_token;
     struct error *error;
 };
 
@@ -65,6 +66,8 @@ static int unpack_file(const char *name, struct str content, void *context)
     if (!backup_holds(name))
         return error_set(unpacking->error, "the backup holds %s, which this takod does not know",
                          name);
+    if (streq(name, "admin.token"))
+        buf_put(unpacking->admin_token, str_trim(content));
     if (folder_create(parent, unpacking->error) < 0)
         return -1;
     return file_replace(path, content, unpacking->error);
@@ -75,7 +78,8 @@ struct restoring {
     struct txn *archive;
     struct revocations revocations;
     struct buf lacking; /* lines for the operator */
-    bool needs_admin;
+    struct buf admin_token;
+    bool needs_admin, is_token_revoked;
 };
 
 static void amend_store(struct txn *txn, void *context)
@@ -85,6 +89,8 @@ static void amend_store(struct txn *txn, void *context)
     gaps_record(&(struct gaps){0}, txn);
     revocations_apply(&restoring->revocations, txn);
     restoring->needs_admin = !store_has_other_admin_token(txn, "", "");
+    restoring->is_token_revoked =
+        restoring->admin_token.len && !token_is_held(txn, buf_str(&restoring->admin_token));
 }
 
 static int open_once(const char *stage, enum engine_mode mode, struct restoring *restoring,
@@ -104,12 +110,13 @@ static int open_once(const char *stage, enum engine_mode mode, struct restoring 
 static int fill_stage(const char *stage, struct restoring *restoring, struct error *error)
 {
     struct txn *archive = restoring->archive;
+    struct unpacking unpacking = {stage, &restoring->admin_token, error};
 
     if (folder_create(stage, error) < 0)
         return -1;
     if (folder_empty(stage) < 0)
         return error_errno(error, "cannot empty %s", stage);
-    if (archive_list(archive, unpack_file, &(struct unpacking){stage, error}) < 0 ||
+    if (archive_list(archive, unpack_file, &unpacking) < 0 ||
         app_data_restore(archive, stage, error) < 0 ||
         gaps_restore(archive, stage, &restoring->lacking, error) < 0 ||
         archive_extract_store(archive, stage, error) < 0 ||
@@ -150,11 +157,14 @@ static void report(const struct restoring *restoring)
            data, time.ptr, buf_str(&restoring->lacking).ptr, restoring->revocations.report.ptr);
     if (restoring->needs_admin)
         printf("That left no admin a token, so %s/admin.token is a new one.\n", data);
+    else if (restoring->is_token_revoked)
+        printf("The token in %s/admin.token is revoked; `takod admin-token` makes another.\n",
+               data);
 }
 
 int restore_run(const struct config *config, struct error *error)
 {
-    struct restoring restoring = {.config = config};
+    struct restoring restoring = {.config = config, .admin_token.secret = true};
     AUTO_POOL pool = {0};
     struct error reported;
 
@@ -169,5 +179,6 @@ int restore_run(const struct config *config, struct error *error)
     store_let_go(restoring.archive, &reported);
     revocations_free(&restoring.revocations);
     buf_free(&restoring.lacking);
+    buf_free(&restoring.admin_token);
     return result;
 }

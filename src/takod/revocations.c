@@ -1,8 +1,12 @@
 #include "takod/revocations.h"
 
+#include "base/file.h"
 #include "base/uri.h"
 #include "engine/access.h"
 #include "store/maintenance.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define SOURCE "backed up from"
 #define FOREBEARS "earlier hosts"
@@ -31,7 +35,10 @@ void revocations_note_source(struct txn *archive, const struct config *config)
     AUTO_FREE char *folder = realpath(config->data_folder, NULL);
     AUTO_BUF encoded = {0};
 
-    if (folder && !config->settings.store_url)
+    if (config->settings.store_url)
+        uri_encode(&encoded, str_of(store_url_without_secrets(txn_pool(archive),
+                                                              config->settings.store_url)));
+    else if (folder)
         uri_encode(&encoded, str_of(folder));
     store_put_meta(archive, SOURCE, buf_str(&encoded).ptr);
 }
@@ -148,17 +155,58 @@ static int compare(struct revocations *found, struct txn *archive, const char *s
     return store_let_go(later, error);
 }
 
+static bool is_same_host(const char *folder, struct txn *archive, struct pool *pool)
+{
+    struct error ignored;
+    struct stat status;
+
+    /* A reader makes files beside the store, which another user's Host could not use. */
+    if (stat(folder, &status) < 0 || status.st_uid != geteuid())
+        return false;
+
+    struct txn *txn = store_inspect(&(struct store_options){.folder = folder}, pool, &ignored);
+    bool is_same = txn && streq(ids_of(txn), ids_of(archive)) && !why_useless(txn, archive);
+    return txn && store_let_go(txn, &ignored) == 0 && is_same;
+}
+
+/* A folder that has lost its store may have been moved aside, as from tako to tako.old. */
+static const char *follow(const char *folder, struct txn *archive, struct pool *pool)
+{
+    AUTO_FREE char *parent = folder_of(folder), *store = xasprintf("%s/tako.db", folder);
+    json_auto_t *names = path_exists(store) ? NULL : folder_list(parent, &(struct error){0});
+    const json_t *name;
+    size_t i;
+
+    json_array_foreach(names, i, name) {
+        const char *ending = after_prefix(json_string_value(name), basename(folder));
+        const char *moved = ending ? pool_printf(pool, "%s%s", folder, ending) : NULL;
+
+        if (moved && is_same_host(moved, archive, pool))
+            return moved;
+    }
+    return folder;
+}
+
+/* Where the store was when it was backed up, or NULL. */
+static const char *noted_source(struct txn *archive, struct pool *pool)
+{
+    AUTO_BUF noted = {0};
+
+    uri_decode(&noted, str_of(store_get_meta(archive, SOURCE) ?: ""));
+    if (!noted.len)
+        return NULL;
+    return store_url_is_sound(noted.ptr) ? store_url_take_password(pool, noted.ptr)
+                                         : follow(pool_text(pool, noted.ptr), archive, pool);
+}
+
 int revocations_find(struct revocations *out, struct txn *archive, const struct config *config,
                      struct error *error)
 {
-    AUTO_BUF noted = {0};
     struct error cause = {"the backup does not say where that is"};
-
-    uri_decode(&noted, str_of(store_get_meta(archive, SOURCE) ?: ""));
-    const char *source = config->revocations_from ?: noted.ptr;
+    const char *source = config->revocations_from ?: noted_source(archive, &out->pool);
 
     out->forebears = ids_of(archive);
-    if (source && *source && compare(out, archive, source, &cause) == 0) {
+    if (source && compare(out, archive, source, &cause) == 0) {
         if (!config->revocations_from)
             buf_puts(&out->report, "If the Host has since served from elsewhere, restore again "
                                    "with --revocations-from.\n");

@@ -177,11 +177,32 @@ def test_a_lost_or_damaged_database_never_replaces_its_last_backup(new_host):
     shutil.rmtree(host.data / actors)
     faults = dict(line.split(": ", 1) for line in check(host.data, *host.place[2:]))
     assert faults.keys() == {lost, emptied, torn, f"{actors}/namespace.db"}
-    assert faults[lost] == faults[f"{actors}/namespace.db"] == "it is missing"
+    assert faults[lost] == "it is missing"
+    assert "put back the whole folder" in faults[f"{actors}/namespace.db"]
 
     result = run("takod", "backup", *host.place, file)
     assert {line.split(": ")[0] for line in result.stdout.splitlines()} == faults.keys()
     assert result.returncode == 1 and file.read_bytes() == complete
+
+
+def test_a_database_that_is_put_back_takes_no_log_of_the_lost_one(new_host):
+    host = new_host()
+    database = make_database(host.api, "CREATE TABLE t (a); INSERT INTO t VALUES (1)")
+    name = f"databases/{database['uid']}.db"
+    copy = restored(new_host, backup(host, host.folder / "backup"))
+    call(host.api, database, "execute", sql="UPDATE t SET a = 2").ok()
+    host.kill()
+
+    shutil.copy(copy.data / name, host.data / name)
+    [fault] = check(host.data, *host.place[2:])
+    assert f"{name}-wal is left from the file that this one replaced" in fault
+    assert call(host.start().api, database, "query", sql="SELECT a FROM t").status == 503
+    for ending in "-wal", "-shm":
+        (host.data / (name + ending)).unlink()
+    assert select(host.api, database, "SELECT a FROM t") == [1]
+    call(host.api, database, "execute", sql="UPDATE t SET a = 3").ok()
+    assert check(host.data, *host.place[2:]) == []
+    assert select(host.restart(kill=True).api, database, "SELECT a FROM t") == [3]
 
 
 def test_no_schema_spoils_a_check_or_a_backup(new_host):

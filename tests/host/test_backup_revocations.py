@@ -12,15 +12,11 @@ def restore(new_host, host, file, *options):
     """The restored Host, and what the command printed."""
     copy = new_host(start=False)
     copy.store = None
-    result = run("takod", "restore", "--data", copy.data, *options, file)
+    password = {"PGPASSWORD": host.database.server.password} if host.store else {}
+    result = run("takod", "restore", "--data", copy.data, *options, file, env=copy.env | password)
     assert (result.returncode, result.stderr) == (0, "")
     assert check(copy.data) == []
     return copy.start(), result.stdout
-
-
-def naming(host):
-    """A folder needs no option."""
-    return ["--revocations-from", host.store] if host.store else []
 
 
 def rights(host, user):
@@ -47,14 +43,15 @@ def test_what_was_revoked_stays_so_and_nothing_is_gained(new_host, tmp_path):
     api.set_principal(demoted.principal, grants={other: ["use"], api.new_space().space: ["read"]})
     late = api.user("read")
 
-    copy, printed = restore(new_host, host, file, *naming(host))
+    copy, printed = restore(new_host, host, file)
     both = {"default": ["read", "write"]}
     assert [rights(copy, user) for user in (kept, promoted, narrowed, demoted)] == [
         both, both, {"default": ["read"]}, {other: ["use"]}]
     assert [rights(copy, user) for user in (leaked, removed, late)] == [None] * 3
     assert [user for user in (kept, leaked, removed, narrowed, promoted, demoted)
             if user.principal in printed] == [leaked, removed, narrowed, demoted]
-    assert copy.token == host.token
+    assert copy.token == host.token and "admin.token" not in printed
+    assert not host.store or host.database.server.password.encode() not in file.read_bytes()
 
 
 def test_a_restored_host_tells_the_next_restore(new_host, tmp_path):
@@ -65,7 +62,7 @@ def test_a_restored_host_tells_the_next_restore(new_host, tmp_path):
     second = backup(host, tmp_path / "second")
     for user in (early, between):
         revoke_tokens(host.api, user.principal)
-    live = restore(new_host, host, first, *naming(host))[0]
+    live = restore(new_host, host, first)[0]
     revoke_tokens(live.api, late.principal)
 
     for file in (first, second, first):
@@ -83,9 +80,33 @@ def test_a_restore_leaves_an_admin(new_host, tmp_path):
     host = new_host()
     file = backup(host, tmp_path / "backup")
     revoke_tokens(host.api.user(admin=True), "admin")
-    copy, printed = restore(new_host, host, file, *naming(host))
+    copy, printed = restore(new_host, host, file)
     assert rights(copy, host.api) is None and rights(copy, copy.api) is True
     assert "admin.token is a new one" in printed
+
+
+def test_a_restore_names_a_revoked_admin_token(new_host, tmp_path):
+    host = new_host()
+    other = host.api.user(admin=True)
+    file = backup(host, tmp_path / "backup")
+    revoke_tokens(other, "admin")
+    printed = restore(new_host, host, file)[1]
+    assert "admin.token is revoked; `takod admin-token`" in printed
+
+
+@pytest.mark.sqlite
+def test_a_folder_that_was_moved_aside_is_found(new_host, tmp_path):
+    host = new_host()
+    host.stop()
+    shutil.copytree(host.data, f"{host.data}.a-copy")
+    user = host.start().api.user("read")
+    file = backup(host, tmp_path / "backup")
+    revoke_tokens(host.api, user.principal)
+    host.stop()
+    moved = host.data.rename(f"{host.data}.old")
+    result = run("takod", "restore", "--data", host.data, file)
+    assert f"Revoked since then in {moved}," in result.stdout
+    assert rights(host.start(), user) is None
 
 
 @pytest.mark.sqlite

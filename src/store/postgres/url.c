@@ -45,3 +45,16 @@ const char *store_url_take_password(struct pool *pool, const char *url)
     unsetenv("PGPASSWORD");
     return pool_copy(pool, whole.ptr, whole.len);
 }
+
+const char *store_url_without_secrets(struct pool *pool, const char *url)
+{
+    AUTO_PQ_OPTIONS *options = PQconninfoParse(url, NULL);
+    AUTO_BUF query = {0};
+
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        if (option->val && !*option->dispchar) {
+            buf_printf(&query, "%c%s=", query.len ? '&' : '?', option->keyword);
+            uri_encode(&query, str_of(option->val));
+        }
+    return pool_printf(pool, "postgres://%s", buf_str(&query).ptr);
+}

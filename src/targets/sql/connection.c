@@ -204,6 +204,8 @@ static int configure(struct database *database, struct db_failure *failure)
     int id = 0;
     struct error cause;
 
+    if (db_check_log(database->handle, database->path, &cause) < 0)
+        return db_unavailable(failure, &cause);
     /* SQLite would take a file that has lost its content for a new database. */
     if (read_number(database, "PRAGMA application_id", &id, failure) < 0)
         return -1;

@@ -86,6 +86,8 @@ int db_remove(struct database *database, struct db_failure *failure);
 
 /* 1, 0, or -1 if the disk cannot tell. */
 int db_exists(const char *path, struct error *error);
+/* For a restored file, so that no log which is found beside it is taken for its own. */
+int db_mark_logless(int fd);
 /* Copies one moment of it to a new file, unsynced, unless its pages are damaged. */
 int db_snapshot(const char *path, const char *to, struct error *error);
 /* Judges the file's structure. No schema or rows of a tenant's can fail it, or hold it up. */

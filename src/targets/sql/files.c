@@ -11,15 +11,19 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    LOCK_OFFSET = 1 << 30, /* fixed by SQLite's file format */
+    LOCK_OFFSET = 1 << 30, /* fixed by SQLite's file format, as the next is */
+    LOG_MODE_OFFSET = 18,
     STEPS_FOR_A_PAGE = 1000,
 };
 
 /* The file itself goes first, so that it is never found without its log. */
 static const char *const endings[] = {"", "-wal", "-shm", ".tmp"};
+/* In the header of a file that has had no write-ahead log. */
+static const char logless[] = {1, 1};
 
 static void disconnect_pointer(sqlite3 **handle)
 {
@@ -118,10 +122,36 @@ int db_exists(const char *path, struct error *error)
     return errno == ENOENT ? 0 : -1;
 }
 
+int db_mark_logless(int fd)
+{
+    return pwrite(fd, logless, sizeof logless, LOG_MODE_OFFSET) == sizeof logless ? 0 : -1;
+}
+
+/* A file says that it has a log before it gets one, and never takes that back. Hence this order. */
+int db_check_log(sqlite3 *handle, const char *path, struct error *error)
+{
+    AUTO_FREE char *log = xasprintf("%s-wal", path);
+    char mode[sizeof logless];
+    sqlite3_file *file;
+    struct stat status;
+
+    if (stat(log, &status) < 0 || status.st_size == 0)
+        return 0;
+    sqlite3_file_control(handle, NULL, SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (file->pMethods->xRead(file, mode, sizeof mode, LOG_MODE_OFFSET) != SQLITE_OK)
+        return error_set(error, "%s has lost its content", path);
+    if (memcmp(mode, logless, sizeof mode) != 0)
+        return 0;
+    return error_set(error,
+                     "%s is left from the file that this one replaced, and would damage it; move "
+                     "that and the -shm file away",
+                     log);
+}
+
 static int connect_existing(sqlite3 **out, const char *path, struct error *error)
 {
     if (db_connect(out, path) == SQLITE_OK)
-        return 0;
+        return db_check_log(*out, path, error);
     return db_exists(path, error) == 1 ? failed_on(path, *out, error) : -1;
 }
 

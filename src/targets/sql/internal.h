@@ -92,6 +92,8 @@ static inline const char *column_text(sqlite3_stmt *statement, int column)
 
 /* Never creates it. The handle is to be closed whatever this returns. */
 int db_connect(sqlite3 **out, const char *path);
+/* Before the first statement, since SQLite would replay any log that it finds beside the file. */
+int db_check_log(sqlite3 *handle, const char *path, struct error *error);
 int db_open(struct database *database, struct db_failure *failure);
 /* Explains the code that SQLite has just returned, and returns -1. */
 int db_failed(struct database *database, int code, struct db_failure *failure);
