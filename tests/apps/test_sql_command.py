@@ -57,6 +57,8 @@ def test_looking_and_writing(tako, api):
     assert table.split()[:5] + table.split()[-2:] == [
         "id", "name", "parent", "a,b", "7", "NULL", "base64:AA=="]
     assert tako.json("sql", "query", "db", "SELECT id FROM item") == [{"id": 7}]
+    assert tako.json("sql", "query", "db", "SELECT id, 8 AS id FROM item") == [
+        {"id (column 1)": 7, "id": 8}]
     assert tako.run("sql", "schema", "db").stdout == SCHEMA.replace("\r", "") + ";\n"
     assert "1.sql" in tako.run("sql", "ledger", "db").stdout
     assert "only reads" in tako.error("sql", "query", "db", "DELETE FROM item")

@@ -53,7 +53,8 @@ static void transact(struct binding_call *call)
 /* A query for people, who may read the catalog, and should hear of a write that would be undone. */
 static void inspect(struct binding_call *call)
 {
-    door_serve(call, sqlite_path(call), DB_QUERY, DB_INTROSPECT | DB_READ_ONLY, error_names);
+    door_serve(call, sqlite_path(call), DB_QUERY, DB_INTROSPECT | DB_READ_ONLY | DB_EVERY_COLUMN,
+               error_names);
 }
 
 static const struct method methods[] = {

@@ -51,6 +51,7 @@ enum db_right {
     DB_FRAMED = 16,     /* in a script, BEGIN and COMMIT are passed over */
     DB_RESTORING = 32,  /* in a script, so is PRAGMA foreign_keys, and the ledger takes entries */
     DB_CHARACTERS = 64, /* the limits on SQL and on text count characters, and a row has none */
+    DB_EVERY_COLUMN = 128, /* one whose name a later one has is kept, with its number */
 };
 
 struct db_limits {

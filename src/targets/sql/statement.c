@@ -93,8 +93,24 @@ static bool is_repeated(sqlite3_stmt *statement, int column, int count)
     return false;
 }
 
-static int read_keys(struct keys *keys, sqlite3_stmt *statement, struct db_failure *failure)
+static void add_key(struct keys *keys, sqlite3_stmt *statement, int column, unsigned rights)
 {
+    const char *name = sqlite3_column_name(statement, column);
+    AUTO_FREE char *numbered = NULL;
+
+    if (is_repeated(statement, column, keys->count)) {
+        if (!(rights & DB_EVERY_COLUMN))
+            return;
+        name = numbered = xasprintf("%s (column %d)", name, column + 1);
+    }
+    json_write_string(&keys->text, str_of(name));
+    buf_putc(&keys->text, ':');
+}
+
+static int read_keys(struct keys *keys, sqlite3_stmt *statement, struct db_call *call)
+{
+    struct db_failure *failure = &call->failure;
+
     keys->count = sqlite3_column_count(statement);
     if (keys->count > MAX_COLUMNS)
         return db_fail(failure, DB_TOO_LARGE, "the result has more than %d columns", MAX_COLUMNS);
@@ -107,10 +123,7 @@ static int read_keys(struct keys *keys, sqlite3_stmt *statement, struct db_failu
                            i + 1, MAX_NAME_BYTES);
     }
     for (int i = 0; i < keys->count; i++) {
-        if (!is_repeated(statement, i, keys->count)) {
-            json_write_string(&keys->text, str_of(sqlite3_column_name(statement, i)));
-            buf_putc(&keys->text, ':');
-        }
+        add_key(keys, statement, i, call->rights);
         keys->ends[i] = keys->text.len;
     }
     return 0;
@@ -143,8 +156,7 @@ static int write_rows(struct database *database, struct db_call *call, sqlite3_s
     int code = sqlite3_step(statement);
 
     /* The columns are known only now, since the first step may compile it again. */
-    if ((code == SQLITE_ROW || code == SQLITE_DONE) &&
-        read_keys(keys, statement, &call->failure) < 0)
+    if ((code == SQLITE_ROW || code == SQLITE_DONE) && read_keys(keys, statement, call) < 0)
         return -1;
     for (int rows = 0; code == SQLITE_ROW; code = sqlite3_step(statement)) {
         if (++rows > MAX_ROWS)
