@@ -94,6 +94,8 @@ def _on_postgres(runs: int) -> Iterator[Figure]:
     worlds = []
     for scale in SCALES:
         folder = copy(folder_of(scale))
+        with copier(folder / "data") as copied:  # a known copy would reconcile its backlog
+            copied.store.execute("DELETE FROM meta WHERE name = 'identity'")
         with cluster.postgres() as server:
             url, seconds = cluster.migrate(folder / "data", server)
             with serve(folder, scale, "--store", url) as world:

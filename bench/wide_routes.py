@@ -138,6 +138,9 @@ def referrers(world: World) -> None:
 
 
 def backlog(world: World) -> None:
+    queued = world.get(f"{TAKO}/operations?status=queued&space=backlog&limit=100")["items"]
+    if len(queued) < 100:
+        raise Void("the backlog is not queued")
     get_each(world, "/metrics", *(f"{TAKO}/operations?status={status}" for status in UNFINISHED),
              f"{TAKO}/operations?status=running&space=backlog", f"{RESOURCES}?space=backlog",
              f"{TAKO}/spaces/backlog/activity", f"{TAKO}/spaces/backlog/resources?state=busy")
