@@ -7,7 +7,8 @@
 
 #define UNDO "@(down|undo|revert|rollback)"
 #define DIGITS "0123456789"
-#define BETWEEN_WORDS "-_."
+#define GAPS "-_."
+#define GAP "[" GAPS "]"
 
 static bool matches(const char *pattern, const char *text)
 {
@@ -41,16 +42,21 @@ int migration_compare(const char *name, const char *other)
     return strverscmp(first, second);
 }
 
-/* Whether there is a file with "up", "do" or nothing for the word, and its sign, in `path`. */
-static bool has_twin(const char *path, const char *word, size_t length)
+/* Whether it is such as 2_a_down.sql, with 2_a.sql or 2_a_up.sql beside it. */
+static bool undoes_twin(const char *path)
 {
-    static const char *const others[] = {"", "_up", "-up", ".up", "_do", "-do", ".do"};
+    static const char *const endings[] = {"", "_up", "-up", ".up", ".do"};
 
-    for (size_t i = 0; i < COUNT(others); i++) {
-        AUTO_FREE char *twin =
-            xasprintf("%.*s%s%s", (int)(word - path), path, others[i], word + length);
+    if (!matches("*" GAP UNDO ".sql", path))
+        return false;
 
-        if (path_exists(twin))
+    int stem = (int)(strlen(path) - strlen(".sql"));
+    while (!strchr(GAPS, path[--stem]))
+        continue;
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        AUTO_FREE char *other = xasprintf("%.*s%s.sql", stem, path, endings[i]);
+
+        if (path_exists(other))
             return true;
     }
     return false;
@@ -59,26 +65,39 @@ static bool has_twin(const char *path, const char *word, size_t length)
 bool migration_is_undo(const char *path, const char *name)
 {
     /* The last two are Postgrator's and Flyway's. */
-    if (matches(UNDO, name) || matches("?(*.)down.sql", name) ||
-        matches("+([0-9]).@(undo|down).*sql", name) ||
-        fnmatch("U[0-9]*([0-9._])__*.sql", name, FNM_EXTMATCH) == 0)
-        return true;
-    for (const char *word = path + strlen(path) - strlen(name);
-         (word = strpbrk(word, BETWEEN_WORDS)); word++)
-        if (matches("?" UNDO "[" BETWEEN_WORDS "]*", word) &&
-            has_twin(path, word, 1 + strcspn(word + 1, BETWEEN_WORDS)))
-            return true;
-    return false;
+    return matches(UNDO "?(.sql)", name) || matches("*.@(down|dn).sql", name) ||
+           undoes_twin(path) || matches("+([0-9]).@(undo|down).*sql", name) ||
+           fnmatch("U[0-9]*([0-9._])__*.sql", name, FNM_EXTMATCH) == 0;
 }
 
-static bool shares_start(json_t *files, const char *path, size_t length)
+/* What follows the version in the file's name, or NULL if it has none. */
+static const char *title_of(const char *path)
+{
+    const char *name = basename(path);
+
+    return matches("?(v)[0-9]*", name) ? name + 1 + strspn(name + 1, DIGITS GAPS) : NULL;
+}
+
+static bool may_undo(const char *title, const char *other)
+{
+    if (matches(UNDO GAP "*", title) &&
+        (matches(UNDO ".sql", title) || streq(strpbrk(title, GAPS) + 1, other)))
+        return true;
+    return matches("?(*" GAP ")down" GAP "*", title) && matches("?(*" GAP ")up" GAP "*", other);
+}
+
+static bool is_doubtful(json_t *files, const char *path, const char *title)
 {
     const char *other;
     json_t *unused;
 
-    json_object_foreach(files, other, unused)
-        if (!streq(other, path) && strncmp(other, path, length) == 0)
+    json_object_foreach(files, other, unused) {
+        size_t start = (size_t)(title - path);
+
+        if (other != path && strncmp(other, path, start) == 0 && title_of(other) == other + start &&
+            may_undo(title, other + start))
             return true;
+    }
     return false;
 }
 
@@ -88,10 +107,9 @@ const char *migration_find_doubtful(json_t *files)
     json_t *unused;
 
     json_object_foreach(files, path, unused) {
-        const char *name = basename(path);
+        const char *title = title_of(path);
 
-        if (matches("+([0-9])+([" BETWEEN_WORDS "])" UNDO ".sql", name) &&
-            shares_start(files, path, (size_t)(name - path) + strspn(name, DIGITS) + 1))
+        if (title && is_doubtful(files, path, title))
             return path;
     }
     return NULL;

@@ -218,7 +218,7 @@ static int read_url(const char **out, struct config *config, enum option_id id, 
 static int read_old_store(struct config *config, const char *text, struct error *error)
 {
     config->revocations_from = text;
-    if (!text || !strstr(text, "://"))
+    if (!text || !(strstr(text, "://") || strstr(text, "password=")))
         return 0;
     return read_url(&config->revocations_from, config, OPTION_REVOCATIONS_FROM, text, error);
 }

@@ -155,7 +155,8 @@ static int compare(struct revocations *found, struct txn *archive, const char *s
     return store_let_go(later, error);
 }
 
-static bool is_same_host(const char *folder, struct txn *archive, struct pool *pool)
+/* Whether it has the store that was backed up, or one that was restored from that. */
+static bool continues(const char *folder, struct txn *archive, struct pool *pool)
 {
     struct error ignored;
     struct stat status;
@@ -165,15 +166,17 @@ static bool is_same_host(const char *folder, struct txn *archive, struct pool *p
         return false;
 
     struct txn *txn = store_inspect(&(struct store_options){.folder = folder}, pool, &ignored);
-    bool is_same = txn && streq(ids_of(txn), ids_of(archive)) && !why_useless(txn, archive);
-    return txn && store_let_go(txn, &ignored) == 0 && is_same;
+    bool is_heir = txn && after_prefix(ids_of(txn), ids_of(archive)) && !why_useless(txn, archive);
+    return txn && store_let_go(txn, &ignored) == 0 && is_heir;
 }
 
 /* A folder that has lost its store may have been moved aside, as from tako to tako.old. */
-static const char *follow(const char *folder, struct txn *archive, struct pool *pool)
+static const char *follow(const char *folder, struct txn *archive, struct pool *pool,
+                          struct error *error)
 {
     AUTO_FREE char *parent = folder_of(folder), *store = xasprintf("%s/tako.db", folder);
     json_auto_t *names = path_exists(store) ? NULL : folder_list(parent, &(struct error){0});
+    const char *found = NULL;
     const json_t *name;
     size_t i;
 
@@ -181,32 +184,43 @@ static const char *follow(const char *folder, struct txn *archive, struct pool *
         const char *ending = after_prefix(json_string_value(name), basename(folder));
         const char *moved = ending ? pool_printf(pool, "%s%s", folder, ending) : NULL;
 
-        if (moved && is_same_host(moved, archive, pool))
-            return moved;
+        if (!moved || !continues(moved, archive, pool))
+            continue;
+        if (found) {
+            error_set(error,
+                      "both %s and %s have this Host's store; name the one that served last with "
+                      "--revocations-from",
+                      found, moved);
+            return NULL;
+        }
+        found = moved;
     }
-    return folder;
+    return found ?: folder;
 }
 
-/* Where the store was when it was backed up, or NULL. */
-static const char *noted_source(struct txn *archive, struct pool *pool)
+/* Where the store is that was backed up; "" if the backup does not say. */
+static const char *noted_source(struct txn *archive, struct pool *pool, struct error *error)
 {
     AUTO_BUF noted = {0};
 
     uri_decode(&noted, str_of(store_get_meta(archive, SOURCE) ?: ""));
     if (!noted.len)
-        return NULL;
-    return store_url_is_sound(noted.ptr) ? store_url_take_password(pool, noted.ptr)
-                                         : follow(pool_text(pool, noted.ptr), archive, pool);
+        return "";
+    if (store_url_is_sound(noted.ptr))
+        return store_url_take_password(pool, noted.ptr);
+    return follow(pool_text(pool, noted.ptr), archive, pool, error);
 }
 
 int revocations_find(struct revocations *out, struct txn *archive, const struct config *config,
                      struct error *error)
 {
     struct error cause = {"the backup does not say where that is"};
-    const char *source = config->revocations_from ?: noted_source(archive, &out->pool);
+    const char *source = config->revocations_from ?: noted_source(archive, &out->pool, error);
 
+    if (!source)
+        return -1;
     out->forebears = ids_of(archive);
-    if (source && compare(out, archive, source, &cause) == 0) {
+    if (*source && compare(out, archive, source, &cause) == 0) {
         if (!config->revocations_from)
             buf_puts(&out->report, "If the Host has since served from elsewhere, restore again "
                                    "with --revocations-from.\n");
@@ -218,7 +232,8 @@ int revocations_find(struct revocations *out, struct txn *archive, const struct 
     buf_truncate(&out->report, 0);
     buf_printf(&out->report,
                "Only the old Host's store can tell which tokens and grants were revoked since: %s."
-               "\nIf you have it, restore with --revocations-from. If not, revoke them again.\n",
+               "\nIf you have it, empty this folder and restore again, with --revocations-from or "
+               "the PGPASSWORD that it needs. If not, revoke them again.\n",
                cause.message);
     return 0;
 }

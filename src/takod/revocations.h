@@ -17,7 +17,7 @@ struct revocations {
 /* Notes in a backup where its Host's store is, if that is a folder. */
 void revocations_note_source(struct txn *archive, const struct config *config);
 
-/* Fails only if --revocations-from names a store that cannot tell. */
+/* Fails only if --revocations-from names a store that cannot tell, or is needed to choose one. */
 int revocations_find(struct revocations *out, struct txn *archive, const struct config *config,
                      struct error *error);
 void revocations_apply(const struct revocations *revocations, struct txn *txn);

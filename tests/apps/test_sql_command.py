@@ -59,6 +59,8 @@ def test_looking_and_writing(tako, api):
     assert tako.json("sql", "query", "db", "SELECT id FROM item") == [{"id": 7}]
     assert tako.json("sql", "query", "db", "SELECT id, 8 AS id FROM item") == [
         {"id (column 1)": 7, "id": 8}]
+    [row] = tako.json("sql", "query", "db", 'SELECT 1 AS a, 2 AS a, 3 AS "a (column 1)"')
+    assert list(row.values()) == [1, 2, 3]
     assert tako.run("sql", "schema", "db").stdout == SCHEMA.replace("\r", "") + ";\n"
     assert "1.sql" in tako.run("sql", "ledger", "db").stdout
     assert "only reads" in tako.error("sql", "query", "db", "DELETE FROM item")

@@ -98,12 +98,15 @@ def test_a_restore_names_a_revoked_admin_token(new_host, tmp_path):
 def test_a_folder_that_was_moved_aside_is_found(new_host, tmp_path):
     host = new_host()
     host.stop()
-    shutil.copytree(host.data, f"{host.data}.a-copy")
+    shutil.copytree(host.data, f"{host.data}.older")
     user = host.start().api.user("read")
     file = backup(host, tmp_path / "backup")
     revoke_tokens(host.api, user.principal)
     host.stop()
     moved = host.data.rename(f"{host.data}.old")
+    twin = shutil.copytree(moved, f"{host.data}.copy")
+    assert f"both {twin} and {moved} have" in refusal("restore", host.data, file)
+    shutil.rmtree(twin)
     result = run("takod", "restore", "--data", host.data, file)
     assert f"Revoked since then in {moved}," in result.stdout
     assert rights(host.start(), user) is None
@@ -129,6 +132,8 @@ def test_a_store_that_cannot_tell_revokes_nothing(new_host, tmp_path):
                           (host.data, "No such file")]:
         assert cause in refusal("restore", tmp_path / "new", "--revocations-from", source, file)
         assert not (tmp_path / "new").exists()
+    result = run("takod", "restore", "--revocations-from", "host=a password=hunter2", file)
+    assert "must be postgres://" in result.stderr and "hunter2" not in result.stderr
     copy, printed = restore(new_host, host, file)
     assert rights(copy, user) and "revoke them again" in printed
     assert rights(restore(new_host, host, file, "--revocations-from", moved)[0], user) is None

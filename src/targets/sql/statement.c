@@ -83,27 +83,25 @@ static sqlite3_stmt *compile(struct database *database, struct str sql, unsigned
     return TAKE(statement);
 }
 
-static bool is_repeated(sqlite3_stmt *statement, int column, int count)
+static bool has_column(sqlite3_stmt *statement, const char *name, int from)
 {
-    const char *name = sqlite3_column_name(statement, column);
-
-    while (++column < count)
-        if (streq(name, sqlite3_column_name(statement, column)))
+    for (int i = from; i < sqlite3_column_count(statement); i++)
+        if (streq(name, sqlite3_column_name(statement, i)))
             return true;
     return false;
 }
 
 static void add_key(struct keys *keys, sqlite3_stmt *statement, int column, unsigned rights)
 {
-    const char *name = sqlite3_column_name(statement, column);
-    AUTO_FREE char *numbered = NULL;
+    AUTO_BUF name = {0};
 
-    if (is_repeated(statement, column, keys->count)) {
+    buf_puts(&name, sqlite3_column_name(statement, column));
+    for (int from = column + 1; has_column(statement, buf_str(&name).ptr, from); from = 0) {
         if (!(rights & DB_EVERY_COLUMN))
             return;
-        name = numbered = xasprintf("%s (column %d)", name, column + 1);
+        buf_printf(&name, " (column %d)", column + 1);
     }
-    json_write_string(&keys->text, str_of(name));
+    json_write_string(&keys->text, buf_str(&name));
     buf_putc(&keys->text, ':');
 }
 
