@@ -167,8 +167,8 @@ def test_migrations_run_by_version_and_without_those_for_going_back(shop, api):
     forward = ["1_a.sql", "02_b.sql", "2.1_c.sql", "2.10_d.sql", "3.do.e.sql", "4_up_f.sql",
                "5_revert_the_f.sql", "6_rollback.sql", "0100_drop_down_menu.sql", "V1__g.sql",
                "V1_1__h.sql", "V1.2__i.sql", "V10__j.sql", "deploy/k.sql", "up/1.sql"]
-    back = ["1_a.undo.sql", "3.undo.e.sql", "4_f.dn.sql", "up/rollback.sql", "U1__g.sql", "U1.2__i.sql",
-            "revert/k.sql", "down/1.sql", "Rollback/1_a.sql"]
+    back = ["1_a.undo.sql", "3.undo.e.sql", "4_f.dn.sql", "up/rollback.sql", "U1__g.sql",
+            "U1.2__i.sql", "revert/k.sql", "down/1.sql", "Rollback/1_a.sql"]
     shop.code(answering("a"))
     shop.write({f"sql/{name}": "SELECT 1;" for name in forward + back},
                sqlite={"DB": {"migrations": "sql"}})
