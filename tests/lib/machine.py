@@ -60,8 +60,10 @@ def boot(*folders: Path) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
     """tests/lib/boot-machine, and the copy's init."""
     require_tools()
     # In a session of its own, it cleans up even if pytest's whole process group is killed.
-    with subprocess.Popen([ROOT / "tests/lib/boot-machine", *folders], start_new_session=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+    # A shell cannot trap a signal that it inherits as ignored, as under nohup.
+    command = ["env", "--default-signal", ROOT / "tests/lib/boot-machine", *folders]
+    with subprocess.Popen(command, start_new_session=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as script:
         try:
             assert select.select([script.stdout], [], [], PATIENCE)[0], "the boot hangs"
             init = script.stdout.readline()
