@@ -1,6 +1,7 @@
 #include "base/str.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <sodium.h>
 
 struct str str_take(struct str *text, const char *set, size_t max)
@@ -46,6 +47,11 @@ bool word_among(struct str word, const char *words)
             return true;
     }
     return false;
+}
+
+bool glob_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 bool str_to_uint(struct str text, int64_t max, int64_t *out)

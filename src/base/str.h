@@ -65,6 +65,8 @@ struct str str_skip_bom(struct str text);
 int str_index(struct str text, const char *const *names, size_t count);
 /* Whether `word` is one of `words`, which spaces separate. */
 bool word_among(struct str word, const char *words);
+/* As fnmatch(), with patterns such as @(a|b), and in either case. */
+bool glob_matches(const char *pattern, const char *text);
 
 /* Reads plain decimal digits, for a value of at most `max`. */
 bool str_to_uint(struct str text, int64_t max, int64_t *out);

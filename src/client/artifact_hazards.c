@@ -2,17 +2,11 @@
 #include "client/artifact.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 
 enum {
     MAX_MARK_BYTES = 80,
     TOKEN_BYTES = 48,
 };
-
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
 
 /* A page or a script that quotes a key does not start like a PEM file. */
 static bool is_private_key(struct str content)
@@ -26,7 +20,7 @@ static bool is_private_key(struct str content)
 static bool is_token(struct str content)
 {
     return content.len >= TOKEN_BYTES && content.len <= TOKEN_BYTES + strlen("\r\n") &&
-           matches("tako_+([-_a-z0-9])*([\r\n])", content.ptr);
+           glob_matches("tako_+([-_a-z0-9])*([\r\n])", content.ptr);
 }
 
 /* By the application_id in SQLite's header. */
@@ -44,13 +38,13 @@ static const char *secret_in(const char *path, struct str content)
         return "a Host's token";
     if (is_backup(content))
         return "a Host's backup";
-    if (matches("?(*/)contexts.json", path) && content.len && strstr(content.ptr, "\"tako_"))
+    if (glob_matches("?(*/)contexts.json", path) && content.len && strstr(content.ptr, "\"tako_"))
         return "the CLI's file of tokens";
     /* Some 3D engines keep their lighting in a binary .env file. */
-    if (matches("*.@(env|tfvars|tfvars.json)", path) && content.len &&
+    if (glob_matches("*.@(env|tfvars|tfvars.json)", path) && content.len &&
         strlen(content.ptr) == content.len)
         return "a file of settings, which often holds secrets";
-    return matches("*.tfstate?(.*)", path) ? "a Terraform state" : NULL;
+    return glob_matches("*.tfstate?(.*)", path) ? "a Terraform state" : NULL;
 }
 
 /* Matches the start of a line without the characters that `is_left_out` takes. */
@@ -62,7 +56,7 @@ static bool reads_as(const char *pattern, struct str line, int (*is_left_out)(in
     for (size_t i = 0; i < line.len && count < MAX_MARK_BYTES; i++)
         if (!is_left_out((unsigned char)line.ptr[i]))
             kept[count++] = line.ptr[i];
-    return matches(pattern, kept);
+    return glob_matches(pattern, kept);
 }
 
 /* Those of goose, dbmate, sql-migrate, micrate, node-sqlite, Play, tern and MyBatis. */

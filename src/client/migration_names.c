@@ -10,15 +10,10 @@
 #define GAPS "-_."
 #define GAP "[" GAPS "]"
 
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
 /* "V02_1__a.sql" gives "V2.1 V02_1__a.sql". Only in Flyway's names is "_" a version's dot. */
 static char *sort_key(const char *name)
 {
-    const char *dots = matches("v[0-9]*__*", name) ? "._" : ".";
+    const char *dots = glob_matches("v[0-9]*__*", name) ? "._" : ".";
     const char *rest = name + strcspn(name, DIGITS);
     AUTO_BUF key = {0};
 
@@ -47,7 +42,7 @@ static bool undoes_twin(const char *path)
 {
     static const char *const endings[] = {"", "_up", "-up", ".up", ".do"};
 
-    if (!matches("*" GAP UNDO ".sql", path))
+    if (!glob_matches("*" GAP UNDO ".sql", path))
         return false;
 
     int stem = (int)(strlen(path) - strlen(".sql"));
@@ -65,8 +60,8 @@ static bool undoes_twin(const char *path)
 bool migration_is_undo(const char *path, const char *name)
 {
     /* The last two are Postgrator's and Flyway's. */
-    return matches(UNDO "?(.sql)", name) || matches("*.@(down|dn).sql", name) ||
-           undoes_twin(path) || matches("+([0-9]).@(undo|down).*sql", name) ||
+    return glob_matches(UNDO "?(.sql)", name) || glob_matches("*.@(down|dn).sql", name) ||
+           undoes_twin(path) || glob_matches("+([0-9]).@(undo|down).*sql", name) ||
            fnmatch("U[0-9]*([0-9._])__*.sql", name, FNM_EXTMATCH) == 0;
 }
 
@@ -75,15 +70,16 @@ static const char *title_of(const char *path)
 {
     const char *name = basename(path);
 
-    return matches("?(v)[0-9]*", name) ? name + 1 + strspn(name + 1, DIGITS GAPS) : NULL;
+    return glob_matches("?(v)[0-9]*", name) ? name + 1 + strspn(name + 1, DIGITS GAPS) : NULL;
 }
 
 static bool may_undo(const char *title, const char *other)
 {
-    if (matches(UNDO GAP "*", title) &&
-        (matches(UNDO ".sql", title) || streq(strpbrk(title, GAPS) + 1, other)))
+    if (glob_matches(UNDO GAP "*", title) &&
+        (glob_matches(UNDO ".sql", title) || streq(strpbrk(title, GAPS) + 1, other)))
         return true;
-    return matches("?(*" GAP ")down" GAP "*", title) && matches("?(*" GAP ")up" GAP "*", other);
+    return glob_matches("?(*" GAP ")down" GAP "*", title) &&
+           glob_matches("?(*" GAP ")up" GAP "*", other);
 }
 
 static bool is_doubtful(json_t *files, const char *path, const char *title)

@@ -56,7 +56,7 @@ static void add(struct revocations *found, struct revocation revocation)
 
 static bool note_token(const struct token *token, void *ids)
 {
-    json_object_set_new(ids, token->id, json_true());
+    set_add(ids, str_of(token->id));
     return true;
 }
 
@@ -174,7 +174,7 @@ static bool continues(const char *folder, struct txn *archive, struct pool *pool
 static const char *follow(const char *folder, struct txn *archive, struct pool *pool,
                           struct error *error)
 {
-    AUTO_FREE char *parent = folder_of(folder), *store = xasprintf("%s/tako.db", folder);
+    AUTO_FREE char *parent = folder_of(folder), *store = xasprintf("%s/" STORE_FILE, folder);
     json_auto_t *names = path_exists(store) ? NULL : folder_list(parent, &(struct error){0});
     const char *found = NULL;
     const json_t *name;

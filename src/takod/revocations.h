@@ -14,7 +14,7 @@ struct revocations {
     struct pool pool;
 };
 
-/* Notes in a backup where its Host's store is, if that is a folder. */
+/* Notes in a backup where its Host's store is: its folder, or its URL without a password. */
 void revocations_note_source(struct txn *archive, const struct config *config);
 
 /* Fails only if --revocations-from names a store that cannot tell, or is needed to choose one. */

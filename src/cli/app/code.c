@@ -5,18 +5,11 @@
 #include "base/js_tokens.h"
 #include "wire/artifact.h"
 
-#include <fnmatch.h>
-
 struct walk {
     struct code *code;
     const struct config *config;
     json_t *seen; /* the paths, as keys */
 };
-
-static bool matches(const char *pattern, const char *path)
-{
-    return fnmatch(pattern, path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
 
 /* Why a Worker cannot import the file at this path, or NULL. */
 static const char *objection(const struct config *config, const char *path)
@@ -27,7 +20,7 @@ static const char *objection(const struct config *config, const char *path)
         return "does not exist; an import names a file exactly, with its extension";
     if (is_folder(file))
         return "is a folder; an import names a file exactly";
-    if (matches("*.@(ts|mts|cts|tsx|jsx|cjs|json)", path))
+    if (glob_matches("*.@(ts|mts|cts|tsx|jsx|cjs|json)", path))
         return "is of a kind that only a bundler can import; `build` in " CONFIG_FILE
                " can run one";
     return NULL;
@@ -140,7 +133,7 @@ static int read_module(struct walk *walk, const char *path, bool is_main)
 
 static bool is_javascript(const char *path)
 {
-    return matches("*.?(m)js", path);
+    return glob_matches("*.?(m)js", path);
 }
 
 static int add_main(struct walk *walk, const char *given)

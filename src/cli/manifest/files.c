@@ -4,7 +4,6 @@
 #include "cli/manifest/manifest.h"
 
 #include <dirent.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 enum {
@@ -63,7 +62,7 @@ static size_t read_folder(struct manifest *manifest, const char *folder)
 
         if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
             found += read_folder(manifest, path);
-        } else if (fnmatch("*.@(yaml|yml|json)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0) {
+        } else if (glob_matches("*.@(yaml|yml|json)", path)) {
             read_file(manifest, path, false);
             found++;
         }

@@ -73,7 +73,7 @@ static struct txn *open_database(const char *path, int flags, struct pool *pool)
 /* Nothing else here may open the store's files: closing them would drop SQLite's locks. */
 static struct txn *open_store(const char *folder, struct pool *pool, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%s/tako.db", folder);
+    AUTO_FREE char *path = xasprintf("%s/" STORE_FILE, folder);
 
     if (access(path, R_OK) < 0) {
         error_errno(error, "cannot read %s", path);
@@ -344,7 +344,7 @@ int archive_list_pieces(struct txn *archive,
 
 int archive_extract_store(struct txn *archive, const char *folder, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%s/tako.db", folder);
+    AUTO_FREE char *path = xasprintf("%s/" STORE_FILE, folder);
 
     if (file_replace(path, STR(""), error) < 0)
         return -1;
